@@ -1,0 +1,55 @@
+/* What is known about one code address. The same record travels from the symbolizer into recordings and views. */
+#pragma once
+
+#include <stdint.h>
+
+/* These numbers are stored in recordings: append, never renumber. */
+enum name_kind {
+    NAME_HASKELL,
+    NAME_RTS, /* the runtime's C and Cmm */
+    NAME_C,   /* any other user code */
+    NAME_KERNEL,
+    NAME_MARKER, /* [gc], [rts], [elided] and their like */
+};
+
+enum name_evidence {
+    EVIDENCE_NONE,
+    EVIDENCE_SYMBOL,
+    EVIDENCE_DWARF,
+    EVIDENCE_IPE,
+    EVIDENCE_RECOVERED,   /* info tables and code references */
+    EVIDENCE_CONSTRUCTOR, /* neighbouring constructor descriptions */
+    EVIDENCE_CODE,        /* a runtime routine or PLT stub, known by its instructions */
+};
+
+enum name_flag {
+    NAME_GUESS = 1,    /* `function` starts with '~' */
+    NAME_UNNAMED = 2,  /* `function` only locates the procedure: Module.<0x...> or file:<0x...> */
+    NAME_PLUMBING = 4, /* update, apply and other runtime frames that are hidden as callers */
+    NAME_PLUGIN = 8,   /* code of a compiler plugin */
+};
+
+/* No string is NULL; what is unknown is "" or 0. All have been through text_clean. */
+struct name {
+    const char *function; /* as a flame graph shows it: "Data.Map.Internal.insert", "c_burn", "[catch]" */
+    const char *raw;      /* with its unique, as -ddump-stg prints it; for C, the symbol */
+    const char *package;  /* without version or hash; starts with '~' if it is a guess */
+    const char *module;   /* starts with '~' if it is a guess */
+    const char *type;     /* the Haskell type of the closure, where IPE has it */
+
+    const char *function_file; /* where the function is defined */
+    uint32_t function_line;
+
+    const char *source_file; /* what this address was compiled from: another module's file if it was inlined */
+    uint32_t line, column, end_line, end_column;
+
+    uint64_t procedure_address; /* the entry of the machine-code procedure that holds the address */
+    uint8_t kind;               /* enum name_kind */
+    uint8_t evidence;           /* enum name_evidence */
+    uint8_t flags;              /* enum name_flag */
+    uint8_t closure_type;       /* enum closure_type of that procedure */
+};
+
+#define NAME_EMPTY                                                                                                     \
+    ((struct name){                                                                                                    \
+        .function = "", .raw = "", .package = "", .module = "", .type = "", .function_file = "", .source_file = ""})

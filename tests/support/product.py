@@ -1,0 +1,59 @@
+"""Running ghcprof, and reading what it and the workloads print."""
+import json
+import os
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+GHCPROF = Path(os.environ.get("GHCPROF", ROOT / "build/ghcprof"))
+
+
+def run(command, status=0, timeout=600, **options):
+    """Runs a command to its end. `status=None` accepts any exit status."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run([str(part) for part in command], capture_output=True, text=True, errors="replace",
+                            timeout=timeout, **options)
+    assert status is None or result.returncode == status, \
+        f"{command} gave {result.returncode}\n{result.stdout[-2000:]}\n{result.stderr[-4000:]}"
+    return result
+
+
+def ghcprof(*arguments, **options):
+    return run([GHCPROF, *arguments], **options)
+
+
+def report_json(recording, *flags):
+    return json.loads(ghcprof("report", recording, "-f", "json", *flags).stdout)
+
+
+def truth(output):
+    """The `truth NAME FRACTION` lines of a workload."""
+    return {words[1]: float(words[2]) for words in map(str.split, output.splitlines()) if words[:1] == ["truth"]}
+
+
+class Stacks(Counter):
+    """Folded stacks: a count for each tuple of frames, process first."""
+
+    @classmethod
+    def parse(cls, text):
+        stacks = cls()
+        for line in text.splitlines():
+            frames, count = line.rsplit(" ", 1)
+            stacks[tuple(frames.split(";"))] += int(count)
+        return stacks
+
+    @classmethod
+    def of(cls, recording, *flags):
+        return cls.parse(ghcprof("report", recording, "-f", "folded", *flags).stdout)
+
+    def where(self, wanted):
+        return Stacks({stack: count for stack, count in self.items() if wanted(stack)})
+
+    def under(self, function):
+        """The stacks that hold this function or one of its local bindings."""
+        return self.where(lambda stack: any(f == function or f.startswith(function + ".") for f in stack))
+
+    def share(self, function):
+        return self.under(function).total() / self.total()

@@ -1,0 +1,49 @@
+# Tests, linters and benchmarks. docs/testing.md describes them.
+
+PYTHON ?= /usr/bin/python3
+JOBS := $(shell nproc)
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
+UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
+C_FILES := $(shell find bpf symbolize userspace tests -name node_modules -prune -o -name '*.[ch]' -print)
+SHELL_FILES := $(shell grep -rlIE --exclude-dir=node_modules '^(.!/bin/(ba)?sh|. shellcheck shell=)' .ci packaging tests)
+
+.PHONY: deps test unit-tests bench format lint lint-c lint-scripts
+
+deps:
+	tests/tools/install-packages build $(if $(filter test bench lint fuzz,$(MAKECMDGOALS)),test)
+
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/libghcprof.a
+	@mkdir -p $(@D)
+	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
+
+unit-tests: $(UNIT_TESTS)
+
+# Sub-makes, because `deps` may only just have installed what the variables above look for.
+test: | $(filter deps,$(MAKECMDGOALS))
+	tests/tools/set-up-compilers
+	$(MAKE) -j$(JOBS) WERROR=-Werror all
+	$(MAKE) -j$(JOBS) WERROR=-Werror SANITIZE=1 all unit-tests
+	$(PYTHON) -m pytest tests $(PYTEST_FLAGS)
+
+bench: | $(filter deps,$(MAKECMDGOALS))
+	tests/tools/set-up-compilers
+	$(MAKE) -j$(JOBS) all
+	cd tests && $(PYTHON) -m bench $(BENCH)
+
+format:
+	@clang-format -i $(C_FILES)
+
+lint: lint-c lint-scripts
+
+build/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED_HEADERS)
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(ALL_CPPFLAGS) -std=gnu11) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+lint-c: $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(C_FILES)))
+	@clang-format --dry-run -Werror $(C_FILES)
+
+lint-scripts:
+	shellcheck -x $(SHELL_FILES)
+	$(PYTHON) -m flake8 --config tests/.flake8 tests
+	hlint --hint tests/.hlint.yaml $(shell find tests -name node_modules -prune -o -name '*.hs' -print)

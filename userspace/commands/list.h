@@ -1,0 +1,10 @@
+/* Every subcommand, in the order of --help. COMMAND(x) is `const struct command command_x` in commands/x.c. */
+/* Looking at a program */
+
+/* Reading profiles */
+
+/* Comparing runs */
+
+/* Inspecting files and machines */
+
+/* Running unattended */

@@ -1,0 +1,36 @@
+/* Encodes a recording, chunk by chunk, for whoever takes the bytes. docs/recording-format.md has the format. */
+#pragma once
+
+#include "symbolize/base/scope.h"
+#include "userspace/recording/model.h"
+
+struct recording_writer;
+
+struct recording_sink {
+    /*
+     * Takes whole chunks. When `starts_segment` is set, the bytes begin with the file header, so a new file can start
+     * there; a reader accepts such files end to end.
+     */
+    struct error *(*write)(void *context, const uint8_t *bytes, size_t length, bool starts_segment);
+    void *context;
+};
+
+struct recording_writer *recording_writer_create(struct recording_sink sink);
+void recording_writer_destroy(struct recording_writer *writer);
+
+/* Comes first, and again only straight after a flush. Forgets every id. */
+void recording_begin_segment(struct recording_writer *writer, const struct recording_segment *segment);
+uint32_t recording_add_file(struct recording_writer *writer, const struct recording_file *file);
+uint32_t recording_add_process(struct recording_writer *writer, const struct recording_process *process);
+/* A sample may use a location before it is added, as long as that happens before the next flush. */
+uint32_t recording_add_location(struct recording_writer *writer, const struct recording_location *location);
+void recording_add_sample(struct recording_writer *writer, const struct recording_sample *sample);
+void recording_add_counters(struct recording_writer *writer, const struct recording_counters *counters);
+void recording_add_runtime(struct recording_writer *writer, const struct recording_runtime *runtime);
+/* A warning that whoever reads the profile should see. */
+void recording_add_note(struct recording_writer *writer, const char *note);
+
+/* The bytes that wait for the next flush, before compression. */
+size_t recording_pending_bytes(const struct recording_writer *writer);
+/* Hands everything added so far to the sink. After an error, carry on with a new segment. */
+MUST_CHECK struct error *recording_flush(struct recording_writer *writer);

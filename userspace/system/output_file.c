@@ -1,0 +1,128 @@
+#include "userspace/system/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+static struct error *cannot_write(const char *path, int errnum)
+{
+    struct error *error =
+        error_create(ERROR_FAILURE, "cannot write %s: %s; choose another place with -o", path, strerror(errnum));
+    error->errnum = errnum;
+    return error;
+}
+
+static bool trusted_owner(const struct stat *status, const struct invoker *invoker)
+{
+    return status->st_uid == 0 || status->st_uid == invoker->uid;
+}
+
+/* Refuses a path that leads through another user's link, at any of its components. */
+static struct error *check_links(const char *path, const struct invoker *invoker)
+{
+    SCOPED_FREE char *prefix = xstrdup(path);
+    for (size_t length = strlen(prefix); length; length--) {
+        struct stat status;
+        if (prefix[length] && prefix[length] != '/')
+            continue;
+        prefix[length] = 0;
+        if (!lstat(prefix, &status) && S_ISLNK(status.st_mode) && !trusted_owner(&status, invoker))
+            return error_create(ERROR_FAILURE,
+                                "will not write %s: %s is another user's symbolic link; choose another place with -o",
+                                path, prefix);
+    }
+    return NULL;
+}
+
+static struct error *open_as_invoker(struct output_file *file, mode_t mode)
+{
+    TRY(check_links(file->path, file->invoker));
+    struct stat status;
+    bool exists = !stat(file->path, &status);
+    int fd;
+    if (exists && S_ISDIR(status.st_mode))
+        return cannot_write(file->path, EISDIR);
+    if (exists && !S_ISREG(status.st_mode)) {
+        if (!trusted_owner(&status, file->invoker))
+            return error_create(ERROR_FAILURE, "will not write %s: it is another user's pipe or device", file->path);
+        fd = open(file->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    } else {
+        if (exists && faccessat(AT_FDCWD, file->path, W_OK, AT_EACCESS))
+            return cannot_write(file->path, errno);
+        /* The user's own link keeps pointing at the file. */
+        struct stat link;
+        char *target = exists && !lstat(file->path, &link) && S_ISLNK(link.st_mode) ? realpath(file->path, NULL) : NULL;
+        if (target) {
+            free(file->path);
+            file->path = target;
+        }
+        uint32_t unique = 0;
+        if (getrandom(&unique, sizeof(unique), 0) < 0)
+            return cannot_write(file->path, errno);
+        SCOPED_FREE char *temporary = xasprintf("%s.%08x.tmp", file->path, unique);
+        fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (fd >= 0)
+            file->temporary_path = TAKE_POINTER(temporary);
+    }
+    if (fd < 0 || !(file->stream = fdopen(fd, "w")))
+        return cannot_write(file->path, errno);
+    return NULL;
+}
+
+struct error *output_file_open(const char *path, mode_t mode, const struct invoker *invoker, struct output_file *file)
+{
+    *file = (struct output_file){.path = xstrdup(path), .invoker = invoker};
+    if (!strcmp(path, "-")) {
+        file->stream = stdout;
+        return NULL;
+    }
+    invoker_enter_files(invoker);
+    struct error *error = *path ? open_as_invoker(file, mode) : cannot_write("''", ENOENT);
+    invoker_leave_files(invoker);
+    if (error)
+        output_file_deinit(file);
+    return error;
+}
+
+struct error *output_file_publish(struct output_file *file, bool keep_old)
+{
+    if (!file->temporary_path)
+        return NULL;
+    SCOPED_FREE char *old_path = xasprintf("%s.old", file->path);
+    invoker_enter_files(file->invoker);
+    struct error *error = NULL;
+    if (keep_old && rename(file->path, old_path) && errno != ENOENT)
+        error = cannot_write(old_path, errno);
+    else if (rename(file->temporary_path, file->path))
+        error = cannot_write(file->path, errno);
+    invoker_leave_files(file->invoker);
+    if (!error)
+        free(TAKE_POINTER(file->temporary_path));
+    return error;
+}
+
+struct error *output_file_finish(struct output_file *file)
+{
+    errno = 0;
+    if (fflush(file->stream) || ferror(file->stream))
+        return cannot_write(file->path, errno ?: EIO);
+    FILE *stream = TAKE_POINTER(file->stream);
+    if (stream != stdout && fclose(stream))
+        return cannot_write(file->path, errno);
+    return output_file_publish(file, false);
+}
+
+void output_file_deinit(struct output_file *file)
+{
+    if (file->stream && file->stream != stdout)
+        fclose(file->stream);
+    if (file->temporary_path) {
+        invoker_enter_files(file->invoker);
+        unlink(file->temporary_path);
+        invoker_leave_files(file->invoker);
+    }
+    free(file->temporary_path);
+    free(file->path);
+    *file = (struct output_file){0};
+}

@@ -1,0 +1,25 @@
+/*
+ * A file that ghcprof writes. It is opened with the invoker's rights and belongs to the invoker, and a link that
+ * another user planted is not followed. Opening changes nothing that exists, so all outputs can be checked before
+ * the work starts.
+ */
+#pragma once
+
+#include "userspace/system/invoker.h"
+
+struct output_file {
+    FILE *stream;
+    char *path;
+    char *temporary_path; /* where the bytes go until they are published; NULL for a device or a pipe */
+    const struct invoker *invoker;
+};
+
+/* "-" is standard output. `mode` is reduced by the umask. `invoker` must outlive the file. */
+MUST_CHECK struct error *output_file_open(const char *path, mode_t mode, const struct invoker *invoker,
+                                          struct output_file *file);
+/* Moves the file to its name while it stays open. With `keep_old`, what had that name becomes NAME.old. */
+MUST_CHECK struct error *output_file_publish(struct output_file *file, bool keep_old);
+/* Checks that every byte was written, publishes the file if that is still to do, and closes it. */
+MUST_CHECK struct error *output_file_finish(struct output_file *file);
+/* Removes a file that was never published. Safe on a zeroed or finished one. */
+void output_file_deinit(struct output_file *file);

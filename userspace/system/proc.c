@@ -1,0 +1,101 @@
+#include "userspace/system/proc.h"
+
+#include "symbolize/base/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/uio.h>
+
+enum {
+    READ_BYTES = 16384
+};
+
+bool proc_read_path(const char *path, size_t max_bytes, struct buffer *contents)
+{
+    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? -1 : 1;
+    while (got > 0 && max_bytes) {
+        size_t wanted = MIN(max_bytes, (size_t)READ_BYTES);
+        got = read(fd, buffer_reserve(contents, wanted), wanted);
+        contents->length += (size_t)MAX(got, 0);
+        max_bytes -= (size_t)MAX(got, 0);
+    }
+    *buffer_reserve(contents, 1) = 0;
+    return got >= 0;
+}
+
+bool proc_read(pid_t pid, const char *name, size_t max_bytes, struct buffer *contents)
+{
+    SCOPED_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
+    return proc_read_path(path, max_bytes, contents);
+}
+
+char *proc_read_link(pid_t pid, const char *name)
+{
+    SCOPED_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
+    char target[PATH_MAX];
+    ssize_t length = readlink(path, target, sizeof(target) - 1);
+    target[MAX(length, 0)] = 0;
+    return xstrdup(text_clean(target));
+}
+
+static const char *field(const struct buffer *status, const char *heading)
+{
+    const char *line = strstr((const char *)status->bytes, heading);
+    return line ? line + strlen(heading) : "";
+}
+
+bool proc_read_status(pid_t pid, struct proc_status *status)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    if (!proc_read(pid, "status", READ_BYTES, &text) || !text.length)
+        return false;
+    *status = (struct proc_status){
+        .pid = (pid_t)strtol(field(&text, "\nTgid:\t"), NULL, 10),
+        .parent_pid = (pid_t)strtol(field(&text, "\nPPid:\t"), NULL, 10),
+        .uid = (uid_t)strtoul(field(&text, "\nUid:\t"), NULL, 10),
+        .state = *field(&text, "\nState:\t"),
+    };
+    status->kernel_thread = status->state != 'Z' && !*field(&text, "\nVmSize:");
+    const char *name = field(&text, "Name:\t");
+    snprintf(status->name, sizeof(status->name), "%.*s", (int)strcspn(name, "\n"), name);
+    text_clean(status->name);
+    return true;
+}
+
+long proc_read_number(const char *path, long fallback)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    return proc_read_path(path, 64, &text) && text.length ? strtol((const char *)text.bytes, NULL, 10) : fallback;
+}
+
+static void list_numbered(const char *path, pid_list *numbers)
+{
+    DIR *directory = opendir(path);
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        long number = strtol(entry->d_name, NULL, 10);
+        if (number > 0)
+            VEC_PUSH(numbers, (pid_t)number);
+    }
+    closedir(directory);
+}
+
+void proc_list_processes(pid_list *pids)
+{
+    list_numbered("/proc", pids);
+}
+
+void proc_list_threads(pid_t pid, pid_list *tids)
+{
+    SCOPED_FREE char *path = xasprintf("/proc/%d/task", pid);
+    list_numbered(path, tids);
+}
+
+bool proc_read_memory(pid_t pid, uint64_t runtime_address, size_t length, void *into)
+{
+    struct iovec local = {into, length}, remote = {(void *)runtime_address, length};
+    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)length;
+}

@@ -1,0 +1,35 @@
+/* Reading /proc. A process can end at any moment, so a failure here is an answer and no error; errno has the cause. */
+#pragma once
+
+#include "symbolize/base/buffer.h"
+#include "symbolize/base/vec.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+typedef VEC(pid_t) pid_list;
+
+struct proc_status {
+    char name[64];
+    pid_t pid; /* of the thread group */
+    pid_t parent_pid;
+    uid_t uid;
+    char state;
+    bool kernel_thread;
+};
+
+/* Appends up to `max_bytes` of a file, and keeps a NUL after them that the length does not count. */
+bool proc_read_path(const char *path, size_t max_bytes, struct buffer *contents);
+/* The same for /proc/PID/NAME. */
+bool proc_read(pid_t pid, const char *name, size_t max_bytes, struct buffer *contents);
+/* The cleaned target of the link /proc/PID/NAME, or "". The caller frees it. */
+char *proc_read_link(pid_t pid, const char *name);
+bool proc_read_status(pid_t pid, struct proc_status *status);
+/* The first number in a file such as a sysctl's, or `fallback`. */
+long proc_read_number(const char *path, long fallback);
+
+void proc_list_processes(pid_list *pids);
+void proc_list_threads(pid_t pid, pid_list *tids);
+
+/* Copies another process's memory: all of it, or false. */
+bool proc_read_memory(pid_t pid, uint64_t runtime_address, size_t length, void *into);
