@@ -1,0 +1,1 @@
+include tests/web/rules.mk
