@@ -92,6 +92,8 @@ struct recording_process {
     const char *directory; /* its working directory, from which relative source paths start */
     const char *cgroup;
     const char *ghc_version, *rts_way; /* "" for a program that is not Haskell, or where unknown */
+    uint32_t uid; /* its owner, if has_uid: source files that this user cannot read are not shown */
+    bool has_uid;
     bool haskell;
 };
 
