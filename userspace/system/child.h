@@ -1,0 +1,21 @@
+/* A COMMAND that ghcprof runs: forked early, held until its counters are attached, and run as the invoking user. */
+#pragma once
+
+#include "userspace/system/invoker.h"
+
+#include <signal.h>
+
+struct child {
+    pid_t pid; /* 0 before the fork and after the wait */
+    const char *name;
+    int gate_fd;    /* a byte on it lets the child exec; closing it ends the child */
+    int failure_fd; /* gives the errno of a failed exec */
+};
+
+/* Forks, with `signal_mask` as the command's mask. Call it before any thread starts. `argv` must outlive the child. */
+MUST_CHECK struct error *child_fork(char *const *argv, const struct invoker *invoker, const sigset_t *signal_mask,
+                                    struct child *child);
+/* Lets it exec. If that fails, the error has the errno, and child_wait then gives 126 or 127. */
+MUST_CHECK struct error *child_release(struct child *child);
+/* Waits for its end, and gives its exit status, or 128+N for signal N. One that was never released ends unrun. */
+int child_wait(struct child *child);
