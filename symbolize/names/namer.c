@@ -2,6 +2,7 @@
 
 #include "symbolize/base/text.h"
 #include "symbolize/names/encoding.h"
+#include "symbolize/names/info_table.h"
 #include "symbolize/names/symbol_table.h"
 
 #include <inttypes.h>
@@ -68,4 +69,33 @@ void namer_name(struct namer *namer, uint64_t address, struct strings *strings, 
     name->module = keep(strings, "%s", parts.module);
     name->raw = keep(strings, "%s.%s", parts.module, parts.binder);
     name->function = keep(strings, "%s.%s", parts.module, parts.binder + (strncmp(parts.binder, "$w", 2) ? 0 : 2));
+}
+
+bool namer_procedure_at(struct namer *namer, uint64_t address, struct procedure_extent *procedure)
+{
+    if (!namer->loaded)
+        symbol_table_init(&namer->symbols, namer->image, namer->debug);
+    namer->loaded = true;
+    const struct symbol *symbol = symbol_table_covering(&namer->symbols, address);
+    if (!symbol)
+        return false;
+    struct info_table table;
+    if (!info_table_at(namer->image, symbol->address, &table))
+        table = (struct info_table){.start_address = symbol->address};
+    *procedure =
+        (struct procedure_extent){table.start_address, symbol->address, symbol->address + symbol->size, table.type};
+    return true;
+}
+
+void namer_procedures_of(struct namer *namer, const char *function, procedure_extents *procedures)
+{
+    SCOPED(strings_deinit) struct strings strings = {0};
+    struct procedure_extent procedure;
+    namer_procedure_at(namer, 0, &procedure);
+    VEC_FOR_EACH (symbol, &namer->symbols.code) {
+        struct name name;
+        namer_name(namer, symbol->address, &strings, &name);
+        if (!strcmp(name.function, function) && namer_procedure_at(namer, symbol->address, &procedure))
+            VEC_PUSH(procedures, procedure);
+    }
 }

@@ -20,3 +20,17 @@ void namer_destroy(struct namer *namer);
  * only file:<0x...>. The name's strings are kept in `strings`.
  */
 void namer_name(struct namer *namer, uint64_t address, struct strings *strings, struct name *name);
+
+/* One machine-code procedure. info_table.h finds the tables of the return points inside it. */
+struct procedure_extent {
+    uint64_t start_address; /* of its info table; the entry, if it has none */
+    uint64_t entry_address, end_address;
+    uint8_t closure_type; /* 0 without a table */
+};
+
+typedef VEC(struct procedure_extent) procedure_extents;
+
+/* The Haskell, Cmm or C procedure that holds `address`. False if none is known. */
+bool namer_procedure_at(struct namer *namer, uint64_t address, struct procedure_extent *procedure);
+/* Appends, by address, every procedure to which namer_name gives exactly this `function`. */
+void namer_procedures_of(struct namer *namer, const char *function, procedure_extents *procedures);
