@@ -32,13 +32,15 @@ static void restore_environment(char **original)
 }
 
 static _Noreturn void run(char *const *argv, const struct invoker *invoker, char **environment, int gate_fd,
-                          int failure_fd)
+                          int failure_fd, struct child_hook hook)
 {
     char go;
     if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
         _exit(STATUS_NOT_RELEASED);
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
     int errnum = invoker_become(invoker);
+    if (!errnum && hook.run)
+        errnum = hook.run(hook.context);
     if (!errnum) {
         if (environment)
             restore_environment(environment);
@@ -52,6 +54,12 @@ static _Noreturn void run(char *const *argv, const struct invoker *invoker, char
 
 struct error *child_fork(char *const *argv, const struct invoker *invoker, const sigset_t *signal_mask,
                          struct child *child)
+{
+    return child_fork_with_hook(argv, invoker, signal_mask, (struct child_hook){0}, child);
+}
+
+struct error *child_fork_with_hook(char *const *argv, const struct invoker *invoker, const sigset_t *signal_mask,
+                                   struct child_hook hook, struct child *child)
 {
     int gate[2], failure[2];
     if (pipe2(gate, O_CLOEXEC))
@@ -68,7 +76,7 @@ struct error *child_fork(char *const *argv, const struct invoker *invoker, const
     if (!pid) {
         close(gate_write);
         sigprocmask(SIG_SETMASK, signal_mask, NULL);
-        run(argv, invoker, environment, gate_read, failure_write);
+        run(argv, invoker, environment, gate_read, failure_write, hook);
     }
     *child = (struct child){
         .pid = pid, .name = argv[0], .gate_fd = take_fd(&gate_write), .failure_fd = take_fd(&failure_read)};
@@ -91,10 +99,15 @@ struct error *child_release(struct child *child)
 
 int child_wait(struct child *child)
 {
+    return child_wait_with_usage(child, NULL);
+}
+
+int child_wait_with_usage(struct child *child, struct rusage *usage)
+{
     close_scoped(&child->gate_fd);
     close_scoped(&child->failure_fd);
     int status = 0;
-    pid_t ended = (pid_t)TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+    pid_t ended = (pid_t)TEMP_FAILURE_RETRY(wait4(child->pid, &status, 0, usage));
     *child = (struct child){.gate_fd = -1, .failure_fd = -1};
     if (ended < 0)
         return STATUS_NOT_RELEASED;
