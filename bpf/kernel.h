@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* The few kernel fields that the programs read. Their offsets are relocated when the programs load. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/bpf_perf_event.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#define RELOCATED __attribute__((preserve_access_index))
+
+enum {
+    PF_EXITING = 0x4,
+    PF_KTHREAD = 0x00200000,
+    MAX_PID_LEVELS = 32,
+    PAGE_BYTES = 4096
+};
+
+struct ns_common {
+    unsigned int inum;
+} RELOCATED;
+
+struct pid_namespace {
+    struct ns_common ns;
+} RELOCATED;
+
+/* Not relocated: it is read whole, and has had these two fields since 4.15. */
+struct pid_number {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct upid {
+    int nr;
+} RELOCATED;
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+} RELOCATED;
+
+struct mm_struct {
+    unsigned long start_stack;
+} RELOCATED;
+
+struct thread_struct {
+    unsigned long fsbase;
+} RELOCATED;
+
+struct task_struct {
+    unsigned int flags;
+    int pid, tgid;
+    struct mm_struct *mm;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    __u64 start_time;
+    __u64 self_exec_id;
+    struct thread_struct thread;
+} RELOCATED;

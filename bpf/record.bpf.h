@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * Building a record in a scratch slot. The functions that are not static are verified once each, whoever calls them,
+ * which keeps loading fast. They can take only scalars, so they take the slot's index and keep their state in it.
+ */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf/protocol.h"
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+/* Keeps the compiler from checking one copy of a value and using another, which the verifier cannot follow. */
+#define PIN(value) asm volatile("" : "+r"(value))
+
+const volatile struct sampler_settings settings;
+
+/* What earlier samples of an OS thread found out. */
+struct thread_memo {
+    struct rts_layout layout; /* header_bytes is 0 until one is known */
+    __u64 task;               /* the runtime's Task for this OS thread, or 0 */
+    __u64 tso_info, stack_info, stop_info;
+    __u64 haskell_rsp;     /* the highest rsp seen with Haskell's registers: C calls only lower it */
+    __u32 window_bytes;    /* how much above haskell_rsp proved readable */
+    __u32 task_cap_offset; /* of Task.cap, which Task.incall follows */
+    __u32 samples_without_task;
+    __u32 padding;
+};
+
+struct span {
+    __u64 start, end;
+};
+
+struct scratch_state {
+    struct thread_memo memo;
+    __u64 capability_words[CAPABILITY_COPY_BYTES / 8];
+    __u64 tso_words[32];
+    __u64 capability, main_capability, thread_pointer, c_stack_top;
+    /* The walk along one thread's chunks. */
+    __u64 chunk, chunk_start, chunk_end, chunk_saved_sp, budget_bytes;
+    struct span last, before_last; /* the chunks after the cut, as far as they were not copied */
+    __u32 eliding;
+    __u32 busy;
+};
+_Static_assert(sizeof(struct scratch_state) <= SCRATCH_STATE_BYTES, "userspace sizes the slots");
+
+struct scratch {
+    union {
+        struct scratch_state state;
+        __u8 reserved[SCRATCH_STATE_BYTES];
+    };
+    struct record_header header; /* the sections follow */
+};
+
+/* Userspace sets the sizes. A per-CPU array would be limited to 32 kB a value. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct scratch));
+} slots SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct counters);
+} counters SEC(".maps");
+
+static __always_inline void count(enum counter counter)
+{
+    __u32 zero = 0;
+    struct counters *mine = bpf_map_lookup_elem(&counters, &zero);
+    if (mine)
+        mine->values[counter]++;
+}
+
+static __always_inline struct scratch *scratch_at(__u32 slot)
+{
+    return bpf_map_lookup_elem(&slots, &slot);
+}
+
+static __always_inline bool read_user(void *into, __u32 bytes, __u64 address)
+{
+    /* A failed read takes a page fault, so what cannot be a pointer is not tried. */
+    return address >= 0x10000 && !(address >> 47) && !bpf_probe_read_user(into, bytes, (const void *)address);
+}
+
+/* Where the next section goes, if `bytes` of payload fit. It joins the record with section_commit. */
+static __always_inline struct section_header *section_begin(struct scratch *scratch, __u64 bytes)
+{
+    __u64 used = scratch->header.bytes;
+    PIN(used);
+    if (used > settings.record_bytes || used + sizeof(struct section_header) + bytes + 8 > settings.record_bytes)
+        return NULL;
+    return (void *)&scratch->header + used;
+}
+
+static __always_inline void section_commit(struct scratch *scratch, struct section_header *section,
+                                           enum section_kind kind, __u16 detail, __u64 address, __u32 bytes)
+{
+    *section = (struct section_header){kind, detail, bytes, address, scratch->state.chunk_saved_sp};
+    scratch->header.bytes += sizeof(*section) + ((bytes + 7) & ~7U);
+}
+
+__noinline int copy_piece(__u32 slot, __u64 at, __u64 address, __u64 bytes)
+{
+    struct scratch *scratch = scratch_at(slot);
+    return scratch && at <= settings.record_bytes && bytes <= COPY_PIECE_BYTES &&
+           read_user((void *)&scratch->header + at, bytes, address);
+}
+
+/* Adds a section of user memory: all of it, or none and false. */
+__noinline int copy_section(__u32 slot, __u32 kind, __u32 detail, __u64 address, __u64 bytes)
+{
+    struct scratch *scratch = scratch_at(slot);
+    struct section_header *section = scratch && bytes <= settings.record_bytes ? section_begin(scratch, bytes) : NULL;
+    if (!section)
+        return false;
+    __u64 at = scratch->header.bytes + sizeof(*section);
+    for (__u64 done = 0; done < settings.record_bytes && done < bytes; done += COPY_PIECE_BYTES)
+        if (!copy_piece(slot, at + done, address + done, MIN(bytes - done, COPY_PIECE_BYTES)))
+            return false;
+    section_commit(scratch, section, kind, detail, address, bytes);
+    return true;
+}
+
+/* Adds a section from bytes that were already read. `bytes` is a constant. */
+static __always_inline bool add_section(struct scratch *scratch, enum section_kind kind, __u16 detail, __u64 address,
+                                        const void *payload, __u32 bytes)
+{
+    struct section_header *section = section_begin(scratch, bytes);
+    if (!section)
+        return false;
+    __builtin_memcpy(section + 1, __builtin_assume_aligned(payload, 8), bytes);
+    section_commit(scratch, section, kind, detail, address, bytes);
+    return true;
+}
+
+static __always_inline void add_stop(struct scratch *scratch, enum stop_reason reason)
+{
+    add_section(scratch, SECTION_STOP, reason, 0, scratch, 0);
+}

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* A whole sample of the current thread, for any program that has its user registers: sample_begin, then sample_end. */
+#pragma once
+
+#include "bpf/task.bpf.h"
+
+enum {
+    SMALL_WINDOW_BYTES = 512,
+    RED_ZONE_BYTES = 128,
+    MAX_THREAD_STACK_BYTES = 1 << 30
+};
+
+struct thread_key {
+    struct process_key process;
+    __u64 root_tid;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 8192);
+    __type(key, struct process_key);
+    __type(value, struct process_verdict);
+} verdicts SEC(".maps");
+
+/* Forgetting an entry costs only a search. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 4096);
+    __type(key, struct thread_key);
+    __type(value, struct thread_memo);
+} memos SEC(".maps");
+
+/* A PID as ghcprof sees it, or 0 if that process is outside ghcprof's namespace. */
+__noinline int visible_pid(__u64 pid_address)
+{
+    const struct pid *pid = (const struct pid *)pid_address;
+    const struct pid_number *numbers = (const void *)pid + bpf_core_field_offset(pid->numbers);
+    __u32 deepest = BPF_CORE_READ(pid, level);
+    for (__u32 level = 1; level <= MAX_PID_LEVELS && level <= deepest; level++) {
+        struct pid_number number;
+        if (bpf_probe_read_kernel(&number, sizeof(number), numbers + level))
+            break;
+        const struct pid_namespace *namespace = number.ns;
+        if (BPF_CORE_READ(namespace, ns.inum) == settings.pid_namespace)
+            return number.nr;
+    }
+    return 0;
+}
+
+/* A perf_event context allows only whole-word reads at fixed offsets. */
+static __always_inline void take_registers(struct user_registers *into, const struct pt_regs *from)
+{
+    const volatile struct pt_regs *r = from;
+    *into = (struct user_registers){r->rbx, r->rbp, r->r12, r->r13, r->r14, r->r15, r->rip, r->rsp, r->rax,
+                                    r->rcx, r->rdx, r->rsi, r->rdi, r->r8,  r->r9,  r->r10, r->r11};
+}
+
+/* Copies [start, end) of the C stack, page by page if some are absent. Gives the bytes before the first hole. */
+__noinline int copy_c_stack(__u32 slot, __u64 start, __u64 end)
+{
+    if (end <= start || copy_section(slot, SECTION_C_STACK, 0, start, end - start))
+        return end - start;
+    __u64 first_hole = end, first_page = start & ~(__u64)(PAGE_BYTES - 1);
+    for (__u64 offset = 0; offset <= settings.c_stack_bytes && first_page + offset < end; offset += PAGE_BYTES) {
+        __u64 from = MAX(first_page + offset, start), to = MIN(first_page + offset + PAGE_BYTES, end);
+        if (!copy_section(slot, SECTION_C_STACK, 0, from, to - from))
+            first_hole = MIN(first_hole, from);
+    }
+    return first_hole - start;
+}
+
+static __always_inline void copy_c_frames(__u32 slot, struct scratch *scratch, enum c_extent extent)
+{
+    struct thread_memo *memo = &scratch->state.memo;
+    __u64 rsp = scratch->header.registers.rsp, top = scratch->state.c_stack_top, end = top;
+    if (extent == C_TO_HASKELL && (scratch->header.flags & RECORD_REGISTERS_PROVEN) && rsp >= memo->haskell_rsp) {
+        /* Very likely in Haskell code, but a small C function may have left the registers alone. */
+        __u64 bytes = rsp == memo->haskell_rsp ? memo->window_bytes : SMALL_WINDOW_BYTES;
+        memo->haskell_rsp = rsp;
+        memo->window_bytes = copy_c_stack(slot, rsp, rsp + bytes);
+        return;
+    }
+    if (extent == C_TO_HASKELL && rsp <= memo->haskell_rsp)
+        end = memo->haskell_rsp + memo->window_bytes;
+    else if (extent == C_TO_HASKELL && top - rsp > RTS_STG_RUN_RETURN_ADDRESS)
+        end = top - RTS_STG_RUN_RETURN_ADDRESS;
+    /* An epilogue's rules may still point at registers that it has popped, in the red zone. */
+    copy_c_stack(slot, rsp - RED_ZONE_BYTES, MIN(end, rsp + settings.c_stack_bytes));
+}
+
+/* A thread's control block lies at the top of its stack; the main thread's stack ends at start_stack. */
+static __always_inline __u64 c_stack_top(const struct task_struct *task, __u64 rsp)
+{
+    __u64 thread_top = task->thread.fsbase, main_top = task->mm->start_stack;
+    if (task->pid != task->tgid && thread_top - rsp < MAX_THREAD_STACK_BYTES)
+        return thread_top;
+    /* On any other stack, such as a signal's or a coroutine's, the end is unknown. */
+    return main_top - rsp < MAX_THREAD_STACK_BYTES ? main_top + 8 : rsp + 4 * PAGE_BYTES;
+}
+
+static __always_inline struct process_key process_key_of(const struct task_struct *task)
+{
+    return (struct process_key){task->tgid, task->self_exec_id, task->group_leader->start_time};
+}
+
+static __always_inline __u32 slot_of(enum record_source source)
+{
+    return bpf_get_smp_processor_id() * settings.slots_per_cpu + source;
+}
+
+/* Takes this CPU's slot for `source` and starts a record in it. The caller fills in the registers. */
+static __always_inline struct scratch *sample_begin(enum record_source source, __u64 weight)
+{
+    struct scratch *scratch = scratch_at(slot_of(source));
+    if (!scratch || __sync_val_compare_and_swap(&scratch->state.busy, 0, 1)) {
+        count(COUNTER_SLOT_BUSY);
+        return NULL;
+    }
+    scratch->header.bytes = sizeof(scratch->header);
+    scratch->header.source = source;
+    scratch->header.flags = 0;
+    scratch->header.weight = weight;
+    return scratch;
+}
+
+static __always_inline void sample_abandon(struct scratch *scratch)
+{
+    scratch->state.busy = 0;
+}
+
+static __always_inline void submit(struct scratch *scratch)
+{
+    __u64 bytes = scratch->header.bytes;
+    PIN(bytes);
+    __u64 wakeup = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) + bytes >= settings.wakeup_bytes ? BPF_RB_FORCE_WAKEUP
+                                                                                                : BPF_RB_NO_WAKEUP;
+    if (bytes > settings.record_bytes || bpf_ringbuf_output(&ring, &scratch->header, bytes, wakeup))
+        count(COUNTER_RING_FULL);
+}
+
+/* Copies the Haskell threads and the C stack. False if the process is ignored and shows no sign of Haskell. */
+__noinline int copy_user_state(__u32 slot, bool ignored)
+{
+    struct scratch *scratch = scratch_at(slot);
+    if (!scratch)
+        return false;
+    enum c_extent extent;
+    __u64 tso = prove_registers(slot, scratch);
+    if (tso) {
+        scratch->header.flags |= RECORD_REGISTERS_PROVEN;
+        add_capability(scratch);
+        copy_entered_thread(slot, tso, THREAD_RUNNING, scratch->header.registers.rbp);
+        extent = copy_callers(slot, &scratch->state);
+    } else if (ignored) {
+        return false;
+    } else {
+        extent = copy_threads_of_task(slot);
+    }
+    copy_c_frames(slot, scratch, extent);
+    return true;
+}
+
+/* Completes the record, sends it, and frees the slot. */
+__noinline int sample_end(__u32 source)
+{
+    __u32 slot = slot_of(source);
+    struct scratch *scratch = scratch_at(slot);
+    if (!scratch)
+        return 0;
+    struct scratch_state *state = &scratch->state;
+    struct record_header *header = &scratch->header;
+    const struct task_struct *task = bpf_get_current_task_btf();
+    header->time_ns = bpf_ktime_get_ns();
+    header->key = process_key_of(task);
+    header->pid =
+        settings.pid_namespace ? visible_pid((__u64)BPF_CORE_READ(task, group_leader, thread_pid)) : task->tgid;
+    header->tid = settings.pid_namespace ? visible_pid((__u64)BPF_CORE_READ(task, thread_pid)) : task->pid;
+
+    struct thread_key key = {header->key, (__u32)task->pid};
+    const struct process_verdict *verdict = bpf_map_lookup_elem(&verdicts, &key.process);
+    bool ignored = verdict && verdict->ignored, kept = header->pid && !ignored;
+    /* During an exec the registers are the old program's until the new one has its stack. */
+    if (!task->mm || !task->mm->start_stack || (task->flags & PF_EXITING)) {
+        header->flags |= RECORD_NO_USER_STATE;
+    } else if (header->pid) {
+        struct thread_memo *memo = bpf_map_lookup_elem(&memos, &key);
+        state->memo = memo ? *memo : (struct thread_memo){0};
+        if (verdict && verdict->has_layout)
+            state->memo.layout = verdict->layout;
+        state->main_capability = verdict ? verdict->main_capability : 0;
+        state->thread_pointer = task->thread.fsbase;
+        state->c_stack_top = c_stack_top(task, header->registers.rsp);
+        kept = copy_user_state(slot, ignored);
+        if (memo)
+            *memo = state->memo;
+        else if (kept)
+            bpf_map_update_elem(&memos, &key, &state->memo, BPF_ANY);
+    }
+    if (kept)
+        submit(scratch);
+    else if (source == SOURCE_TICK)
+        count(COUNTER_OTHER_TICKS);
+    sample_abandon(scratch);
+    return 0;
+}

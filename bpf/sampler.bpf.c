@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
+/* The programs. They copy and do not walk, and they write nothing to the target. */
+#include "bpf/sample.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+static __always_inline bool is_ignored(const struct task_struct *task)
+{
+    struct process_key key = process_key_of(task);
+    const struct process_verdict *verdict = bpf_map_lookup_elem(&verdicts, &key);
+    return verdict && verdict->ignored;
+}
+
+static __always_inline void add_kernel_stack(struct scratch *scratch, struct bpf_perf_event_data *context)
+{
+    struct section_header *section = (void *)(&scratch->header + 1);
+    long bytes = bpf_get_stack(context, section + 1, KERNEL_STACK_MAX_BYTES, 0);
+    if (bytes > 0)
+        section_commit(scratch, section, SECTION_KERNEL_STACK, 0, 0, bytes);
+}
+
+/* Returns 0, so that perf writes no sample of its own. */
+SEC("perf_event")
+int on_tick(struct bpf_perf_event_data *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    count(COUNTER_TICKS);
+    if (task->flags & PF_KTHREAD) {
+        if (task->pid)
+            count(COUNTER_OTHER_TICKS);
+        else
+            count(COUNTER_IDLE_TICKS);
+        return 0;
+    }
+    /* Kernel addresses are negative. The context's cs field cannot be read on every kernel. */
+    bool in_kernel = (__s64)context->regs.rip < 0;
+    struct user_registers registers;
+    if (in_kernel) {
+        struct pt_regs saved;
+        bpf_probe_read_kernel(&saved, sizeof(saved), (const void *)bpf_task_pt_regs(task));
+        take_registers(&registers, &saved);
+    } else {
+        take_registers(&registers, &context->regs);
+    }
+    if ((in_kernel || !registers_look_haskell(&registers)) && is_ignored(task)) {
+        count(COUNTER_OTHER_TICKS);
+        return 0;
+    }
+    struct scratch *scratch = sample_begin(SOURCE_TICK, settings.period_ns);
+    if (!scratch)
+        return 0;
+    scratch->header.registers = registers;
+    if (in_kernel) {
+        scratch->header.flags |= RECORD_IN_KERNEL;
+        add_kernel_stack(scratch, context);
+    }
+    sample_end(SOURCE_TICK);
+    return 0;
+}
+
+char kernel_name[KERNEL_NAME_BYTES];
+
+/* Never attached: userspace runs it to name a kernel address, which is far cheaper than reading /proc/kallsyms. */
+SEC("raw_tp")
+int name_kernel_address(struct bpf_raw_tracepoint_args *context)
+{
+    static const char format[] = "%ps";
+    __u64 address = context->args[0];
+    bpf_snprintf(kernel_name, sizeof(kernel_name), format, &address, sizeof(address));
+    return 0;
+}

@@ -1,0 +1,65 @@
+/*
+ * The files that processes have mapped, each held open once, so that it can still be read after it is deleted or
+ * replaced, or after its process has gone. Any thread may acquire and release; one thread does all the rest.
+ */
+#pragma once
+
+#include "symbolize/symbolizer.h"
+
+#include <sys/types.h>
+
+struct file_table;
+
+/* A mapping, as the kernel reports it. */
+struct mapping_report {
+    pid_t pid;
+    uint64_t start, end, file_offset;
+    dev_t device;
+    uint64_t inode; /* 0 for anonymous memory */
+    const char *path;
+};
+
+enum file_state {
+    FILE_UNREAD,
+    FILE_READY,
+    FILE_UNUSABLE
+};
+
+struct mapped_file {
+    uint32_t serial; /* never reused */
+    int fd;
+    int root_fd; /* the root directory of the process that mapped it, or -1 if that is ours */
+    char *path;  /* as that process saw it, cleaned */
+    char *root;  /* where we see that root, or "" */
+    uint64_t bytes, modified_ns;
+
+    enum file_state state;
+    uint32_t handle; /* the symbolizer's, once the file is ready */
+    struct file_info info;
+    struct map shapes;             /* frame shapes, by the file's own address */
+    VEC(struct unwind_rule) rules; /* sorted */
+
+    /* The table's own. */
+    dev_t device;
+    uint64_t inode, unused_since_ns;
+    unsigned references;
+};
+
+/* `symbolizer` and `warnings` must outlive the table. */
+struct file_table *file_table_create(struct symbolizer *symbolizer, const struct warnings *warnings);
+void file_table_destroy(struct file_table *table);
+DEFINE_SCOPED(struct file_table, file_table_destroy)
+struct symbolizer *file_table_symbolizer(const struct file_table *table);
+
+/* A reference to the very file behind the mapping, or NULL for anonymous memory and for a file that is out of reach. */
+struct mapped_file *file_table_acquire(struct file_table *table, const struct mapping_report *report);
+/* Both accept NULL. */
+struct mapped_file *file_table_share(struct file_table *table, struct mapped_file *file);
+void file_table_release(struct file_table *table, struct mapped_file *file);
+/* Closes files that nothing refers to: deleted ones at once, others when they are old or many. */
+void file_table_sweep(struct file_table *table);
+
+/* Has the symbolizer look at the file, if it has not yet. False if it is no usable ELF file. */
+bool file_table_read(struct file_table *table, struct mapped_file *file);
+/* Warns, once, that the file's names and rules are lost. Destroys `error`. */
+void file_table_give_up(struct file_table *table, struct mapped_file *file, struct error *error);

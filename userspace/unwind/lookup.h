@@ -1,0 +1,42 @@
+/* All that the walkers need to know about a process's code. Addresses are runtime addresses. */
+#pragma once
+
+#include "symbolize/base/map.h"
+#include "symbolize/base/vec.h"
+#include "symbolize/unwind_rule.h"
+
+/* A frame's closure type and size in words, in one word. RET_FUN and RET_BCO frames have no fixed size. */
+typedef uint64_t frame_shape;
+
+#define SHAPE_NOT_A_FRAME ((frame_shape)0)
+#define SHAPE_UNREADABLE ((frame_shape)1) /* the word points at code whose bytes are out of reach */
+#define SHAPE(type, words) ((frame_shape)(type) << 32 | (uint32_t)(words))
+#define SHAPE_TYPE(shape) ((uint32_t)((shape) >> 32))
+#define SHAPE_WORDS(shape) ((uint32_t)(shape))
+
+enum code_place {
+    CODE_IN_FILE,
+    CODE_ANONYMOUS, /* loaded by the runtime's own linker, or generated */
+    CODE_UNKNOWN,   /* not mapped as far as we know, or its file could not be read */
+};
+
+struct code_lookup {
+    const struct map *shapes; /* by info pointer; looked at before load_shape is called */
+    frame_shape (*load_shape)(void *context, uint64_t info);
+    enum code_place (*find_rule)(void *context, uint64_t address, struct unwind_rule *rule);
+    void *context;
+};
+
+/* Code addresses, innermost first. A number below MARKER_COUNT is a marker. */
+typedef VEC(uint64_t) address_list;
+
+enum marker {
+    MARKER_UNKNOWN,
+    MARKER_GC,
+    MARKER_RTS,
+    MARKER_BYTECODE,
+    MARKER_ELIDED,
+    MARKER_INCOMPLETE,
+    MARKER_ANONYMOUS,
+    MARKER_COUNT,
+};
