@@ -7,3 +7,11 @@ web-tools: $(WEB_TOOLS)/.package-lock.json
 $(WEB_TOOLS)/.package-lock.json: tests/web/package.json tests/web/package-lock.json
 	cd tests/web && npm ci --ignore-scripts --no-audit --no-fund
 	@touch $@
+
+.PHONY: lint-web
+lint: lint-web
+lint-web: web-tools
+	$(WEB_TOOLS)/.bin/tsc --checkJs --noEmit --allowJs --strict --target es2022 --module es2022 \
+		--moduleResolution bundler --typeRoots $(PAGE_FOLDER) $(filter %.js,$(PAGE_SOURCES))
+	$(WEB_TOOLS)/.bin/eslint --max-warnings 0 --config tests/web/eslint.config.mjs $(PAGE_FOLDER)
+	shellcheck userspace/report/html/build-page.sh

@@ -1,0 +1,81 @@
+// What the tables of functions and of lines show.
+import {changeStrength} from "./colours.js";
+import {element} from "./dom.js";
+import {brief, changeOf, quantity} from "./format.js";
+import {functionName} from "./names.js";
+
+/**
+ * @typedef {import("./calls.js").Calls} Calls
+ * @typedef {import("./calls.js").Amounts} Amounts
+ * @typedef {import("./table.js").Column} Column
+ */
+
+/**
+ * A share over its bar, or a change in its colour.
+ * @param {Calls} calls
+ * @param {import("./calls.js").Amount} amount
+ */
+export function gauge(calls, amount) {
+    const made = element("span", "gauge", brief(calls, amount));
+    if (calls.profile.diff)
+        made.classList.add(["less", "quiet", "greater"][Math.sign(changeStrength(amount, calls.event.period)) + 1]);
+    else
+        made.style.backgroundSize = `${100 * amount.total / calls.whole.total}% 100%`;
+    return made;
+}
+
+/**
+ * @param {Calls} calls
+ * @param {string} title
+ * @param {Amounts} amounts
+ * @returns {Column[]}
+ */
+function amountColumns(calls, title, amounts) {
+    /** @type {(title: string, key: (row: number) => number) => Column} */
+    const plain = (heading, key) =>
+        ({title: heading, kind: "number", key, cell: row => quantity(key(row), calls.event.unit)});
+    /** @param {number} row */
+    const cell = row => gauge(calls, amounts.at(row));
+    if (!calls.profile.diff)
+        return [{title, kind: "number", key: row => amounts.total[row], cell},
+            plain(calls.event.unit === "ns" ? "Time" : "Amount", row => amounts.total[row])];
+    return [{title: `${title} ±`, kind: "number", key: row => Math.abs(changeOf(amounts.at(row))), cell},
+        plain("Before", row => amounts.at(row).before),
+        plain("After", row => amounts.total[row] - amounts.at(row).before)];
+}
+
+/**
+ * @param {string} title
+ * @param {string} kind
+ * @param {(row: number) => string} key
+ * @returns {Column}
+ */
+function textColumn(title, kind, key) {
+    return {title, kind, key, cell: row => Object.assign(element("bdi", "", key(row)), {title: key(row)})};
+}
+
+/**
+ * @param {Calls} calls
+ * @param {(row: number) => number} fnOf
+ * @returns {Column}
+ */
+function nameColumn({profile}, fnOf) {
+    return {title: "Function", kind: "wide", key: row => profile.functions[fnOf(row)].name,
+        cell: row => functionName(profile, fnOf(row))};
+}
+
+/** @param {Calls} calls */
+export function functionColumns(calls) {
+    const {functions, groups} = calls.profile;
+    return [...amountColumns(calls, "Self", calls.self), ...amountColumns(calls, "Total", calls.total),
+        nameColumn(calls, fn => fn), textColumn("Package", "package", fn => groups[functions[fn].group].name),
+        textColumn("Source", "source", fn => functions[fn].source)];
+}
+
+/** @param {Calls} calls */
+export function lineColumns(calls) {
+    const {lines} = calls.profile;
+    return [...amountColumns(calls, "Self", calls.byLine), textColumn("Line", "source", line => lines[line].source),
+        nameColumn(calls, line => lines[line].fn),
+        ...lines.some(line => line.text) ? [textColumn("Code", "code", line => lines[line].text)] : []];
+}
