@@ -4,6 +4,8 @@ import {changeOf} from "./format.js";
 
 /** @typedef {{hue: number, saturation: number}} Tint */
 
+const NOISE_DEVIATIONS = 4;
+
 export function isDark() {
     return document.documentElement.dataset.theme === "dark";
 }
@@ -20,11 +22,12 @@ export function colourOf({hue, saturation}, shade = 0) {
 /**
  * From -1 (vanished) to 1 (new), and 0 where sampling noise explains the change. palette.c has the same rule.
  * @param {import("./calls.js").Amount} amount
- * @param {number} period  The weight of one sample.
+ * @param {import("./payload.js").Noise} noise
  */
-export function changeStrength(amount, period) {
+export function changeStrength(amount, {sampleWeight, leastChange}) {
     const change = changeOf(amount);
-    return change * change <= 9 * amount.total * period ? 0 : change / amount.total;
+    const noise = Math.max(NOISE_DEVIATIONS * Math.sqrt(amount.total * sampleWeight), leastChange * amount.before);
+    return Math.abs(change) <= noise ? 0 : change / amount.total;
 }
 
 /** @param {number} strength */

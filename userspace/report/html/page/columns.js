@@ -18,7 +18,7 @@ import {functionName} from "./names.js";
 export function gauge(calls, amount) {
     const made = element("span", "gauge", brief(calls, amount));
     if (calls.profile.diff)
-        made.classList.add(["less", "quiet", "greater"][Math.sign(changeStrength(amount, calls.event.period)) + 1]);
+        made.classList.add(["less", "quiet", "greater"][Math.sign(changeStrength(amount, calls.profile.noise)) + 1]);
     else
         made.style.backgroundSize = `${100 * amount.total / calls.whole.total}% 100%`;
     return made;
@@ -38,7 +38,7 @@ function amountColumns(calls, title, amounts) {
     const cell = row => gauge(calls, amounts.at(row));
     if (!calls.profile.diff)
         return [{title, kind: "number", key: row => amounts.total[row], cell},
-            plain(calls.event.unit === "ns" ? "Time" : "Amount", row => amounts.total[row])];
+            plain(calls.event.unit === "nanoseconds" ? "Time" : "Amount", row => amounts.total[row])];
     return [{title: `${title} ±`, kind: "number", key: row => Math.abs(changeOf(amounts.at(row))), cell},
         plain("Before", row => amounts.at(row).before),
         plain("After", row => amounts.total[row] - amounts.at(row).before)];

@@ -102,17 +102,17 @@ export class Flame {
      * @param {number} top
      */
     drawBox(context, style, box, top) {
-        const {profile, event} = box.calls;
+        const {profile} = box.calls;
         const func = profile.functions[box.fn];
         const [left, full] = this.place(box);
         const width = full > 3 ? full - 1 : full;
         const matched = this.matches?.[box.fn];
         context.globalAlpha = matched ? 1 : this.matches ? 0.4 : box.depth < this.zoomed.depth ? 0.55 : 1;
-        context.fillStyle = matched ? style.match : profile.diff ? changeColour(changeStrength(box, event.period))
+        context.fillStyle = matched ? style.match : profile.diff ? changeColour(changeStrength(box, profile.noise))
             : func ? colourOf(profile.groups[func.group], func.shade) : style.rest;
         context.fillRect(left, top, width, ROW - 1);
-        if (width > 5 && (func?.broken || (profile.diff && box.before === box.total))) {
-            context.strokeStyle = func?.broken ? style.warning : style.ink;
+        if (width > 5 && (func?.gap || (profile.diff && box.before === box.total))) {
+            context.strokeStyle = func?.gap ? style.warning : style.ink;
             context.setLineDash([3, 2]);
             context.strokeRect(left + 0.5, top + 0.5, width - 1, ROW - 2);
             context.setLineDash([]);
@@ -142,7 +142,7 @@ export class Flame {
         const last = box.children[box.children.length - 1];
         const [left, width] = this.place({start: first.start, total: last.start + last.total - first.start});
         context.fillStyle = colour;
-        context.fillRect(left, top, width, ROW - 1);
+        context.fillRect(left, top, width, ROW / 3);
     }
 
     /** @param {MouseEvent} event */

@@ -5,10 +5,10 @@
  * @typedef {import("./calls.js").Calls} Calls
  */
 
-/** @type {Record<string, [number, string][]>} */
+/** @type {Record<string, [number, string, number][]>} The size, name and decimals of each unit, as in units.c. */
 const SCALES = {
-    ns: [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]],
-    bytes: [[2 ** 40, "TiB"], [2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]],
+    nanoseconds: [[1e9, "s", 2], [1e6, "ms", 1], [1e3, "µs", 0], [1, "ns", 0]],
+    bytes: [[1e12, "TB", 1], [1e9, "GB", 1], [1e6, "MB", 1], [1e3, "kB", 1], [1, "B", 0]],
 };
 
 /**
@@ -19,10 +19,9 @@ export function quantity(value, unit) {
     if (!value)
         return "0";
     if (!SCALES[unit])
-        return `${value.toLocaleString("en")} ${unit}`;
-    const [size, name] = SCALES[unit].find(([least]) => value >= least) ?? [1, unit];
-    const scaled = value / size;
-    return `${scaled.toFixed(size === 1 || scaled >= 100 ? 0 : scaled >= 10 ? 1 : 2)} ${name}`;
+        return `${Math.round(value).toLocaleString("en")} ${unit}`;
+    const [size, name, decimals] = SCALES[unit].find(([least]) => value >= least) ?? [1, unit, 0];
+    return `${(value / size).toFixed(decimals)} ${name}`;
 }
 
 /**

@@ -29,7 +29,8 @@ function connectMenus(viewer) {
     const onChange = (id, action) =>
         part(id).addEventListener("change", () => action(Number(byId(id, HTMLSelectElement).value)));
     fillMenu("event", null, events.map(({name}, value) => ({name, value})));
-    fillMenu("process", "All processes", processes.map((name, value) => ({name, value})));
+    fillMenu("process", "All processes", processes.map((process, value) => ({...process, value}))
+        .sort((a, b) => b.share - a.share));
     fillThreads(-1);
     onChange("event", event => viewer.choose({event}));
     onChange("thread", thread => viewer.choose({thread}));
@@ -69,7 +70,8 @@ function connectControls(viewer) {
         "f": () => viewer.selected >= 0 && viewer.focusOn(viewer.selected),
         "Escape": () => viewer.back(),
     };
-    VIEWS.forEach((view, i) => clicks[`tab-${view}`] = keys[i + 1] = () => viewer.showView(view));
+    VIEWS.filter(view => !part(`tab-${view}`).hidden)
+        .forEach((view, i) => clicks[`tab-${view}`] = keys[i + 1] = () => viewer.showView(view));
     for (const [id, action] of Object.entries(clicks))
         part(id).addEventListener("click", action);
     document.addEventListener("keydown", event => {
@@ -97,13 +99,14 @@ async function main() {
     part("title").textContent = part("title").title = profile.title;
     part("facts").append(...profile.facts.map(fact => element("span", "", fact)));
     part("warnings").append(...profile.warnings.map(warning => element("div", "", warning)));
+    part("tab-lines").hidden = profile.diff;
     part("loading").hidden = true;
     part("app").hidden = false;
     const viewer = new Viewer(profile);
     connectMenus(viewer);
     connectControls(viewer);
     viewer.render();
-    viewer.showView("flame");
+    viewer.showView(profile.inverted ? "inverted" : "flame");
     performance.mark("drawn");
 }
 

@@ -9,7 +9,7 @@ import {element} from "./dom.js";
 export function functionName(profile, fn) {
     const func = profile.functions[fn];
     const group = profile.groups[func.group];
-    const name = element("span", func.guess ? "name guess" : func.broken ? "name broken" : "name",
+    const name = element("span", func.guess ? "name guess" : func.gap ? "name gap" : "name",
         element("bdi", "", func.name));
     name.title = func.name;
     return element("span", "function", swatch(colourOf(group)), name,

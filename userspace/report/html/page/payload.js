@@ -1,4 +1,4 @@
-// Decodes the profile that payload.c packed into the page. That file describes the layout.
+// Decodes the profile that payload.c packed into the page. payload.h describes the layout.
 
 /**
  * @typedef {object} Group  Functions that share a colour: a package, or a part of the runtime.
@@ -15,11 +15,13 @@
  * @property {string} source  Where it is defined, or "".
  * @property {string} remark  Why the name needs care, or "".
  * @property {boolean} guess
- * @property {boolean} broken  It stands for frames that are missing.
+ * @property {boolean} gap  It stands for frames that are missing.
+ * @property {boolean} code  It is no process or thread.
  *
  * @typedef {{fn: number, source: string, text: string}} Line
- * @typedef {{event: number, process: number, thread: number, before: boolean}} Track
- * @typedef {{name: string, unit: string, period: number}} EventKind
+ * @typedef {{event: number, process: number, thread: number, before: boolean, scale: number}} Track
+ * @typedef {{name: string, unit: string}} EventKind
+ * @typedef {{sampleWeight: number, leastChange: number}} Noise
  *
  * @typedef {object} Header
  * @property {string} title
@@ -27,10 +29,13 @@
  * @property {string[]} warnings
  * @property {boolean} diff
  * @property {boolean} timed
+ * @property {boolean} inverted  Whether to open on the inverted view.
+ * @property {number} startMicros  Of the timeline, from the start of the recording.
+ * @property {Noise} noise
  * @property {EventKind[]} events
  * @property {Group[]} groups
- * @property {{name: string, hue: number, saturation: number}[]} activities
- * @property {string[]} processes
+ * @property {{hue: number, saturation: number}[]} activities
+ * @property {{name: string, share: number}[]} processes
  * @property {{name: string, process: number}[]} threads
  * @property {Track[]} tracks
  * @property {Func[]} functions
@@ -44,7 +49,7 @@
  *
  * @typedef {object} Samples
  * @property {Float64Array} node
- * @property {Float64Array} micros  Since the first sample.
+ * @property {Float64Array} micros  From the start of the timeline.
  * @property {Float64Array} weight
  * @property {Float64Array} track
  * @property {Float64Array} line  An index into the lines, or -1.
@@ -139,6 +144,7 @@ export async function decodeProfile(base64) {
     const tree = readTree(reader, header.functions.length);
     const count = reader.varint();
     const [node, micros, weight, track, line, activity] = [0, 1, 2, 3, 4, 5].map(() => reader.column(count));
+    weight.forEach((value, i) => weight[i] = value * header.tracks[track[i]].scale);
     const last = micros.reduce((a, b) => Math.max(a, b), 0);
     return {...header, tree, samples: {node, micros, weight, track, line, activity}, micros: last + 1};
 }

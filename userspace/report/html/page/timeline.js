@@ -33,7 +33,7 @@ export class Timeline {
 
     /** @returns {TimeRange} */
     typedRange() {
-        const [from, to] = this.fields.map(field => field.valueAsNumber * 1e6);
+        const [from, to] = this.fields.map(field => field.valueAsNumber * 1e6 - this.profile.startMicros);
         if (isNaN(from) && isNaN(to))
             return null;
         return this.rangeBetween(from || 0, isNaN(to) ? this.profile.micros : to);
@@ -67,12 +67,12 @@ export class Timeline {
 
     /** @param {TimeRange} range */
     showRange(range) {
-        const {micros} = this.profile;
+        const {micros, startMicros} = this.profile;
         const frame = part("range");
         frame.hidden = part("reset-range").hidden = !range;
         this.fields.forEach((field, i) => {
-            field.value = range ? (range[i] / 1e6).toFixed(3) : "";
-            field.placeholder = (i * micros / 1e6).toFixed(3);
+            field.value = range ? ((startMicros + range[i]) / 1e6).toFixed(3) : "";
+            field.placeholder = ((startMicros + i * micros) / 1e6).toFixed(3);
         });
         if (range) {
             frame.style.left = `${100 * range[0] / micros}%`;
@@ -128,16 +128,17 @@ export class Timeline {
      * @param {number} height
      */
     drawAxis(context, width, height) {
+        const start = this.profile.startMicros / 1e6;
         const seconds = this.profile.micros / 1e6;
         const least = seconds * 80 / width;
         const power = 10 ** Math.floor(Math.log10(least));
         const step = power * ([1, 2, 5].find(factor => factor * power >= least) ?? 10);
         context.font = `10px ${cssValue("--font")}`;
         context.fillStyle = cssValue("--quiet");
-        for (let tick = 0; tick * step < seconds; tick++) {
-            const left = Math.round(tick * step / seconds * width);
+        for (let tick = Math.ceil(start / step); tick * step < start + seconds; tick++) {
+            const left = Math.round((tick * step - start) / seconds * width);
             context.fillRect(left, height - AXIS, 1, 5);
-            context.fillText(`${Number((tick * step).toPrecision(6))} s`, left + 4, height - AXIS / 2 + 1);
+            context.fillText(`${Number((tick * step).toFixed(6))} s`, left + 4, height - AXIS / 2 + 1);
         }
     }
 }

@@ -143,8 +143,8 @@ export class Viewer {
         const {calls, profile} = this;
         const matches = this.marked?.functions ?? null;
         if (this.view === "functions") {
-            this.functionTable.show(functionColumns(calls), calls.total.ranked().filter(fn => !matches || matches[fn]),
-                "No function matches this choice.");
+            const rows = calls.total.ranked().filter(fn => profile.functions[fn].code && (!matches || matches[fn]));
+            this.functionTable.show(functionColumns(calls), rows, "No function matches this choice.");
         } else if (this.view === "lines") {
             const rows = calls.byLine.ranked().filter(line => !matches || matches[profile.lines[line].fn]);
             this.lineTable.show(lineColumns(calls), rows, profile.lines.length ? "No line matches this choice."
