@@ -15,7 +15,8 @@ struct symbolizer;
 struct symbolizer_options {
     const char *const *debug_dirs; /* searched for separate debug data, before the system's */
     size_t debug_dir_count;
-    bool debuginfod; /* may ask the servers in DEBUGINFOD_URLS */
+    bool debuginfod;     /* may ask the servers in DEBUGINFOD_URLS */
+    uint32_t timeout_ms; /* for one request, and six times that for names; 0 for 10 seconds */
     struct warnings warnings;
 };
 
@@ -27,7 +28,7 @@ struct rts_info {
     char version[16]; /* "9.6.6", or "" */
     char way[32];     /* "rts_thr", or "" */
     struct rts_layout layout;
-    uint64_t main_capability_address;
+    uint64_t main_capability_address; /* the threaded runtime uses it only if it starts with one capability */
     uint64_t return_to_sched_address; /* stg_returnToSched */
 };
 
@@ -55,7 +56,8 @@ DEFINE_SCOPED(struct symbolizer, symbolizer_destroy)
 
 /*
  * Borrows `fd` until symbolizer_close. `path` is the file's name as its process saw it, and `root_fd` (borrowed
- * likewise, or -1) is that process's root directory, where separate debug data is looked for too.
+ * likewise, or -1) is that process's root directory, where separate debug data is looked for too. A failure here is
+ * only returned; a later one that costs the file its names is also sent to `warnings`, once.
  */
 MUST_CHECK struct error *symbolizer_open(struct symbolizer *symbolizer, int fd, const char *path, int root_fd,
                                          uint32_t *file, struct file_info *info);
@@ -66,6 +68,9 @@ MUST_CHECK struct error *symbolizer_unwind_rule(struct symbolizer *symbolizer, u
 /* Fills names[i] for addresses[i], as namer_name does. The names' strings are kept in `strings`. */
 MUST_CHECK struct error *symbolizer_name(struct symbolizer *symbolizer, uint32_t file, const uint64_t *addresses,
                                          size_t count, struct strings *strings, struct name *names);
+
+/* The separate debug file that names came from, or NULL. It is looked for when a file's first name is asked for. */
+const char *symbolizer_debug_path(const struct symbolizer *symbolizer, uint32_t file);
 
 /* The child runs this executable again: main calls this first, and it returns only if this process is no child. */
 void symbolizer_serve_if_child(int argc, char **argv);

@@ -1,6 +1,7 @@
 /* Finds the subcommand and runs it. */
 #include "symbolize/base/memory.h"
 #include "symbolize/base/scope.h"
+#include "symbolize/symbolizer.h"
 #include "userspace/commands/command.h"
 
 #include <string.h>
@@ -26,6 +27,7 @@ static void print_usage(FILE *out)
 
 int main(int argc, char **argv)
 {
+    symbolizer_serve_if_child(argc, argv);
     argp_err_exit_status = EXIT_USAGE;
     if (argc < 2) {
         print_usage(stderr);

@@ -1,0 +1,11 @@
+/*
+ * Every request about an open file. REQUEST(KIND, handler, naming) gives the client REQUEST_KIND for symbolizer_call
+ * (client.h), and runs `handler` (served_file.h) in the child. A naming request may take longer, and separate debug
+ * data is looked for before a file's first one.
+ */
+REQUEST(OPEN, serve_open, false)
+REQUEST(CLOSE, serve_close, false)
+REQUEST(DEBUG_LINK, serve_debug_link, false)
+REQUEST(DEBUG_FILE, serve_debug_file, true)
+REQUEST(UNWIND_RULE, serve_unwind_rule, false)
+REQUEST(NAME, serve_name, true)
