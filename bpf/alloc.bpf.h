@@ -1,0 +1,319 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/*
+ * The programs of -e alloc and --count, which are loaded only for those. Each sample's weight is what its capability
+ * allocated since the previous one, by the runtime's own count, so the weights add up to the true total.
+ */
+#pragma once
+
+#include "bpf/alloc_protocol.h"
+#include "bpf/sample.bpf.h"
+
+enum {
+    /* What a capability allocated before it was first seen goes to its first sample, up to one usual nursery. */
+    FIRST_SAMPLE_MAX_BYTES = 4 << 20,
+    SMALLEST_NURSERY_BYTES = 8192,
+};
+
+struct alloc_control alloc_control;
+static const struct process_account no_account;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, ALLOC_MAX_PROCESSES);
+    __type(key, struct process_key);
+    __type(value, struct process_account);
+} process_accounts SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 8 * ALLOC_MAX_PROCESSES);
+    __type(key, struct capability_key);
+    __type(value, struct capability_account);
+} capability_accounts SEC(".maps");
+
+/* The capability that each OS thread last held, as the registers do not say in C code. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 4096);
+    __type(key, __u64);
+    __type(value, __u64);
+} held_capabilities SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 64 << 10);
+} alloc_notices SEC(".maps");
+
+static __always_inline __u64 user_word(__u64 address)
+{
+    __u64 word;
+    return read_user(&word, sizeof(word), address) ? word : 0;
+}
+
+static __always_inline __u32 pid_of(const struct task_struct *task)
+{
+    return settings.pid_namespace ? visible_pid((__u64)BPF_CORE_READ(task, group_leader, thread_pid)) : task->tgid;
+}
+
+static __always_inline struct process_account *process_account_of(const struct task_struct *task)
+{
+    struct process_key key = process_key_of(task);
+    struct process_account *account = bpf_map_lookup_elem(&process_accounts, &key);
+    if (account)
+        return account;
+    bpf_map_update_elem(&process_accounts, &key, &no_account, BPF_NOEXIST);
+    account = bpf_map_lookup_elem(&process_accounts, &key);
+    if (account)
+        account->pid = pid_of(task);
+    return account;
+}
+
+/* Anywhere from half to one and a half times `mean`, so that no loop keeps step with the samples. */
+static __always_inline __u64 jittered(__u64 mean)
+{
+    return mean / 2 + bpf_get_prandom_u32() % (mean + 1);
+}
+
+/* The capability's account with its total brought up to date, or NULL if it has none. */
+static __always_inline struct capability_account *current_account(__u64 capability)
+{
+    struct capability_key key = {process_key_of(bpf_get_current_task_btf()), capability};
+    struct capability_account *account = bpf_map_lookup_elem(&capability_accounts, &key);
+    __u64 words;
+    if (account && read_user(&words, sizeof(words), capability + account->total_offset) &&
+        words * 8 >= account->baseline + account->total)
+        account->total = words * 8 - account->baseline;
+    return account;
+}
+
+__noinline int open_account(__u64 capability, __u32 total_offset)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct capability_key key = {process_key_of(task), capability};
+    struct capability_account account = {.total_offset = total_offset};
+    struct process_account *process = process_account_of(task);
+    if (!process || !read_user(&account.total, sizeof(account.total), capability + total_offset))
+        return false;
+    account.total *= 8;
+    if (key.process.start_ns < alloc_control.start_ns) {
+        account.baseline = account.total;
+        account.total = 0;
+    }
+    account.accounted = account.total - MIN(account.total, FIRST_SAMPLE_MAX_BYTES);
+    if (bpf_map_update_elem(&capability_accounts, &key, &account, BPF_NOEXIST))
+        return false;
+    __u32 index = __sync_fetch_and_add(&process->capability_count, 1);
+    process->capabilities[index % ALLOC_MAX_CAPABILITIES] = capability;
+    return true;
+}
+
+static __always_inline struct capability_account *probed_account(struct pt_regs *context, __u64 capability)
+{
+    struct capability_account *account = current_account(capability);
+    if (account)
+        return account;
+    open_account(capability, (__u16)bpf_get_attach_cookie(context));
+    return current_account(capability);
+}
+
+static __always_inline __u64 unsampled_bytes(const struct capability_account *account)
+{
+    __u64 known = account->large + account->accounted;
+    return account->total > known ? account->total - known : 0;
+}
+
+__noinline int notify(__u64 capability, __u64 watched_address)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct alloc_notice notice = {.capability = {process_key_of(task), capability},
+                                  .thread_pointer = task->thread.fsbase,
+                                  .watched_address = watched_address,
+                                  .pid = pid_of(task),
+                                  .tid = settings.pid_namespace ? visible_pid((__u64)BPF_CORE_READ(task, thread_pid))
+                                                                : task->pid};
+    return bpf_ringbuf_output(&alloc_notices, &notice, sizeof(notice), 0);
+}
+
+static __always_inline void remember_holder(__u64 capability)
+{
+    __u64 thread = bpf_get_current_pid_tgid(), *held = bpf_map_lookup_elem(&held_capabilities, &thread);
+    if (held)
+        *held = capability;
+    else
+        bpf_map_update_elem(&held_capabilities, &thread, &capability, BPF_ANY);
+}
+
+/* Starts a sample that stands for all the small objects since the previous one. */
+static __always_inline struct scratch *begin_small_sample(enum record_source source, struct capability_account *account,
+                                                          const struct pt_regs *registers)
+{
+    __u64 bytes = unsampled_bytes(account);
+    struct scratch *scratch = sample_begin(source, bytes);
+    if (!scratch)
+        return NULL;
+    take_registers(&scratch->header.registers, registers);
+    account->accounted += bytes;
+    account->probe_due = jittered(alloc_control.probe_bytes);
+    account->sampled = true;
+    return scratch;
+}
+
+/* Whether this is the write that fills in a new object, and neither the collector's nor a later update. */
+static __always_inline bool is_first_write(struct capability_account *account, __u64 address, __u64 hp, __u64 block)
+{
+    if (address > hp || hp - user_word(block) >= RTS_BLOCK_BYTES || (address ^ hp) >= RTS_BLOCK_BYTES)
+        return false;
+    __u64 small = account->total - account->large;
+    if (address == account->last_word && small - account->total_at_last_word < SMALLEST_NURSERY_BYTES)
+        return false;
+    account->last_word = address;
+    account->total_at_last_word = small;
+    return true;
+}
+
+SEC("?perf_event")
+int on_watched_write(struct bpf_perf_event_data *context)
+{
+    __u64 thread = bpf_get_current_pid_tgid(), address = context->addr;
+    const __u64 *held = bpf_map_lookup_elem(&held_capabilities, &thread);
+    __u64 capability = context->regs.r13 - RTS_CAP_TO_BASEREG;
+    struct capability_account *account = current_account(capability);
+    if (!account && held)
+        account = current_account(capability = *held);
+    if (!account)
+        return 0;
+    __u64 block = user_word(capability + RTS_CAP_CURRENT_NURSERY);
+    /* The runtime points a block back at the current one when it takes the block between them for itself. */
+    bool is_descriptor = address % RTS_MEGABLOCK_BYTES < RTS_DESCRIPTOR_TABLE_BYTES;
+    bool counts =
+        is_descriptor ? user_word(address) == block : is_first_write(account, address, context->regs.r12, block);
+    struct scratch *scratch = counts ? begin_small_sample(SOURCE_WATCH, account, &context->regs) : NULL;
+    if (scratch) {
+        __u64 bytes = is_descriptor ? 0 : MIN(address % RTS_BLOCK_BYTES + 8, ALLOC_HEAP_COPY_BYTES);
+        copy_section(slot_of(SOURCE_WATCH), SECTION_ALLOCATION, is_descriptor ? ALLOCATION_SMALL : ALLOCATION_WORD,
+                     address + 8 - bytes, bytes);
+        sample_end(SOURCE_WATCH);
+    }
+    notify(capability, address);
+    return 0;
+}
+
+static __always_inline void sample_heap_check(struct pt_regs *context, struct capability_account *account)
+{
+    __u64 capability = context->r13 - RTS_CAP_TO_BASEREG, bytes = unsampled_bytes(account);
+    if (!bytes || (account->sampled && bytes < account->probe_due))
+        return;
+    struct failed_heap_check check = {.bytes = user_word(capability + RTS_CAP_HP_ALLOC)};
+    /* Without a heap check, a primop found the nursery used up; or the large objects' limit, which says nothing. */
+    if (!check.bytes && user_word(user_word(capability + RTS_CAP_CURRENT_NURSERY) + RTS_DESCRIPTOR_LINK))
+        return;
+    struct scratch *scratch = begin_small_sample(SOURCE_PROBE, account, context);
+    if (!scratch)
+        return;
+    if (!read_user(check.stack, sizeof(check.stack), context->rbp))
+        read_user(check.stack, 3 * sizeof(__u64), context->rbp);
+    check.closure_info =
+        user_word((has_type(check.stack[0], CLOSURE_RET_FUN) ? check.stack[2] : check.stack[1]) & ~7ULL);
+    add_section(scratch, SECTION_ALLOCATION, check.bytes ? ALLOCATION_HEAP_CHECK : ALLOCATION_SMALL, 0, &check,
+                sizeof(check));
+    sample_end(SOURCE_PROBE);
+}
+
+/* Every capability that runs Haskell code passes here for each collection and each time slice. */
+SEC("?uprobe")
+int on_leave(struct pt_regs *context)
+{
+    __u64 capability = context->r13 - RTS_CAP_TO_BASEREG;
+    struct capability_account *account = probed_account(context, capability);
+    if (!account)
+        return 0;
+    remember_holder(capability);
+    if (user_word(capability + RTS_CAP_RET) == RTS_RET_HEAP_OVERFLOW)
+        sample_heap_check(context, account);
+    notify(capability, 0);
+    return 0;
+}
+
+/* Only for dense sampling on a machine without watchpoints. */
+SEC("?uprobe")
+int on_next_block(struct pt_regs *context)
+{
+    struct capability_account *account = probed_account(context, context->r13 - RTS_CAP_TO_BASEREG);
+    if (account)
+        sample_heap_check(context, account);
+    return 0;
+}
+
+SEC("?uprobe")
+int on_large_object(struct pt_regs *context)
+{
+    enum {
+        MAX_OBJECT_WORDS = 1ULL << 37 /* the heap's whole address space: the runtime refuses more */
+    };
+    __u64 bytes = context->rsi * 8;
+    struct capability_account *account = context->rsi < MAX_OBJECT_WORDS ? probed_account(context, context->rdi) : NULL;
+    if (!account)
+        return 0;
+    account->large += bytes;
+    /* The smaller ones are pooled, and the one that fills the pool stands for it. */
+    if (bytes < alloc_control.interval_bytes / 4) {
+        account->large_pool += bytes;
+        if (account->large_pool < account->large_due)
+            return 0;
+        bytes = account->large_pool;
+        account->large_pool = 0;
+        account->large_due = jittered(alloc_control.interval_bytes / 2);
+    }
+    struct scratch *scratch = sample_begin(SOURCE_PROBE, bytes);
+    if (!scratch)
+        return 0;
+    take_registers(&scratch->header.registers, context);
+    add_section(scratch, SECTION_ALLOCATION, ALLOCATION_LARGE, 0, scratch, 0);
+    sample_end(SOURCE_PROBE);
+    return 0;
+}
+
+SEC("?uprobe")
+int on_collection_start(__attribute__((unused)) struct pt_regs *context)
+{
+    struct process_account *process = process_account_of(bpf_get_current_task_btf());
+    if (process)
+        process->collection_start_ns = bpf_ktime_get_ns();
+    return 0;
+}
+
+__noinline int update_total(__u64 capability)
+{
+    return current_account(capability) != NULL;
+}
+
+/* A collection brings the runtime's totals up to date, and a program ends with one. */
+SEC("?uprobe")
+int on_collection_end(struct pt_regs *context)
+{
+    struct process_account *process = process_account_of(bpf_get_current_task_btf());
+    if (!process)
+        return 0;
+    if (process->collection_start_ns) {
+        __u64 pause_ns = bpf_ktime_get_ns() - process->collection_start_ns;
+        process->collection_start_ns = 0;
+        process->collections++;
+        process->pause_ns += pause_ns;
+        process->longest_pause_ns = MAX(process->longest_pause_ns, pause_ns);
+    }
+    __s64 distance = (__s64)bpf_get_attach_cookie(context) >> 16;
+    if (distance)
+        probed_account(context, context->rip + distance);
+    for (__u32 i = 0; i < ALLOC_MAX_CAPABILITIES && i < process->capability_count; i++)
+        update_total(process->capabilities[i]);
+    return 0;
+}
+
+SEC("?uprobe")
+int on_counted_entry(struct pt_regs *context)
+{
+    struct process_account *process = process_account_of(bpf_get_current_task_btf());
+    if (process)
+        __sync_fetch_and_add(&process->entries[bpf_get_attach_cookie(context) % ALLOC_MAX_COUNTED], 1);
+    return 0;
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause */
+/* What the allocation programs and userspace tell each other. docs/allocation.md has the method. */
+#pragma once
+
+#include "bpf/protocol.h"
+
+enum {
+    RTS_CAP_NURSERY = 904,
+    RTS_RET_HEAP_OVERFLOW = 1,
+    RTS_BLOCK_BYTES = 4096,
+    RTS_MEGABLOCK_BYTES = 1 << 20,
+    /* A megablock starts with the descriptors of its blocks. */
+    RTS_DESCRIPTOR_BYTES = 64,
+    RTS_DESCRIPTOR_TABLE_BYTES = RTS_MEGABLOCK_BYTES / RTS_BLOCK_BYTES * RTS_DESCRIPTOR_BYTES,
+    RTS_DESCRIPTOR_LINK = 16,
+    RTS_DESCRIPTOR_BACK = 24,
+
+    ALLOC_MAX_PROCESSES = 1024,
+    ALLOC_MAX_CAPABILITIES = 256, /* of one process */
+    ALLOC_MAX_COUNTED = 16,       /* functions */
+    ALLOC_HEAP_COPY_BYTES = 512,
+    ALLOC_RESUME_WORDS = 8,
+};
+
+/* The `detail` of a SECTION_ALLOCATION. */
+enum allocation_kind {
+    ALLOCATION_WORD,       /* a watched word was written. The payload is the heap up to and including it */
+    ALLOCATION_HEAP_CHECK, /* a heap check failed. The payload is a struct failed_heap_check */
+    ALLOCATION_SMALL,      /* the runtime took a block for small arrays or pinned objects */
+    ALLOCATION_LARGE,
+};
+
+struct failed_heap_check {
+    __u64 bytes;
+    __u64 closure_info;              /* of the function or thunk that may be about to be entered again, or 0 */
+    __u64 stack[ALLOC_RESUME_WORDS]; /* among which is the continuation, if it was neither */
+};
+
+/* Userspace changes these while the programs run. */
+struct alloc_control {
+    __u64 start_ns;       /* a process that is older allocated before the recording began */
+    __u64 interval_bytes; /* the mean distance between samples */
+    __u64 probe_bytes;    /* a failed heap check is sampled once about this much lacks a sample */
+};
+
+struct capability_key {
+    struct process_key process;
+    __u64 address;
+};
+
+/* All in bytes, from when the recording began. Only the thread that holds the capability writes them. */
+struct capability_account {
+    __u64 baseline;  /* the runtime's own figure at that time */
+    __u64 total;     /* as last seen */
+    __u64 large;     /* the part of the total in large objects */
+    __u64 accounted; /* the part of the rest that samples stand for, or that is too early to be sampled */
+    __u64 large_pool, large_due, probe_due;
+    __u64 last_word, total_at_last_word;
+    __u32 total_offset; /* of Capability.total_allocated */
+    __u32 sampled;
+};
+
+struct process_account {
+    __u64 collections, pause_ns, longest_pause_ns, collection_start_ns;
+    __u64 entries[ALLOC_MAX_COUNTED];
+    __u32 pid;
+    __u32 capability_count;
+    __u64 capabilities[ALLOC_MAX_CAPABILITIES];
+};
+
+/* Tells the thread that aims watchpoints where a capability is, and which OS thread holds it. */
+struct alloc_notice {
+    struct capability_key capability;
+    __u64 thread_pointer;
+    __u64 watched_address; /* of the watchpoint that fired, or 0 */
+    __u32 pid, tid;
+};
+_Static_assert(sizeof(struct alloc_notice) == 48, "shared with BPF");
+
+/* A runtime probe's cookie: the offset of Capability.total_allocated, and how far MainCapability is from the probe. */
+#define ALLOC_COOKIE(total_offset, distance) ((__u64)(distance) << 16 | (total_offset))

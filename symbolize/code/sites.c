@@ -1,0 +1,96 @@
+#include "symbolize/code/sites.h"
+
+#define BYTES(text) ((struct pattern){text, sizeof(text) - 1})
+
+enum {
+    RUNTIME_REACH_BYTES = 2 << 20, /* a runtime is under 1 MB, and is linked in one piece */
+    ROUTINE_REACH_BYTES = 1024,
+    CALL_BYTES = 5,
+};
+
+struct pattern {
+    const char *bytes;
+    size_t length;
+};
+
+/* The address of the first match that starts in [from, from + reach), or 0. */
+static uint64_t find(const struct image *image, uint64_t from, uint64_t reach, struct pattern pattern)
+{
+    struct cursor code = image_cursor(image, from);
+    size_t length = MIN(cursor_left(&code), reach + pattern.length - 1);
+    const uint8_t *bytes, *match;
+    if (!cursor_take(&code, length, &bytes) || !(match = memmem(bytes, length, pattern.bytes, pattern.length)))
+        return 0;
+    return from + (uint64_t)(match - bytes);
+}
+
+/* A probe in the wrong place would corrupt the program, so a pattern that matches twice identifies nothing. */
+static uint64_t find_only(const struct image *image, uint64_t from, uint64_t end, struct pattern pattern)
+{
+    uint64_t first = find(image, from, end - from, pattern);
+    return first && !find(image, first + 1, end - first - 1, pattern) ? first : 0;
+}
+
+static bool branches_to(const struct image *image, uint64_t address, uint64_t target)
+{
+    struct cursor code = image_cursor(image, address + 1);
+    int32_t distance;
+    return CURSOR_READ(&code, &distance) && address + CALL_BYTES + (uint64_t)(int64_t)distance == target;
+}
+
+static uint64_t find_leave(const struct image *image, uint64_t from, uint64_t end)
+{
+    /* mov %rax,rRet; mov %r13,%rbx; jmp. Every other return to the scheduler stores a constant. */
+    struct pattern ending = BYTES("\x49\x89\x85\x90\x03\x00\x00\x4c\x89\xeb");
+    uint64_t found = find_only(image, from, end, ending);
+    return found ? found + ending.length : 0;
+}
+
+static uint64_t find_next_block(const struct image *image, uint64_t leave)
+{
+    /* movq $0,rHpAlloc, soon after a comparison with the size of a block. */
+    struct pattern clear = BYTES("\x49\xc7\x85\x88\x03\x00\x00\x00\x00\x00\x00");
+    uint64_t end = leave + ROUTINE_REACH_BYTES / 2, at = leave - ROUTINE_REACH_BYTES / 2;
+    for (; at < end && (at = find(image, at, end - at, clear)); at++)
+        if (find(image, at - 48, 48, BYTES("\x00\x10\x00\x00")))
+            return at;
+    return 0;
+}
+
+static uint64_t find_large(const struct image *image, uint64_t from, uint64_t end)
+{
+    /* movabs $max_words,%rax opens the path that a comparison with 408 words chooses. */
+    struct pattern limit = BYTES("\x48\xb8\x00\xfe\xff\xff\xff\xff\xff\x1f");
+    uint64_t at = find_only(image, from, end, limit);
+    if (!at)
+        return 0;
+    /* The kernel emulates a branch, where it would single-step anything else. */
+    struct pattern test = BYTES("\x48\x39\xf0\x0f\x82"); /* cmp %rsi,%rax; jb */
+    if (find(image, at + limit.length, 1, test))
+        return at + limit.length + 3;
+    bool unoptimised = find(image, at - 40, 40, BYTES("\x48\x89\x75\xd0\x48\x81\x7d\xd0\x98\x01\x00\x00"));
+    return unoptimised ||
+                   find(image, at - ROUTINE_REACH_BYTES, ROUTINE_REACH_BYTES, BYTES("\x48\x81\xfe\x98\x01\x00\x00"))
+               ? at
+               : 0;
+}
+
+void sites_find(const struct image *image, uint64_t anchor, uint64_t collect_address, struct runtime_sites *sites)
+{
+    *sites = (struct runtime_sites){0};
+    const struct image_segment *segment = image_segment_at(image, anchor);
+    if (!segment || !segment->executable || anchor > INT64_MAX)
+        return;
+    uint64_t from = anchor - MIN(anchor - segment->address, (uint64_t)RUNTIME_REACH_BYTES);
+    uint64_t end = anchor + RUNTIME_REACH_BYTES;
+    sites->leave = find_leave(image, from, end);
+    sites->next_block = sites->leave ? find_next_block(image, sites->leave) : 0;
+    sites->large = find_large(image, from, end);
+    size_t count = 0;
+    for (uint64_t at = from; collect_address && count < SITES_MAX_COLLECTIONS && at < end; at++) {
+        if (!(at = find(image, at, end - at, BYTES("\xe8"))))
+            break;
+        if (branches_to(image, at, collect_address))
+            sites->collection_calls[count++] = at;
+    }
+}

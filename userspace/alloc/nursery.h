@@ -1,0 +1,32 @@
+/* Looks ahead in a running capability's nursery, to find the block that it will fill after so many more bytes. */
+#pragma once
+
+#include "bpf/alloc_protocol.h"
+#include "symbolize/base/map.h"
+
+/* Copies another process's memory: all of it, or false. */
+struct memory_reader {
+    bool (*read)(void *context, uint64_t runtime_address, size_t length, void *into);
+    void *context;
+};
+
+/* Zero it to start. */
+struct nursery_path {
+    uint64_t nursery;      /* the runtime's struct for the one in use */
+    struct map successors; /* a large nursery comes in chunks: which one followed each, the last time */
+};
+
+struct nursery_place {
+    uint64_t word_address;
+    uint64_t next_descriptor; /* of the block after that word's, or 0 */
+};
+
+/* Notes which nursery, or chunk of one, the capability has now. */
+void nursery_path_observe(struct nursery_path *path, uint64_t nursery);
+/*
+ * The place `ahead_bytes` after the start of the block with the descriptor `current`. False if it lies beyond a whole
+ * lap of the nursery or beyond the next chunk, or if the list changed as it was read.
+ */
+bool nursery_path_find(const struct nursery_path *path, const struct memory_reader *memory, uint64_t current,
+                       uint64_t ahead_bytes, struct nursery_place *place);
+void nursery_path_deinit(struct nursery_path *path);

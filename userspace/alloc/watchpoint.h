@@ -1,0 +1,20 @@
+/* A hardware watchpoint on one word, for one thread, that runs a BPF program after each write. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Zero it to start. */
+struct watchpoint {
+    bool open;
+    int fd;
+    uint64_t address; /* 0 while it is off */
+};
+
+/* Whether this machine has watchpoints that fire. Some hypervisors accept them and never do. */
+bool watchpoints_work(void);
+/* Opens it if need be. False if the thread has gone, or a debugger holds its registers. */
+bool watchpoint_aim(struct watchpoint *watchpoint, pid_t tid, int program_fd, uint64_t runtime_address);
+void watchpoint_switch_off(struct watchpoint *watchpoint);
+void watchpoint_deinit(struct watchpoint *watchpoint);
