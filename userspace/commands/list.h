@@ -2,6 +2,7 @@
 /* Looking at a program */
 
 /* Reading profiles */
+COMMAND(report)
 
 /* Comparing runs */
 

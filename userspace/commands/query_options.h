@@ -9,7 +9,7 @@
 extern const struct argp query_samples_argp;
 /* --focus, --ignore, --hide, --callers, --invert, --by, --split, --gc, --fold-recursion, --raw */
 extern const struct argp query_stacks_argp;
-/* Both of those, and --limit and --min-percent. */
+/* Both of those, and --sort, --limit and --min-percent. */
 extern const struct argp query_argp;
 
 /*
@@ -18,3 +18,5 @@ extern const struct argp query_argp;
  */
 MUST_CHECK struct error *query_load_profile(struct query *query, const char *const *paths, size_t path_count,
                                             struct profile **profile);
+/* Warns of each pattern that matches nothing in the profile, nor in `other`, which may be NULL. */
+void query_warn_of_patterns(const struct query *query, const struct profile *profile, const struct profile *other);

@@ -27,6 +27,8 @@ uint32_t call_tree_add_stack(struct call_tree *tree, const uint32_t *frames, uin
 void call_tree_add(struct call_tree *tree, struct view *view);
 /* Orders each node's children. Indices stay as they are; nothing may be added afterwards. */
 void call_tree_sort(struct call_tree *tree, const struct view *view, enum call_order order);
+/* The same for a tree whose frames are indices into `names`. */
+void call_tree_sort_by_name(struct call_tree *tree, const char *const *names);
 void call_tree_deinit(struct call_tree *tree);
 
 /*

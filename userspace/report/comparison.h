@@ -9,8 +9,9 @@ struct comparison_options {
 };
 
 struct change {
-    double before, after; /* in the comparison's unit, scaled */
-    double noise;         /* the largest difference that chance explains */
+    double before, after;  /* in the comparison's unit, scaled */
+    double noise;          /* the largest difference that chance explains */
+    double sampling_error; /* the standard error of the difference */
     bool significant;
 };
 
@@ -36,6 +37,12 @@ MUST_CHECK struct error *comparison_create(struct profile *before, const struct 
                                            struct comparison_options options, struct comparison **comparison);
 void comparison_destroy(struct comparison *comparison);
 DEFINE_SCOPED(struct comparison, comparison_destroy)
+
+/*
+ * Whether the total grew by more than `percent`, and by more than sampling explains. Between normalized profiles:
+ * whether a significant change gave a function more than that many points of the total.
+ */
+bool comparison_exceeds(const struct comparison *comparison, double percent);
 
 MUST_CHECK struct error *comparison_write_text(const struct comparison *comparison, FILE *out);
 MUST_CHECK struct error *comparison_write_markdown(const struct comparison *comparison, FILE *out);

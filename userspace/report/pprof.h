@@ -6,7 +6,7 @@
 
 struct pprof_options {
     bool thread_labels; /* label samples with pid, OS thread, Haskell thread, capability and thread label */
-    bool one_event;     /* only the query's event, with the value types that Go gives it: (samples, cpu) and so on */
+    bool one_event;     /* only the query's event: the values are samples, then cpu, alloc_space, wall or calls */
     uint32_t max_depth; /* a deeper stack keeps both its ends, with [elided] between; 0 for no limit */
     /* Only these samples, as indices into profile->samples: a slice of a view's, say. NULL for all. */
     const uint32_t *samples;

@@ -67,7 +67,7 @@ struct query {
     bool gc_caller, raw, invert, fold_recursion;
 
     /* How much text is printed. */
-    bool has_limit, has_min_percent;
+    bool sort_by_total, has_limit, has_min_percent;
     uint64_t limit;     /* rows of a table; 0 for all */
     double min_percent; /* of a line of the tree */
 };
@@ -78,10 +78,20 @@ MUST_CHECK struct error *query_set(struct query *query, const char *name, const 
 void query_count_back_from(struct query *query, uint64_t now_ns);
 /* Without a profile, an end that is relative to its start is left open. */
 struct time_range query_time_range(const struct query *query, const struct profile *profile);
+/* The part of the profile's own span that lies in that range. Neither end is open. */
+struct time_range query_span(const struct query *query, const struct profile *profile);
 enum event query_event(const struct query *query, const struct profile *profile);
 /* Fails, with the remedy, if the profile cannot answer: an event that was not recorded, say. */
 MUST_CHECK struct error *query_check(const struct query *query, const struct profile *profile);
 
+/* "12.5" or "12.5%". `what` names the option in an error. */
+MUST_CHECK struct error *query_parse_percent(const char *what, const char *text, double *percent);
+const char *query_unit_name(enum unit unit);
+const char *query_split_name(enum split_key key);
+
+/* Whether it selects by anything finer than a process, or by the frames of a stack. */
+bool query_filters_threads(const struct query *query);
+bool query_filters_stacks(const struct query *query);
 bool query_wants_process(const struct query *query, const struct recording_process *process);
 /* By process, thread, label and capability alone. */
 bool query_wants_thread(const struct query *query, const struct profile *profile, const struct profile_sample *sample);

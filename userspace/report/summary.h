@@ -35,6 +35,8 @@ struct summary_group {
 };
 
 typedef VEC(struct summary_group) summary_groups;
+typedef VEC(struct summary_thread) summary_threads;
+typedef VEC(uint32_t) summary_process_ids;
 
 struct summary {
     struct view *view;
@@ -48,7 +50,7 @@ struct summary {
 
     /* Of every event. */
     struct summary_amount by_event[EVENT_COUNT];
-    VEC(struct summary_thread) threads; /* when there are very many, those that did least are left out */
+    summary_threads threads; /* when there are very many, those that did least are left out */
     struct view *calls_view;
     struct function_table calls; /* `self` is the entries of each --count function */
 
@@ -68,6 +70,22 @@ DEFINE_SCOPED(struct summary, summary_destroy)
 /* Adds all that the profile holds now. Call profile_drop_samples before calling it again. */
 void summary_update(struct summary *summary);
 uint64_t summary_lost(const struct summary *summary);
+
+/* Each is false if the figure was not measured, or not for what the query selects. */
+bool summary_allocated_bytes(const struct summary *summary, uint64_t *bytes);
+bool summary_kernel_cpu_ns(const struct summary *summary, uint64_t *ns);
+/* Whether the runtime's records, which are a process's, describe what the query selects. */
+bool summary_runtime_applies(const struct summary *summary);
+/* An activity's fraction of the view's event. */
+double summary_activity_share(const struct summary *summary, enum activity activity);
+/* If the samples are too few to trust: a warning with the remedy, which the caller frees. Otherwise NULL. */
+char *summary_sparse_warning(enum event event, uint64_t samples);
+
+/* Each fills an empty list, heaviest first. */
+void summary_list_groups(const summary_groups *groups, summary_groups *listed);
+void summary_list_unnamed(const struct summary *summary, summary_groups *listed);
+void summary_list_processes(const struct summary *summary, summary_process_ids *ids);
+void summary_list_threads(const struct summary *summary, summary_threads *listed);
 
 /* The screen, within 100 columns. */
 void summary_print(const struct summary *summary, FILE *out);

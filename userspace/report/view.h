@@ -31,6 +31,8 @@ struct view_stack {
     const uint32_t *locations; /* the profile's location behind each frame, or RECORDING_NONE */
     uint32_t depth;
     uint32_t leaf; /* the index of the frame that gets the self weight */
+    /* The location of the code that was running, or waiting, whatever the query hides; or RECORDING_NONE. */
+    uint32_t running;
 };
 
 struct view {
@@ -62,6 +64,12 @@ bool view_selects(struct view *view, const struct profile_sample *sample);
 struct view_stack view_stack(struct view *view, const struct profile_sample *sample);
 /* The frame with this role and name among those seen so far, or RECORDING_NONE. */
 uint32_t view_find_frame(const struct view *view, enum frame_role role, const char *name);
+
+/* What tells a sample's part of a split from the others, 0 being "none"; and its name, until the view is next used. */
+uint64_t view_split_value(const struct profile *profile, const struct profile_sample *sample, enum split_key key);
+const char *view_split_name(struct view *view, const struct profile_sample *sample, enum split_key key);
+/* The name of a location under --by package: for code outside any package, its file's. Lives as long as the profile. */
+const char *view_package_name(const struct profile *profile, const struct recording_location *location);
 
 /* What weights are in: "nanoseconds", "bytes", "calls", or "samples" for folded input. */
 const char *view_unit(const struct view *view);

@@ -126,3 +126,15 @@ void output_file_deinit(struct output_file *file)
     free(file->path);
     *file = (struct output_file){0};
 }
+
+struct error *output_file_check_not_input(const char *path, const char *const *inputs, size_t input_count)
+{
+    struct stat output, input;
+    if (stat(path, &output) || !S_ISREG(output.st_mode))
+        return NULL;
+    for (size_t i = 0; i < input_count; i++)
+        if (!stat(inputs[i], &input) && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+            return error_create(ERROR_USAGE, "%s is an input too, and would be lost; choose another name with -o",
+                                path);
+    return NULL;
+}

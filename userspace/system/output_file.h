@@ -23,3 +23,6 @@ MUST_CHECK struct error *output_file_publish(struct output_file *file, bool keep
 MUST_CHECK struct error *output_file_finish(struct output_file *file);
 /* Removes a file that was never published. Safe on a zeroed or finished one. */
 void output_file_deinit(struct output_file *file);
+
+/* A usage error if writing `path` would replace one of the inputs. */
+MUST_CHECK struct error *output_file_check_not_input(const char *path, const char *const *inputs, size_t input_count);

@@ -1,0 +1,294 @@
+#include "userspace/recording/decoder.h"
+
+#include "symbolize/base/text.h"
+#include "userspace/recording/wire.h"
+
+/* The fields of one record. After the first that is missing or out of range, `bad` is set and all read as empty. */
+struct fields {
+    struct recording_decoder *decoder;
+    struct cursor cursor;
+    bool bad;
+};
+
+static inline uint64_t number_up_to(struct fields *fields, uint64_t most)
+{
+    uint64_t value = 0;
+    fields->bad = fields->bad || !cursor_varint(&fields->cursor, &value) || value > most;
+    return fields->bad ? 0 : value;
+}
+
+static uint64_t number(struct fields *fields)
+{
+    return number_up_to(fields, UINT64_MAX);
+}
+
+static uint32_t number32(struct fields *fields)
+{
+    return (uint32_t)number_up_to(fields, UINT32_MAX);
+}
+
+static uint32_t look_up(struct fields *fields, const id_list *ids, uint64_t index)
+{
+    fields->bad = fields->bad || index >= ids->count;
+    return fields->bad ? 0 : ids->items[index];
+}
+
+static uint32_t id_field(struct fields *fields, const id_list *ids)
+{
+    return look_up(fields, ids, number(fields));
+}
+
+static uint32_t optional_id_field(struct fields *fields, const id_list *ids)
+{
+    uint64_t stored = number(fields);
+    return stored ? look_up(fields, ids, stored - 1) : RECORDING_NONE;
+}
+
+static const char *string_field(struct fields *fields)
+{
+    uint64_t id = number_up_to(fields, fields->decoder->strings.count);
+    return id ? fields->decoder->strings.items[id - 1] : "";
+}
+
+/* Lasts until the next one. */
+static const char *passing_text(struct fields *fields)
+{
+    const char *text = "";
+    fields->bad = fields->bad || !cursor_string(&fields->cursor, &text) || strlen(text) > RECORDING_MAX_TEXT_BYTES;
+    if (fields->bad || !*text)
+        return "";
+    size_t bytes = strlen(text) + 1;
+    VEC_RESERVE(&fields->decoder->text, bytes);
+    return text_clean(memcpy(fields->decoder->text.items, text, bytes));
+}
+
+static const char *kept_text(struct fields *fields)
+{
+    return strings_keep(fields->decoder->visitor.strings, passing_text(fields));
+}
+
+static uint64_t time_field(struct fields *fields)
+{
+    struct recording_decoder *decoder = fields->decoder;
+    decoder->previous_ns += wire_unzigzag(number(fields));
+    return decoder->previous_ns + decoder->clock_offset_ns;
+}
+
+/* A count, then that many numbers. */
+static void array_field(struct fields *fields, uint64_t *values, size_t known)
+{
+    for (uint64_t i = 0, count = number_up_to(fields, known); i < count; i++)
+        values[i] = number(fields);
+}
+
+/* Room for the id that the visitor gives to the next thing of a kind. */
+static uint32_t *next_id(struct fields *fields, id_list *ids)
+{
+    fields->bad = fields->bad || ids->count >= RECORDING_MAX_IDS;
+    if (fields->bad)
+        return NULL;
+    VEC_PUSH(ids, 0);
+    return &ids->items[ids->count - 1];
+}
+
+#define VISIT(fields, callback, ...)                                                                                   \
+    ((fields)->bad ? NULL : (fields)->decoder->visitor.callback((fields)->decoder->visitor.context, __VA_ARGS__))
+
+static struct error *read_segment(struct fields *fields)
+{
+    struct recording_decoder *decoder = fields->decoder;
+    struct recording_label labels[RECORDING_MAX_LABELS];
+    struct recording_segment segment = {.labels = labels};
+    segment.monotonic_ns = number(fields);
+    segment.realtime_ns = number(fields);
+    array_field(fields, segment.period, EVENT_COUNT);
+    segment.command = kept_text(fields);
+    segment.host = kept_text(fields);
+    segment.kernel = kept_text(fields);
+    segment.label_count = number_up_to(fields, RECORDING_MAX_LABELS);
+    for (size_t i = 0; i < segment.label_count; i++) {
+        labels[i].key = kept_text(fields);
+        labels[i].value = kept_text(fields);
+    }
+    decoder->strings.count = decoder->files.count = decoder->processes.count = decoder->locations.count = 0;
+    decoder->lane_depths.count = 0;
+    decoder->clock_offset_ns = segment.realtime_ns - segment.monotonic_ns;
+    decoder->in_segment = !fields->bad;
+    return VISIT(fields, segment, &segment);
+}
+
+static struct error *read_string(struct fields *fields)
+{
+    fields->bad = fields->decoder->strings.count >= RECORDING_MAX_IDS;
+    VEC_PUSH(&fields->decoder->strings, kept_text(fields));
+    return NULL;
+}
+
+static struct error *read_file(struct fields *fields)
+{
+    struct recording_file file;
+    file.path = string_field(fields);
+    file.build_id = string_field(fields);
+    file.root = string_field(fields);
+    file.bytes = number(fields);
+    file.modified_ns = number(fields);
+    uint32_t *id = next_id(fields, &fields->decoder->files);
+    return VISIT(fields, file, &file, id);
+}
+
+static struct error *read_process(struct fields *fields)
+{
+    struct recording_process process;
+    memset(&process, 0, sizeof(process));
+    process.name = string_field(fields);
+    process.command_line = string_field(fields);
+    process.directory = string_field(fields);
+    process.cgroup = string_field(fields);
+    process.ghc_version = string_field(fields);
+    process.rts_way = string_field(fields);
+    process.pid = number32(fields);
+    process.parent_pid = number32(fields);
+    process.start_ns = number(fields);
+    process.haskell = number_up_to(fields, 1);
+    process.has_uid = number_up_to(fields, 1);
+    process.uid = number32(fields);
+    uint32_t *id = next_id(fields, &fields->decoder->processes);
+    return VISIT(fields, process, &process, id);
+}
+
+static struct error *read_location(struct fields *fields)
+{
+    struct recording_location location;
+    memset(&location, 0, sizeof(location));
+    struct name *name = &location.name;
+    name->function = string_field(fields);
+    name->raw = string_field(fields);
+    name->package = string_field(fields);
+    name->module = string_field(fields);
+    name->type = string_field(fields);
+    name->function_file = string_field(fields);
+    name->source_file = string_field(fields);
+    location.file = optional_id_field(fields, &fields->decoder->files);
+    location.address = number(fields);
+    name->procedure_address = location.address - wire_unzigzag(number(fields));
+    name->function_line = number32(fields);
+    name->line = number32(fields);
+    name->column = number32(fields);
+    name->end_line = number32(fields);
+    name->end_column = number32(fields);
+    name->kind = (uint8_t)number_up_to(fields, NAME_MARKER);
+    name->evidence = (uint8_t)number_up_to(fields, UINT8_MAX);
+    name->flags = (uint8_t)number_up_to(fields, UINT8_MAX);
+    name->closure_type = (uint8_t)number_up_to(fields, UINT8_MAX);
+    uint32_t *id = next_id(fields, &fields->decoder->locations);
+    return VISIT(fields, location, &location, id);
+}
+
+static struct error *read_note(struct fields *fields)
+{
+    const char *note = kept_text(fields);
+    return VISIT(fields, note, note);
+}
+
+static struct error *read_sample(struct fields *fields)
+{
+    struct recording_decoder *decoder = fields->decoder;
+    struct recording_sample sample;
+    struct stack_delta delta;
+    sample.time_ns = time_field(fields);
+    delta.lane = (uint32_t)number_up_to(fields, MIN(decoder->lane_depths.count, (size_t)RECORDING_MAX_LANES));
+    if (delta.lane == decoder->lane_depths.count)
+        VEC_PUSH(&decoder->lane_depths, 0);
+    sample.event = (uint8_t)number_up_to(fields, EVENT_COUNT - 1);
+    sample.weight = number(fields);
+    sample.process = id_field(fields, &decoder->processes);
+    sample.os_thread = number32(fields);
+    sample.thread = number(fields);
+    sample.capability = number32(fields) - 1;
+    sample.closure = optional_id_field(fields, &decoder->locations);
+    sample.thread_allocated = number(fields);
+    sample.activity = (uint8_t)number_up_to(fields, ACTIVITY_COUNT - 1);
+    sample.walk_end = (uint8_t)number_up_to(fields, WALK_END_COUNT - 1);
+    sample.caller_depth = number32(fields);
+    delta.shared = (uint32_t)number_up_to(fields, decoder->lane_depths.items[delta.lane]);
+    uint32_t added = (uint32_t)number_up_to(fields, RECORDING_MAX_DEPTH - delta.shared);
+    sample.label = passing_text(fields);
+
+    VEC_RESERVE(&decoder->frames, added);
+    for (uint32_t i = 0; i < added && !fields->bad; i++)
+        decoder->frames.items[i] = look_up(fields, &decoder->locations, number_up_to(fields, UINT32_MAX));
+    sample.frames = decoder->frames.items;
+    sample.depth = decoder->lane_depths.items[delta.lane] = delta.shared + added;
+    fields->bad = fields->bad || sample.caller_depth > sample.depth;
+    return VISIT(fields, sample, &sample, delta);
+}
+
+static struct error *read_counters(struct fields *fields)
+{
+    struct recording_counters counters = {.time_ns = time_field(fields)};
+    counters.other_ticks = number(fields);
+    counters.has_cpu_ns = number_up_to(fields, 1);
+    counters.cpu_ns = number(fields);
+    array_field(fields, counters.lost, LOSS_COUNT);
+    return VISIT(fields, counters, &counters);
+}
+
+static struct error *read_runtime(struct fields *fields)
+{
+    struct recording_runtime runtime = {.time_ns = time_field(fields)};
+    runtime.process = id_field(fields, &fields->decoder->processes);
+    runtime.allocated_bytes = number(fields);
+    runtime.has_collections = number_up_to(fields, 1);
+    runtime.collections = number(fields);
+    runtime.pause_ns = number(fields);
+    runtime.longest_pause_ns = number(fields);
+    return VISIT(fields, runtime, &runtime);
+}
+
+static const struct {
+    const char *name;
+    struct error *(*read)(struct fields *fields);
+} record_kinds[] = {
+    [RECORD_SEGMENT] = {"segment record", read_segment},
+    [RECORD_STRING] = {"string record", read_string},
+    [RECORD_FILE] = {"file record", read_file},
+    [RECORD_PROCESS] = {"process record", read_process},
+    [RECORD_LOCATION] = {"location record", read_location},
+    [RECORD_NOTE] = {"note record", read_note},
+    [RECORD_SAMPLE] = {"sample record", read_sample},
+    [RECORD_COUNTERS] = {"counters record", read_counters},
+    [RECORD_RUNTIME] = {"runtime record", read_runtime},
+};
+
+struct error *recording_decode_chunk(struct recording_decoder *decoder, const uint8_t *bytes, size_t length)
+{
+    decoder->lane_depths.count = decoder->previous_ns = 0;
+    for (struct cursor chunk = cursor_over(bytes, length); cursor_left(&chunk);) {
+        struct cursor start = chunk;
+        uint64_t tag, record_length;
+        const uint8_t *record;
+        if (!cursor_varint(&chunk, &tag) || !cursor_varint(&chunk, &record_length) ||
+            !cursor_take(&chunk, record_length, &record))
+            return cursor_error(&start, "record");
+        if (tag >= ARRAY_LENGTH(record_kinds) || !record_kinds[tag].read)
+            continue;
+        if (!decoder->in_segment && tag != RECORD_SEGMENT)
+            return cursor_error(&start, "record outside any segment");
+        struct fields fields = {.decoder = decoder, .cursor = cursor_over(record, record_length)};
+        TRY(record_kinds[tag].read(&fields));
+        if (fields.bad)
+            return cursor_error(&start, record_kinds[tag].name);
+    }
+    return NULL;
+}
+
+void recording_decoder_deinit(struct recording_decoder *decoder)
+{
+    VEC_DEINIT(&decoder->strings);
+    VEC_DEINIT(&decoder->files);
+    VEC_DEINIT(&decoder->processes);
+    VEC_DEINIT(&decoder->locations);
+    VEC_DEINIT(&decoder->lane_depths);
+    VEC_DEINIT(&decoder->frames);
+    VEC_DEINIT(&decoder->text);
+}

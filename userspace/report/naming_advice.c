@@ -1,0 +1,47 @@
+#include "userspace/report/naming_advice.h"
+
+/* Packages that cabal and stack cannot rebuild, or by default do not. */
+static bool comes_with_ghc(const char *package)
+{
+    static const char *const packages[] = {
+        "array",        "base",     "binary", "bytestring",       "containers", "deepseq",      "directory",
+        "exceptions",   "filepath", "ghc",    "ghc-bignum",       "ghc-boot",   "ghc-boot-th",  "ghc-heap",
+        "ghc-internal", "ghc-prim", "ghci",   "integer-gmp",      "mtl",        "os-string",    "pretty",
+        "process",      "stm",      "time",   "template-haskell", "unix",       "transformers",
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(packages); i++)
+        if (!strcmp(package + (*package == '~'), packages[i]))
+            return true;
+    return false;
+}
+
+static const char *haskell_advice(const char *package, const char *version)
+{
+    char *rest;
+    long major = strtol(version, &rest, 10), minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    bool has_ipe = major > 9 || (major == 9 && minor >= 6);
+    if (comes_with_ghc(package))
+        return has_ipe ? "these come with GHC, and need a GHC built with hadrian --flavour=release+ipe"
+                       : "these come with GHC, and need a GHC built with -g (hadrian's +debug_info flavour)";
+    if (has_ipe)
+        return "compile with -finfo-table-map (cabal: --ghc-options=-finfo-table-map), or with -g";
+    if (major)
+        return "compile with -g and do not strip (cabal: --enable-debug-info)";
+    return "compile with -finfo-table-map (GHC 9.6 and later), or with -g and do not strip";
+}
+
+const char *naming_advice(const struct profile *profile, const struct summary_group *package)
+{
+    switch (package->kind) {
+    case NAME_HASKELL:
+        return haskell_advice(package->name, profile->processes.items[package->unnamed_process].ghc_version);
+    case NAME_RTS:
+        return "the runtime's private C functions: link it statically and do not strip, or install its debug symbols";
+    case NAME_C:
+        return "install the debug symbols, or compile with -g and do not strip";
+    case NAME_KERNEL:
+        return "/proc/kallsyms hides its addresses: record as root, with sysctl kernel.kptr_restrict below 2";
+    default:
+        return "no compiled function was running, or none was found";
+    }
+}
