@@ -5,6 +5,7 @@
 COMMAND(report)
 
 /* Comparing runs */
+COMMAND(stat)
 
 /* Inspecting files and machines */
 

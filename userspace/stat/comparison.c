@@ -149,6 +149,7 @@ static void add_geometric_means(struct comparison *comparison)
     };
     SCOPED_VEC VEC(struct group) groups = {0};
     SCOPED_MAP struct map by_metric = {0};
+    VEC_RESERVE(&groups, comparison->pairs.items[0].changes.count);
     VEC_FOR_EACH (pair, &comparison->pairs) {
         VEC_FOR_EACH (change, &pair->changes) {
             bool added;

@@ -283,7 +283,7 @@ struct error *delimited_parse(const char *text, size_t length, const struct warn
 
 static void write_text_cell(const char *text, char separator, FILE *out)
 {
-    const char *quote = strpbrk(text, "\",;|") ? "\"" : "";
+    const char *quote = strpbrk(text, "\",;|[") ? "\"" : "";
     fprintf(out, "%s%s", quote, needs_guard(text) ? "'" : "");
     for (; *text; text++) {
         if (*text == '"')

@@ -115,7 +115,7 @@ static void print_closing_notes(const struct page *page)
         if (absence->is_group)
             print_line(page, false, "No RTS statistics for %s: %s.", absence->program, absence->reason);
     }
-    if (page->hid_metrics)
+    if (page->hid_metrics && !page->markdown)
         print_line(page, false, "--summarize shows every metric.");
 }
 

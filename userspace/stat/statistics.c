@@ -89,8 +89,8 @@ struct ratio statistics_ratio(const double *before, size_t before_count, const d
     double vb = covariance_of_means(before, before, before_count), va = covariance_of_means(after, after, after_count);
     double shared = paired ? covariance_of_means(before, after, before_count) : 0;
     double free_b = (double)before_count - 1, free_a = (double)after_count - 1;
-    ratio.degrees_of_freedom = paired ? free_b : pooled_freedom(va + vb, va * va / free_a + vb * vb / free_b);
-    double t2 = va + vb > 0 ? pow(statistics_critical_t(ratio.degrees_of_freedom), 2) : 0;
+    double freedom = paired ? free_b : pooled_freedom(va + vb, va * va / free_a + vb * vb / free_b);
+    double t2 = va + vb > 0 ? pow(statistics_critical_t(freedom), 2) : 0;
     if ((a - b) * (a - b) > t2 * fmax(va + vb - 2 * shared, 0))
         ratio.direction = a > b ? 1 : -1;
     /* The bounds solve (a - r b)^2 = t^2 Var(a - r b). There are none if `before` cannot be told from 0. */
@@ -101,9 +101,14 @@ struct ratio statistics_ratio(const double *before, size_t before_count, const d
         double root = sqrt(fmax(t2 * spread - t2 * t2 * (va * vb - shared * shared), 0));
         ratio.low = (a * b - t2 * shared - root) / leading;
         ratio.high = (a * b - t2 * shared + root) / leading;
+        if (a >= 0)
+            ratio.low = fmax(ratio.low, 0);
     }
-    if (a > 0 && b > 0)
+    if (a > 0 && b > 0) {
+        double squares = pow(va / (a * a), 2) / free_a + pow(vb / (b * b), 2) / free_b;
         ratio.log_variance = spread / (a * a * b * b);
+        ratio.log_freedom = paired ? free_b : pooled_freedom(ratio.log_variance, squares);
+    }
     return ratio;
 }
 
@@ -113,13 +118,13 @@ struct ratio statistics_geometric_mean(const struct ratio *ratios, size_t count)
     for (size_t i = 0; i < count; i++) {
         logs += log(ratios[i].value);
         variance += ratios[i].log_variance;
-        squares += ratios[i].log_variance * ratios[i].log_variance / ratios[i].degrees_of_freedom;
+        squares += ratios[i].log_variance * ratios[i].log_variance / ratios[i].log_freedom;
     }
     struct ratio mean = {.value = exp(logs / (double)count), .low = NAN, .high = NAN, .log_variance = NAN};
     if (!isfinite(variance))
         return mean;
-    mean.degrees_of_freedom = pooled_freedom(variance, squares);
-    double margin = statistics_critical_t(mean.degrees_of_freedom) * sqrt(variance) / (double)count;
+    mean.log_freedom = pooled_freedom(variance, squares);
+    double margin = statistics_critical_t(mean.log_freedom) * sqrt(variance) / (double)count;
     mean.low = mean.value * exp(-margin);
     mean.high = mean.value * exp(margin);
     mean.direction = (mean.low > 1) - (mean.high < 1);

@@ -14,9 +14,9 @@ struct summary {
 };
 
 struct ratio {
-    double value, low, high; /* after / before */
-    int direction;           /* 1 or -1 if the difference is significant, or 0 */
-    double log_variance, degrees_of_freedom;
+    double value, low, high;          /* after / before */
+    int direction;                    /* 1 or -1 if the difference is significant, or 0 */
+    double log_variance, log_freedom; /* of the logarithm of `value`, and that estimate's degrees of freedom */
 };
 
 /* The t for which Student's distribution has the share CONFIDENCE between -t and t. */
