@@ -52,6 +52,7 @@ UNIT_TEST(doubtful_files_name_the_cause)
         {"p//x\t1\nTotal\t1\n", "line 2: a label needs"},
         {"p//x\t1\n\"p//x\t1\n", "never closed"},
         {"p//x\t1e999\n", "out of range"},
+        {"metric,repeat,value\nrun//x,1,2\n", "one column each named program"},
         {"a,b\n1,2\n", "no results found"},
         {"[[[\"p\", \"x\"], 1]", "bad JSON"},
         {"[[[\"p\", 2], 1]]", "entry 1: expected"},

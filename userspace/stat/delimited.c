@@ -136,7 +136,8 @@ static bool read_first_label(const struct reader *reader, struct layout *layout)
     while (!*cell(reader, first))
         first++;
     *layout = (struct layout){.program = NO_COLUMN, .metric = first, .value = first + 1, .column_count = first + 2};
-    return strstr(cell(reader, first), "//");
+    const char *joint = strstr(cell(reader, first), "//");
+    return joint && joint != cell(reader, first);
 }
 
 /* Returns how sure it is: 3 for a header, 2 for a label and a number, 1 for a label, or 0. */
@@ -156,6 +157,9 @@ static int try_separator(const char *text, size_t length, char separator, struct
             sureness = found.has_header ? 3 : 1;
         }
         if (sureness == 3)
+            break;
+        /* What follows a header that lacks a column would read as labels with the wrong program. */
+        if (!sureness && reader.cell_count > 2 && column_named(&reader, "metric") != NO_COLUMN)
             break;
         const char *number = sureness ? cell(&reader, layout->value) : "";
         if (number_parse(number, '.', &value) || number_parse(number, ',', &value))
