@@ -3,6 +3,7 @@
 
 /* Reading profiles */
 COMMAND(report)
+COMMAND(diff)
 
 /* Comparing runs */
 COMMAND(stat)

@@ -1,0 +1,224 @@
+/* ghcprof diff: what changed between two profiles. */
+#include "userspace/commands/command.h"
+#include "userspace/commands/query_options.h"
+#include "userspace/report/comparison.h"
+#include "userspace/report/format.h"
+#include "userspace/system/output_file.h"
+
+#include <sys/stat.h>
+
+#define DEFAULT_NOISE_PERCENT 10
+
+enum {
+    OPTION_BEFORE = 0x100,
+    OPTION_AFTER,
+    OPTION_NORMALIZE,
+    OPTION_NOISE,
+    OPTION_FAIL_ABOVE,
+};
+
+enum side {
+    BEFORE,
+    AFTER,
+    SIDES,
+};
+
+struct diff {
+    const char *operands[SIDES];
+    size_t operand_count;
+    const char *ranges[SIDES];
+    const char *format, *output; /* `format` is NULL until it is known */
+    const char *fail_above;
+    struct query query;
+    struct comparison_options comparison;
+};
+
+static const struct argp_option options[] = {
+    {"format", 'f', "FORMAT", 0, "text (default), markdown, json, folded, svg or html", 0},
+    {"output", 'o', "FILE", 0,
+     "Write here, and not to standard output. Without -f the suffix picks the format: .txt, .md, .json, .folded, .svg "
+     "or .html",
+     0},
+    {"before", OPTION_BEFORE, "SINCE..UNTIL", 0, "Only this time range of BEFORE; either end may be left out", 0},
+    {"after", OPTION_AFTER, "SINCE..UNTIL", 0, "Only this time range of AFTER", 0},
+    {"normalize", OPTION_NORMALIZE, NULL, 0, "Compare shares, for profiles of different lengths", 0},
+    {"noise", OPTION_NOISE, "PERCENT", 0,
+     "How much a function's cost varies from run to run, beyond sampling error (default: 10)", 0},
+    {"fail-above", OPTION_FAIL_ABOVE, "PERCENT", 0, "Exit with 3 if the total grew by more than this", 0},
+    {0},
+};
+
+static struct error *choose_format(struct diff *diff)
+{
+    if (diff->format)
+        return NULL;
+    const char *suffix = strrchr(basename(diff->output), '.');
+    if (!suffix || !strcmp(suffix, ".txt"))
+        diff->format = "text";
+    else if (!strcmp(suffix, ".md"))
+        diff->format = "markdown";
+    else if (format_by_path(diff->output))
+        diff->format = format_by_path(diff->output)->name;
+    else
+        return error_create(ERROR_USAGE,
+                            "cannot tell the format of %s: name it with -f, or end the name in .txt, .md, .json, "
+                            ".folded, .svg or .html",
+                            diff->output);
+    return NULL;
+}
+
+static struct error *finish_options(struct diff *diff)
+{
+    if (diff->operand_count == 1 && diff->ranges[BEFORE] && diff->ranges[AFTER])
+        diff->operands[diff->operand_count++] = diff->operands[BEFORE];
+    if (diff->operand_count < SIDES)
+        return error_create(ERROR_USAGE, "give BEFORE and AFTER, or one profile with both --before and --after");
+    TRY(output_file_check_not_input(diff->output, diff->operands, SIDES));
+    return choose_format(diff);
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+    struct diff *diff = state->input;
+    switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = &diff->query;
+        return 0;
+    case 'f':
+        diff->format = value;
+        return 0;
+    case 'o':
+        diff->output = value;
+        return 0;
+    case OPTION_BEFORE:
+    case OPTION_AFTER:
+        diff->ranges[key == OPTION_AFTER] = value;
+        return 0;
+    case OPTION_NORMALIZE:
+        diff->comparison.normalize = true;
+        return 0;
+    case OPTION_NOISE:
+        command_check_option(state, query_parse_percent("--noise", value, &diff->comparison.noise_percent));
+        return 0;
+    case OPTION_FAIL_ABOVE:
+        diff->fail_above = value;
+        return 0;
+    case ARGP_KEY_ARG:
+        if (diff->operand_count == SIDES)
+            argp_error(state, "give only BEFORE and AFTER; to merge recordings, join their names with commas");
+        else
+            diff->operands[diff->operand_count++] = value;
+        return 0;
+    case ARGP_KEY_END:
+        command_check_option(state, finish_options(diff));
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static const struct argp argp = {
+    .options = options,
+    .parser = parse_option,
+    .args_doc = "BEFORE AFTER\nPROFILE --before RANGE --after RANGE",
+    .doc = "Show what changed between two profiles. Each is a recording, a daemon's folder or a file of folded stacks; "
+           "several joined by commas are merged.\v"
+           "Examples:\n"
+           "  ghcprof diff ghcprof.data.old ghcprof.data\n"
+           "  ghcprof diff before.data after.data -o change.svg\n"
+           "  ghcprof diff a1.data,a2.data b1.data,b2.data -e alloc -f json\n"
+           "  ghcprof diff /var/lib/ghcprof --before 02:50..03:00 --after 03:00..03:10",
+    .children = (const struct argp_child[]){{.argp = &query_argp}, {0}},
+};
+
+static struct error *set_range(struct query *query, const char *option, const char *range)
+{
+    SCOPED_FREE char *since = xstrdup(range);
+    char *until = strstr(since, "..");
+    if (!until)
+        return error_create(ERROR_USAGE, "%s takes SINCE..UNTIL, such as 20m..10m or +5s.., not '%s'", option, range);
+    *until = 0;
+    until += 2;
+    if (*since)
+        TRY(error_prefix(query_set(query, "since", since), "%s", option));
+    return *until ? error_prefix(query_set(query, "until", until), "%s", option) : NULL;
+}
+
+static struct error *load_side(const struct diff *diff, enum side side, struct query *query, struct profile **profile)
+{
+    *query = diff->query;
+    if (diff->ranges[side])
+        TRY(set_range(query, side == BEFORE ? "--before" : "--after", diff->ranges[side]));
+    SCOPED_FREE char *copy = xstrdup(diff->operands[side]);
+    SCOPED_VEC VEC(const char *) paths = {0};
+    struct stat status;
+    const char *separators = stat(copy, &status) ? "," : "";
+    for (char *rest = copy, *path; (path = strsep(&rest, separators));)
+        VEC_PUSH(&paths, path);
+    return query_load_profile(query, paths.items, paths.count, profile);
+}
+
+typedef struct error *comparison_writer(const struct comparison *comparison, FILE *out);
+
+static struct error *find_writer(const char *name, comparison_writer **write)
+{
+    const struct format *format = NULL;
+    error_destroy(format_by_name(name, &format));
+    *write = !strcmp(name, "text")       ? comparison_write_text
+             : !strcmp(name, "markdown") ? comparison_write_markdown
+             : format                    ? format->render_comparison
+                                         : NULL;
+    if (!*write)
+        return error_create(ERROR_USAGE, "diff writes text, markdown, json, folded, svg or html, not '%s'", name);
+    return NULL;
+}
+
+static void warn_of_comparison(const struct comparison *comparison)
+{
+    if (!comparison->before->samples.count || !comparison->after->samples.count)
+        warnings_add(&command_warnings, "no samples are selected from %s",
+                     comparison->before->samples.count ? "AFTER" : "BEFORE");
+}
+
+static struct error *diff_profiles(const struct diff *diff, struct output_file *output, bool *exceeded)
+{
+    comparison_writer *write;
+    double limit_percent = 0;
+    TRY(find_writer(diff->format, &write));
+    if (diff->fail_above)
+        TRY(query_parse_percent("--fail-above", diff->fail_above, &limit_percent));
+
+    struct query queries[SIDES];
+    SCOPED(profile_destroy_scoped) struct profile *before = NULL;
+    SCOPED(profile_destroy_scoped) struct profile *after = NULL;
+    SCOPED(comparison_destroy_scoped) struct comparison *comparison = NULL;
+    TRY(load_side(diff, BEFORE, &queries[BEFORE], &before));
+    TRY(load_side(diff, AFTER, &queries[AFTER], &after));
+    query_warn_of_patterns(&diff->query, before, after);
+    TRY(comparison_create(before, &queries[BEFORE], after, &queries[AFTER], diff->comparison, &comparison));
+    warn_of_comparison(comparison);
+    TRY(write(comparison, output->stream));
+    TRY(output_file_finish(output));
+
+    if (diff->fail_above && (!comparison->before->samples.count || !comparison->after->samples.count))
+        return error_create(ERROR_FAILURE, "--fail-above cannot be judged without samples on both sides");
+    *exceeded = diff->fail_above && comparison_exceeds(comparison, limit_percent);
+    if (*exceeded)
+        warnings_add(&command_warnings, "the growth is above the limit of %g%%", limit_percent);
+    return NULL;
+}
+
+static int run(int argc, char **argv)
+{
+    struct diff diff = {.output = "-", .comparison.noise_percent = DEFAULT_NOISE_PERCENT};
+    argp_parse(&argp, argc, argv, 0, NULL, &diff);
+    SCOPED(invoker_deinit) struct invoker invoker;
+    invoker_init(&invoker);
+    SCOPED(output_file_deinit) struct output_file output = {0};
+    bool exceeded = false;
+    struct error *error = output_file_open(diff.output, 0666, &invoker, &output);
+    error = error ?: diff_profiles(&diff, &output, &exceeded);
+    return command_finish(error) ?: exceeded ? EXIT_ABOVE_THRESHOLD : 0;
+}
+
+const struct command command_diff = {"diff", "Show what changed between two profiles", run};
