@@ -1,5 +1,6 @@
 /* Every subcommand, in the order of --help. COMMAND(x) is `const struct command command_x` in commands/x.c. */
 /* Looking at a program */
+COMMAND(record)
 
 /* Reading profiles */
 COMMAND(report)

@@ -78,13 +78,6 @@ void space_inherit(struct space *space, const struct space *parent)
         space_add(space, part_of(space, *mapping, mapping->start, mapping->end));
 }
 
-/* /proc names files from our root directory, where perf names them from the process's. */
-static const char *path_in_root(const char *path, const char *root)
-{
-    size_t length = strlen(root);
-    return length > 1 && !strncmp(path, root, length) && path[length] == '/' ? path + length : path;
-}
-
 bool space_scan(struct space *space)
 {
     SCOPED_BUFFER struct buffer maps = {0};
@@ -102,7 +95,7 @@ bool space_scan(struct space *space)
             !strchr(rights, 'x'))
             continue;
         report.device = makedev(major, minor);
-        report.path = path_in_root(line + path_at, root);
+        report.path = proc_path_in_root(line + path_at, root);
         space_add(space, space_mapping_of(space->files, &report));
     }
     return true;

@@ -40,6 +40,14 @@ char *proc_read_link(pid_t pid, const char *name)
     return xstrdup(text_clean(target));
 }
 
+const char *proc_path_in_root(const char *path, const char *root)
+{
+    size_t length = strlen(root);
+    if (length <= 1 || strncmp(path, root, length) != 0)
+        return path;
+    return path[length] == '/' ? path + length : path[length] ? path : "/";
+}
+
 static const char *field(const struct buffer *status, const char *heading)
 {
     const char *line = strstr((const char *)status->bytes, heading);

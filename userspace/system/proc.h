@@ -24,6 +24,8 @@ bool proc_read_path(const char *path, size_t max_bytes, struct buffer *contents)
 bool proc_read(pid_t pid, const char *name, size_t max_bytes, struct buffer *contents);
 /* The cleaned target of the link /proc/PID/NAME, or "". The caller frees it. */
 char *proc_read_link(pid_t pid, const char *name);
+/* /proc gives a process's paths from our root directory. This gives one from the process's own `root`. */
+const char *proc_path_in_root(const char *path, const char *root);
 bool proc_read_status(pid_t pid, struct proc_status *status);
 /* The first number in a file such as a sysctl's, or `fallback`. */
 long proc_read_number(const char *path, long fallback);

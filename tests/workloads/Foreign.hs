@@ -1,0 +1,153 @@
+{-# LANGUAGE BangPatterns, InterruptibleFFI #-}
+-- | Workloads that leave Haskell code, with self-measured ground truth.
+--
+-- > foreign SCENARIO ROUNDS
+module Main (main) where
+
+import Control.Concurrent
+import Control.Exception
+import Control.Monad
+import Data.Bits
+import Data.IORef
+import Data.List (foldl')
+import qualified Data.Map.Strict as M
+import Foreign.Ptr
+import GHC.Conc (labelThread)
+import System.CPUTime
+import System.Environment
+import System.Exit
+import System.IO
+import System.Mem
+import Text.Printf
+
+foreign import ccall safe "f_burn_entry" burnSafe :: Int -> IO Int
+foreign import ccall interruptible "f_burn_entry" burnInterruptible :: Int -> IO Int
+foreign import ccall safe "f_call_back" callBack :: FunPtr (Int -> IO Int) -> Int -> IO Int
+foreign import ccall "wrapper" wrap :: (Int -> IO Int) -> IO (FunPtr (Int -> IO Int))
+foreign import ccall safe "f_read_zeros" readZerosSafe :: Int -> IO Int
+foreign import ccall unsafe "f_read_zeros" readZerosUnsafe :: Int -> IO Int
+foreign import ccall unsafe "f_big_frame" bigFrame :: Int -> IO Int
+foreign import ccall unsafe "f_clock" clockCalls :: Int -> IO Int
+foreign import ccall safe "f_in_signal_handler" inSignalHandler :: Int -> IO Int
+foreign import ccall safe "f_left" burnLeft :: Int -> IO Int
+foreign import ccall safe "f_right" burnRight :: Int -> IO Int
+
+spin :: Int -> Int -> Int
+spin 0 !s = s
+spin n !s = spin (n - 1) ((s `xor` (s `unsafeShiftR` 29)) * 6364136223846793005 + 1)
+{-# NOINLINE spin #-}
+
+-- * callback: Haskell, C, Haskell, and once more around
+
+inner, middle :: Int -> IO Int
+inner n = pure $! spin n 1 + 1
+middle n = bracket (wrap inner) freeHaskellFunPtr $ \f -> (+ 2) <$!> callBack f n
+{-# NOINLINE inner #-}
+{-# NOINLINE middle #-}
+
+viaCallback, viaNested, viaInterruptible :: IO Int
+viaCallback = bracket (wrap inner) freeHaskellFunPtr $ \f -> (+ 3) <$!> callBack f 2500000
+viaNested = bracket (wrap middle) freeHaskellFunPtr $ \f -> (+ 4) <$!> callBack f 1500000
+viaInterruptible = (+ 5) <$!> burnInterruptible 1000000
+{-# NOINLINE viaCallback #-}
+{-# NOINLINE viaNested #-}
+{-# NOINLINE viaInterruptible #-}
+
+-- * gmp
+
+multiplier, divider, plain :: Integer -> IO Int
+multiplier x = pure $! foldl' (\a i -> a + fromInteger ((x + i) * x)) 1 [1 .. 40]
+divider x = pure $! foldl' (\a i -> a + fromInteger (gcd (x + i) (x `shiftR` 7))) 2 [1 .. 2]
+plain x = pure $! spin 1000000 (fromInteger x) + 3
+{-# NOINLINE multiplier #-}
+{-# NOINLINE divider #-}
+{-# NOINLINE plain #-}
+
+-- * system: the kernel, the vDSO, a signal handler and a large C frame
+
+safeReader, unsafeReader, clockReader, signalled, largeFrame :: IO Int
+safeReader = (+ 1) <$!> readZerosSafe 600
+unsafeReader = (+ 2) <$!> readZerosUnsafe 300
+clockReader = (+ 3) <$!> clockCalls 30000
+signalled = (+ 4) <$!> inSignalHandler 600000
+largeFrame = (+ 5) <$!> bigFrame 600000
+{-# NOINLINE safeReader #-}
+{-# NOINLINE unsafeReader #-}
+{-# NOINLINE clockReader #-}
+{-# NOINLINE signalled #-}
+{-# NOINLINE largeFrame #-}
+
+-- * stuck, crowd: long safe calls, alone and while other threads run and collect
+
+stuckCaller, leftCaller, rightCaller :: Int -> IO Int
+stuckCaller n = (+ 1) <$!> burnSafe n
+leftCaller n = (+ 2) <$!> burnLeft n
+rightCaller n = (+ 3) <$!> burnRight n
+{-# NOINLINE stuckCaller #-}
+{-# NOINLINE leftCaller #-}
+{-# NOINLINE rightCaller #-}
+
+churner :: Int -> Int
+churner n = M.size (foldl' (\m i -> M.insert (i * 7919 `mod` 20011) i m) M.empty [1 .. n]) + 1
+{-# NOINLINE churner #-}
+
+crowd :: Int -> IO ()
+crowd rounds = do
+  waits <- forM [("left", leftCaller 3000000), ("right", rightCaller 3000000)] $ \(name, call) -> do
+    done <- newEmptyMVar
+    _ <- forkIO $ myThreadId >>= (`labelThread` name) >> replicateM_ rounds call >> putMVar done ()
+    pure (takeMVar done)
+  forM_ [1 .. rounds] $ \i -> evaluate (churner (20000 + i))
+  sequence_ waits
+
+-- * requests: a new thread with a new label for each
+
+requests :: Int -> IO ()
+requests rounds = forM_ [1 .. rounds] $ \i -> do
+  done <- newEmptyMVar
+  _ <- forkIO $ myThreadId >>= (`labelThread` ("request;\n<" ++ show i ++ ">")) >> (putMVar done $! spin 500000 i)
+  takeMVar done
+
+-- * collect: collections that the program asks for
+
+collector :: IO ()
+collector = performMajorGC >> hFlush stdout
+{-# NOINLINE collector #-}
+
+-- | Charges each part the CPU time that passes while it runs. Uneven repeats keep a sampler from locking on.
+measure :: Int -> [(String, IO Int)] -> IO ()
+measure rounds parts = do
+  totals <- forM parts (const (newIORef 0))
+  forM_ [1 .. rounds] $ \i -> forM_ (zip3 [1 ..] parts totals) $ \(k, (_, run), total) ->
+    when (spin k i .&. 48 /= 0) $ do
+      before <- getCPUTime
+      !_ <- run
+      after <- getCPUTime
+      modifyIORef' total (+ (after - before))
+  spent <- mapM readIORef totals
+  forM_ (zip parts spent) $ \((name, _), x) ->
+    printf "truth %s %.4f\n" name (fromIntegral x / fromIntegral (sum spent) :: Double)
+
+main :: IO ()
+main = do
+  hSetBuffering stdout LineBuffering
+  args <- getArgs
+  case map read (drop 1 args) of
+    [n] -> case concat (take 1 args) of
+      "callback" -> measure n [("viaCallback", viaCallback), ("viaNested", viaNested),
+                               ("viaInterruptible", viaInterruptible)]
+      "gmp" -> do
+        big <- newIORef (3 ^ (40000 :: Int))
+        measure n [(name, readIORef big >>= f) | (name, f) <- [("multiplier", multiplier), ("divider", divider),
+                                                                ("plain", plain)]]
+      "system" -> measure n [("safeReader", safeReader), ("unsafeReader", unsafeReader), ("clockReader", clockReader),
+                             ("signalled", signalled), ("largeFrame", largeFrame)]
+      "stuck" -> putStrLn "ready" >> stuckCaller (n * 1000000) >>= print
+      "crowd" -> crowd n
+      "requests" -> requests n
+      "collect" -> do
+        kept <- evaluate (M.fromList [(i, i) | i <- [1 .. 300000 + n]])
+        replicateM_ n collector
+        print (M.foldl' (+) 0 kept)
+      other -> die ("no scenario " ++ other)
+    _ -> die "usage: foreign SCENARIO ROUNDS"

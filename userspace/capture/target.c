@@ -1,0 +1,54 @@
+#include "userspace/capture/target.h"
+
+#include "symbolize/base/map.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+struct parentage {
+    pid_t pid, parent_pid;
+};
+
+void target_add_descendants(pid_list *pids)
+{
+    SCOPED_VEC pid_list all = {0};
+    SCOPED_VEC VEC(struct parentage) family = {0};
+    proc_list_processes(&all);
+    VEC_FOR_EACH (pid, &all) {
+        struct proc_status status;
+        if (*pid != getpid() && proc_read_status(*pid, &status))
+            VEC_PUSH(&family, (struct parentage){*pid, status.parent_pid});
+    }
+    SCOPED_MAP struct map chosen = {0};
+    VEC_FOR_EACH (pid, pids)
+        map_upsert(&chosen, (uint64_t)*pid, NULL);
+    for (size_t known = 0; known != pids->count;) {
+        known = pids->count;
+        VEC_FOR_EACH (member, &family) {
+            bool added = false;
+            if (map_find(&chosen, (uint64_t)member->parent_pid))
+                map_upsert(&chosen, (uint64_t)member->pid, &added);
+            if (added)
+                VEC_PUSH(pids, member->pid);
+        }
+    }
+}
+
+struct error *target_open_cgroup(const char *cgroup, int *result)
+{
+    static const char *const mounts[] = {".", "/sys/fs/cgroup", "/sys/fs/cgroup/perf_event", "/sys/fs/cgroup/unified"};
+    for (size_t i = 0; i < ARRAY_LENGTH(mounts); i++) {
+        SCOPED_FREE char *path = !i && *cgroup == '/' ? xstrdup(cgroup) : xasprintf("%s/%s", mounts[i], cgroup);
+        SCOPED_FD int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        struct statfs file_system;
+        if (fd >= 0 && !fstatfs(fd, &file_system) &&
+            (file_system.f_type == CGROUP2_SUPER_MAGIC || file_system.f_type == CGROUP_SUPER_MAGIC)) {
+            *result = take_fd(&fd);
+            return NULL;
+        }
+    }
+    return error_create(ERROR_FAILURE,
+                        "no cgroup '%s'; give a directory under /sys/fs/cgroup, or the path in /proc/PID/cgroup",
+                        cgroup);
+}
