@@ -62,7 +62,7 @@ struct graph_place graph_add_sample(struct graph *graph, struct graph_layer *lay
     };
 }
 
-static struct graph_group group_of(const struct graph_function *function)
+static struct graph_group group_of(const struct graph_function *function, bool folded)
 {
     const struct view_frame *frame = &function->frame;
     if (frame->role == FRAME_PROCESS || frame->role == FRAME_SPLIT)
@@ -71,13 +71,16 @@ static struct graph_group group_of(const struct graph_function *function)
         return (struct graph_group){.name = "missing frames", .tint = palette_gap};
     if (!strcmp(frame->name, "[gc]") || (frame->kind == NAME_RTS && function->gc_balance > 0))
         return (struct graph_group){.name = "GC", .tint = palette_activities[ACTIVITY_GC]};
+    /* A plugin that is a home module has no package of its own. */
+    bool home = *frame->module && (!*frame->package || !strcmp(frame->package, "main"));
     if (frame->flags & NAME_PLUGIN)
-        return (struct graph_group){.name = *frame->package ? frame->package : frame->module, .plugin = true};
+        return (struct graph_group){.name = home ? frame->module : frame->package, .plugin = true};
     switch (frame->kind) {
     case NAME_HASKELL:
         return (struct graph_group){.name = *frame->package ? frame->package : "unknown package", .package = true};
     case NAME_C:
-        return (struct graph_group){.name = "C", .tint = palette_activities[ACTIVITY_C]};
+        /* A folded file from another tool may be in any language. */
+        return (struct graph_group){.name = folded ? "other code" : "C", .tint = palette_activities[ACTIVITY_C]};
     case NAME_KERNEL:
         return (struct graph_group){.name = "kernel", .tint = palette_activities[ACTIVITY_KERNEL]};
     default:
@@ -94,7 +97,7 @@ static int compare_self(const void *left, const void *right)
 void graph_colour(struct graph *graph)
 {
     VEC_FOR_EACH (function, &graph->functions) {
-        struct graph_group group = group_of(function);
+        struct graph_group group = group_of(function, graph->layers.items[0].view->profile->folded);
         bool added;
         uint64_t key = (uint64_t)strings_intern(&graph->names, group.name) << 2 | group.plugin << 1 | group.package;
         uint64_t *index = map_upsert(&graph->group_index, key, &added);
@@ -136,7 +139,10 @@ void graph_deinit(struct graph *graph)
 
 struct noise graph_noise(const struct graph *graph)
 {
-    struct noise noise = {.least_change = graph->comparison ? graph->comparison->options.noise_percent / 100 : 0};
+    struct noise noise = {0};
+    /* What the machine's drift can do to the whole program, it can do to any part. */
+    if (graph->comparison && graph->comparison->total.before > 0)
+        noise.least_change = graph->comparison->total.noise / graph->comparison->total.before;
     VEC_FOR_EACH (layer, &graph->layers) {
         double mean = layer->scale * (double)layer->view->weight / (double)MAX(layer->view->sample_count, 1);
         noise.sample_weight = MAX(noise.sample_weight, mean);

@@ -155,8 +155,6 @@ static void put_text(FILE *out, const char *text, size_t columns)
         const char *entity = *text == '<' ? "&lt;" : *text == '>' ? "&gt;" : *text == '&' ? "&amp;" : NULL;
         if (entity)
             fputs(entity, out);
-        else if (!strncmp(text, "\xef\xbf\xbe", 3) || !strncmp(text, "\xef\xbf\xbf", 3)) /* XML forbids these two */
-            fputc('?', out);
         else
             fwrite(text, 1, character_bytes(text), out);
     }
