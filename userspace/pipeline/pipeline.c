@@ -191,6 +191,20 @@ void pipeline_destroy(struct pipeline *pipeline)
     free(pipeline);
 }
 
+void pipeline_add_idle_programs(struct pipeline *pipeline)
+{
+    const struct target *target = pipeline->options.target;
+    SCOPED_VEC pid_list pids = {0};
+    VEC_FOR_EACH (pid, &target->pids)
+        VEC_PUSH(&pids, *pid);
+    if (target->everything)
+        proc_list_processes(&pids);
+    else if (pids.count)
+        target_add_descendants(&pids);
+    VEC_FOR_EACH (pid, &pids)
+        recorder_add_if_haskell(&pipeline->recorder, *pid);
+}
+
 int pipeline_fd(const struct pipeline *pipeline)
 {
     return capture_fd(pipeline->capture);

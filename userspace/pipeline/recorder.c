@@ -241,6 +241,16 @@ void recorder_add_batch(struct recorder *recorder, struct batch *batch)
     recorder->processed_ns = batch->watermark_ns;
 }
 
+void recorder_add_if_haskell(struct recorder *recorder, pid_t pid)
+{
+    struct process *process = processes_get(&recorder->processes, pid);
+    if (!process)
+        return;
+    process_examine(process, false);
+    if (process->runtime.haskell && processes_keep(&recorder->processes, process))
+        process_id(recorder, process);
+}
+
 struct error *recorder_flush(struct recorder *recorder)
 {
     processes_sweep(&recorder->processes, recorder->processed_ns);

@@ -49,5 +49,7 @@ void recorder_add_batch(struct recorder *recorder, struct batch *batch);
  */
 void recorder_add_sample(struct recorder *recorder, struct process *process, const address_list *frames,
                          struct recording_sample *sample);
+/* Records a process that has no sample yet, if it is a GHC program that is kept. */
+void recorder_add_if_haskell(struct recorder *recorder, pid_t pid);
 /* Names what is new and hands everything to the sink. */
 MUST_CHECK struct error *recorder_flush(struct recorder *recorder);

@@ -65,6 +65,7 @@ static void take_signals(struct session *session)
         if (session->child.pid && !(from_keyboard && signal.ssi_code == SI_KERNEL))
             kill(session->child.pid, (int)signal.ssi_signo);
         session->over |= !session->child.pid || !from_keyboard;
+        session->interrupted = true;
     }
 }
 
