@@ -51,6 +51,7 @@ struct thread_struct {
 
 struct task_struct {
     unsigned int flags;
+    unsigned int in_execve : 1;
     int pid, tgid;
     struct mm_struct *mm;
     struct task_struct *group_leader;

@@ -20,11 +20,9 @@ struct thread_memo {
     struct rts_layout layout; /* header_bytes is 0 until one is known */
     __u64 task;               /* the runtime's Task for this OS thread, or 0 */
     __u64 tso_info, stack_info, stop_info;
-    __u64 haskell_rsp;     /* the highest rsp seen with Haskell's registers: C calls only lower it */
-    __u32 window_bytes;    /* how much above haskell_rsp proved readable */
-    __u32 task_cap_offset; /* of Task.cap, which Task.incall follows */
+    __u64 haskell_rsp, highest_haskell_rsp; /* rsp in Haskell code, which changes only between calls into Haskell */
+    __u32 task_cap_offset;                  /* of Task.cap, which Task.incall follows */
     __u32 samples_without_task;
-    __u32 padding;
 };
 
 struct span {

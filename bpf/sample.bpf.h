@@ -5,7 +5,6 @@
 #include "bpf/task.bpf.h"
 
 enum {
-    SMALL_WINDOW_BYTES = 512,
     RED_ZONE_BYTES = 128,
     MAX_THREAD_STACK_BYTES = 1 << 30
 };
@@ -55,33 +54,43 @@ static __always_inline void take_registers(struct user_registers *into, const st
                                     r->rcx, r->rdx, r->rsi, r->rdi, r->r8,  r->r9,  r->r10, r->r11};
 }
 
-/* Copies [start, end) of the C stack, page by page if some are absent. Gives the bytes before the first hole. */
+/* Copies [start, end) of the C stack, page by page if some are absent. */
 __noinline int copy_c_stack(__u32 slot, __u64 start, __u64 end)
 {
     if (end <= start || copy_section(slot, SECTION_C_STACK, 0, start, end - start))
-        return end - start;
-    __u64 first_hole = end, first_page = start & ~(__u64)(PAGE_BYTES - 1);
+        return 0;
+    __u64 first_page = start & ~(__u64)(PAGE_BYTES - 1);
     for (__u64 offset = 0; offset <= settings.c_stack_bytes && first_page + offset < end; offset += PAGE_BYTES) {
         __u64 from = MAX(first_page + offset, start), to = MIN(first_page + offset + PAGE_BYTES, end);
-        if (!copy_section(slot, SECTION_C_STACK, 0, from, to - from))
-            first_hole = MIN(first_hole, from);
+        copy_section(slot, SECTION_C_STACK, 0, from, to - from);
     }
-    return first_hole - start;
+    return 0;
+}
+
+/* Whether no C function has a frame below StgRun's: its return address then follows a call of its first bytes. */
+static __always_inline bool is_haskell_rsp(__u64 rsp)
+{
+    const __u64 prologue = 0x48e0894830ec8348; /* sub $48, %rsp; mov %rsp, %rax; sub ... */
+    __u64 return_address, code;
+    __s32 distance;
+    return read_user(&return_address, sizeof(return_address), rsp + RTS_STG_RUN_RETURN_ADDRESS) &&
+           read_user(&distance, sizeof(distance), return_address - sizeof(distance)) &&
+           read_user(&code, sizeof(code), return_address + distance) && code == prologue;
 }
 
 static __always_inline void copy_c_frames(__u32 slot, struct scratch *scratch, enum c_extent extent)
 {
     struct thread_memo *memo = &scratch->state.memo;
     __u64 rsp = scratch->header.registers.rsp, top = scratch->state.c_stack_top, end = top;
-    if (extent == C_TO_HASKELL && (scratch->header.flags & RECORD_REGISTERS_PROVEN) && rsp >= memo->haskell_rsp) {
-        /* Very likely in Haskell code, but a small C function may have left the registers alone. */
-        __u64 bytes = rsp == memo->haskell_rsp ? memo->window_bytes : SMALL_WINDOW_BYTES;
+    /* The registers alone do not show Haskell code: a C function may have left them as they were. */
+    if (extent == C_TO_HASKELL && (scratch->header.flags & RECORD_REGISTERS_PROVEN) &&
+        (rsp == memo->haskell_rsp || is_haskell_rsp(rsp))) {
         memo->haskell_rsp = rsp;
-        memo->window_bytes = copy_c_stack(slot, rsp, rsp + bytes);
+        memo->highest_haskell_rsp = MAX(memo->highest_haskell_rsp, rsp);
         return;
     }
-    if (extent == C_TO_HASKELL && rsp <= memo->haskell_rsp)
-        end = memo->haskell_rsp + memo->window_bytes;
+    if (extent == C_TO_HASKELL && rsp <= memo->highest_haskell_rsp)
+        end = memo->highest_haskell_rsp;
     else if (extent == C_TO_HASKELL && top - rsp > RTS_STG_RUN_RETURN_ADDRESS)
         end = top - RTS_STG_RUN_RETURN_ADDRESS;
     /* An epilogue's rules may still point at registers that it has popped, in the red zone. */
@@ -179,8 +188,8 @@ __noinline int sample_end(__u32 source)
     struct thread_key key = {header->key, (__u32)task->pid};
     const struct process_verdict *verdict = bpf_map_lookup_elem(&verdicts, &key.process);
     bool ignored = verdict && verdict->ignored, kept = header->pid && !ignored;
-    /* During an exec the registers are the old program's until the new one has its stack. */
-    if (!task->mm || !task->mm->start_stack || (task->flags & PF_EXITING)) {
+    /* During an exec the registers are the old program's, and the memory soon the new one's. */
+    if (!task->mm || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) || (task->flags & PF_EXITING)) {
         header->flags |= RECORD_NO_USER_STATE;
     } else if (header->pid) {
         struct thread_memo *memo = bpf_map_lookup_elem(&memos, &key);

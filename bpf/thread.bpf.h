@@ -159,14 +159,17 @@ static __always_inline void copy_label(__u32 slot, const struct scratch_state *s
 
 /*
  * Under C code a running thread's Sp is saved somewhere on the C stack, where only userspace can find it. Gives the
- * lowest address of the chunk that it could be: pages that the stack never reached are absent.
+ * lowest address of the chunk that it could be: the stack has not reached a page that is absent.
  */
 static __always_inline __u64 lowest_sp(const struct scratch_state *state)
 {
-    __u64 sp = MAX(state->chunk_start, state->chunk_saved_sp - USUAL_CHUNK_BYTES), word;
-    for (int i = 0; i < USUAL_CHUNK_BYTES / PAGE_BYTES && !read_user(&word, sizeof(word), sp); i++)
-        sp = MIN((sp | (PAGE_BYTES - 1)) + 1, state->chunk_saved_sp);
-    return sp;
+    __u64 sp = state->chunk_saved_sp & ~(__u64)(PAGE_BYTES - 1), word;
+    for (int i = 0; i < USUAL_CHUNK_BYTES / PAGE_BYTES; i++) {
+        if (sp <= state->chunk_start || !read_user(&word, sizeof(word), sp - 8))
+            break;
+        sp -= PAGE_BYTES;
+    }
+    return MAX(sp, state->chunk_start);
 }
 
 /* Copies the thread that was entered. `sp` is 0 for a running thread whose Sp is unknown. */

@@ -50,8 +50,9 @@ enum code_role {
 enum unwind_place {
     PLACE_UNCHANGED,
     PLACE_UNKNOWN,
-    PLACE_AT_CFA, /* in memory at the frame address + offset */
-    PLACE_AT_RBP, /* in memory at rbp + offset, in a realigned frame */
+    PLACE_AT_CFA,      /* in memory at the frame address + offset */
+    PLACE_AT_RBP,      /* in memory at rbp + offset, in a realigned frame */
+    PLACE_IN_REGISTER, /* the offset is an enum unwind_register: vfork pops its return address */
 };
 
 struct unwind_rule {

@@ -81,6 +81,10 @@ static enum unwind_place read_place(Dwarf_Frame *frame, int number, int32_t *off
         *undefined = ops != NULL;
         return PLACE_UNCHANGED;
     }
+    if (count == 1 && ops->atom == DW_OP_regx && ops->number < ARRAY_LENGTH(from_dwarf)) {
+        *offset = from_dwarf[ops->number];
+        return PLACE_IN_REGISTER;
+    }
     if (ops[0].atom == DW_OP_call_frame_cfa) {
         if (count == 1)
             return PLACE_AT_CFA;
@@ -103,7 +107,8 @@ static enum unwind_kind read_row(Dwarf_Frame *frame, uint64_t address, struct un
     if (undefined)
         return UNWIND_OUTERMOST;
     /* A call pushes the return address just below the frame address. GHC's own rows, about Sp, say otherwise. */
-    bool ordinary = rule->saved_place[UNWIND_RIP] == PLACE_AT_CFA && rule->saved_offset[UNWIND_RIP] == -8;
+    bool ordinary = rule->saved_place[UNWIND_RIP] == PLACE_IN_REGISTER ||
+                    (rule->saved_place[UNWIND_RIP] == PLACE_AT_CFA && rule->saved_offset[UNWIND_RIP] == -8);
     return ordinary && read_frame_address(frame, address, rule) ? UNWIND_STEP : UNWIND_NONE;
 }
 

@@ -48,7 +48,7 @@ bool answer_take_unwind_rule(struct cursor *reply, uint64_t address, struct unwi
     if (!CURSOR_READ(reply, rule))
         return false;
     for (size_t i = 0; i < UNWIND_SAVED_COUNT; i++)
-        if (rule->saved_place[i] > PLACE_AT_RBP)
+        if (rule->saved_place[i] > PLACE_IN_REGISTER)
             return false;
     return rule->start_address <= address && (address < rule->end_address || address == UINT64_MAX) &&
            rule->cfa_register < UNWIND_REGISTER_COUNT && rule->cfa_indirect <= 1 && rule->kind <= UNWIND_HASKELL &&

@@ -57,7 +57,8 @@ enum walk_end c_step(const struct c_stack *stack, const struct unwind_rule *rule
             return WALK_C_STACK_CUT;
         cfa += (uint64_t)rule->cfa_addend;
     }
-    if (cfa <= frame->registers[UNWIND_RSP])
+    bool frameless = rule->saved_place[UNWIND_RIP] == PLACE_IN_REGISTER && frame->interrupted;
+    if (cfa < frame->registers[UNWIND_RSP] + !frameless)
         return WALK_BAD_FRAME;
 
     struct c_frame caller = {.registers[UNWIND_RSP] = cfa, .known = 1U << UNWIND_RSP};
@@ -71,6 +72,10 @@ enum walk_end c_step(const struct c_stack *stack, const struct unwind_rule *rule
         } else if (rule->saved_place[i] == PLACE_AT_RBP && c_frame_knows(frame, UNWIND_RBP)) {
             uint64_t rbp = frame->registers[UNWIND_RBP];
             known = read_word(stack, rbp + (uint64_t)rule->saved_offset[i], &caller.registers[i]);
+        } else if (rule->saved_place[i] == PLACE_IN_REGISTER &&
+                   (uint32_t)rule->saved_offset[i] < UNWIND_REGISTER_COUNT) {
+            caller.registers[i] = frame->registers[rule->saved_offset[i]];
+            known = c_frame_knows(frame, rule->saved_offset[i]);
         }
         caller.known |= (uint32_t)known << i;
     }

@@ -6,7 +6,7 @@ enum {
     SMALL_SIZE_MASK = 63,
     MAX_FRAME_WORDS = 1 << 24,
     MAX_SKIP_AFTER_GAP = 128,
-    /* A chain that runs into a cut cannot end exactly anywhere, so its length has to vouch for it. */
+    /* A chain that runs into a cut cannot end exactly anywhere, so its length has to vouch for a guessed start. */
     MIN_FRAMES_BEFORE_CUT = 4,
     /* Hostile bytes could make every start run long and then fail. */
     MAX_LONG_FAILURES = 8,
@@ -68,7 +68,6 @@ static enum chain_end follow_chain(const struct stg_slice *slice, size_t at, con
                                    address_list *frames)
 {
     VEC_RESERVE(frames, frames->count + slice->count - at);
-    const size_t first = frames->count;
     while (at < slice->count) {
         uint64_t info = slice->words[at];
         frame_shape shape = shape_of(lookup, info);
@@ -93,7 +92,7 @@ static enum chain_end follow_chain(const struct stg_slice *slice, size_t at, con
         frames->items[frames->count++] = info;
         at += words;
     }
-    return slice->cut && frames->count - first >= MIN_FRAMES_BEFORE_CUT ? CHAIN_AT_CUT : CHAIN_BROKEN;
+    return slice->cut ? CHAIN_AT_CUT : CHAIN_BROKEN;
 }
 
 static enum chain_end find_chain(const struct stg_slice *slice, size_t start, size_t max_skip,
@@ -101,8 +100,10 @@ static enum chain_end find_chain(const struct stg_slice *slice, size_t start, si
 {
     const size_t first = frames->count;
     int long_failures = 0;
-    for (size_t at = start; at < slice->count && at - start <= max_skip && long_failures < MAX_LONG_FAILURES; at++) {
+    for (size_t at = start; at <= slice->count && at - start <= max_skip && long_failures < MAX_LONG_FAILURES; at++) {
         enum chain_end end = follow_chain(slice, at, lookup, frames);
+        if (end == CHAIN_AT_CUT && max_skip && frames->count - first < MIN_FRAMES_BEFORE_CUT)
+            end = CHAIN_BROKEN;
         if (end != CHAIN_BROKEN && end != CHAIN_NO_FILE)
             return end;
         long_failures += frames->count - first >= LONG_CHAIN_FRAMES;
