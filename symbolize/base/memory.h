@@ -16,8 +16,9 @@
 /* -1, 0 or 1, for comparators. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-__attribute__((returns_nonnull)) void *xmalloc(size_t bytes);
-__attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t item_bytes);
+/* libiberty, which libbfd brings, defines these two as well. */
+__attribute__((returns_nonnull)) void *xmalloc(size_t bytes) __asm__("ghcprof_xmalloc");
+__attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t item_bytes) __asm__("ghcprof_xcalloc");
 __attribute__((returns_nonnull)) void *xreallocarray(void *items, size_t count, size_t item_bytes);
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);
 __attribute__((returns_nonnull)) char *xstrndup(const char *text, size_t length);

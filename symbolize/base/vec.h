@@ -43,6 +43,16 @@
         (vec)->items[(vec)->count++] = vec_item;                                                                       \
     } while (0)
 
+/* Moves the items from `index` on up by one. */
+#define VEC_INSERT(vec, index, item)                                                                                   \
+    do {                                                                                                               \
+        size_t vec_index = (index);                                                                                    \
+        VEC_RESERVE(vec, (vec)->count + 1);                                                                            \
+        memmove((vec)->items + vec_index + 1, (vec)->items + vec_index,                                                \
+                ((vec)->count++ - vec_index) * sizeof(*(vec)->items));                                                 \
+        (vec)->items[vec_index] = (item);                                                                              \
+    } while (0)
+
 #define VEC_SORT(vec, compare)                                                                                         \
     do {                                                                                                               \
         if ((vec)->count > 1)                                                                                          \

@@ -1,6 +1,6 @@
 #include "symbolize/names/encoding.h"
 
-#include "symbolize/base/memory.h"
+#include "symbolize/base/strings.h"
 
 #include <ctype.h>
 #include <stdint.h>
@@ -11,6 +11,21 @@ enum {
     MAX_PARTS = 4,
     MAX_CODE_POINT = 0x10ffff
 };
+
+void name_copy(char result[NAME_CHARS], const char *text, size_t length)
+{
+    length = strnlen(text, MIN(length, (size_t)NAME_CHARS - 1));
+    memmove(result, text, length);
+    result[length] = 0;
+}
+
+void name_append(char result[NAME_CHARS], const char *text)
+{
+    size_t used = strlen(result);
+    size_t length = strnlen(text, NAME_CHARS - 1 - used);
+    memcpy(result + used, text, length);
+    result[used + length] = 0;
+}
 
 struct output {
     char *next, *end;
@@ -195,12 +210,16 @@ bool encoding_parse_symbol(const char *text, struct haskell_symbol *symbol)
            decode_module(parts[count - 2], symbol->module) && decode_part(parts[count - 1], symbol->binder);
 }
 
-size_t encoding_module_prefix_length(const char *text)
+uint32_t encoding_module_key(const char *text)
 {
     enum symbol_role role;
     size_t length = strip_suffix(text, &role);
     const char *binder = length && *text != '_' && strncmp(text, "stg_", 4) != 0 ? memrchr(text, '_', length) : NULL;
-    return binder ? (size_t)(binder - text) + 1 : 0;
+    if (!binder)
+        return 0;
+    if (!strncmp(text, "ZCMain_", 7))
+        text += 2;
+    return (uint32_t)strings_hash(text, (size_t)(binder - text)) | 1;
 }
 
 void encoding_package_of_unit(const char *unit, char package[NAME_CHARS])
@@ -213,7 +232,7 @@ void encoding_package_of_unit(const char *unit, char package[NAME_CHARS])
             break;
         end++;
     }
-    snprintf(package, NAME_CHARS, "%.*s", (int)(end ? (size_t)(end - unit) : strlen(unit)), unit);
+    name_copy(package, unit, end ? (size_t)(end - unit) : SIZE_MAX);
 }
 
 bool encoding_package_of_library(const char *path, char package[NAME_CHARS])

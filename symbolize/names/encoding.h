@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     NAME_CHARS = 512 /* of any one part of a name, with its NUL */
@@ -24,12 +25,17 @@ struct haskell_symbol {
     enum symbol_role role;
 };
 
+/* Copies at most `length` characters, and no more than fit. */
+void name_copy(char result[NAME_CHARS], const char *text, size_t length);
+/* Appends as much as fits. */
+void name_append(char result[NAME_CHARS], const char *text);
+
 /* False if `text` is no z-encoding, or if the result does not fit. */
 bool encoding_decode(const char *text, size_t length, char result[NAME_CHARS]);
 /* False if the symbol is not one of a Haskell module. */
 bool encoding_parse_symbol(const char *text, struct haskell_symbol *symbol);
-/* The length of the "unit_Module_" that starts a Haskell symbol, or 0. */
-size_t encoding_module_prefix_length(const char *text);
+/* The same for all the external symbols of one module, and quick; 0 if the symbol is not shaped like one. */
+uint32_t encoding_module_key(const char *text);
 /* "containers" for "containers-0.6.7-inplace". */
 void encoding_package_of_unit(const char *unit, char package[NAME_CHARS]);
 /* "text" for ".../libHStext-2.0.2-ghc9.6.6.so". False if the file is not named like a Haskell library. */

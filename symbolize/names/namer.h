@@ -3,6 +3,7 @@
 
 #include "symbolize/base/strings.h"
 #include "symbolize/image.h"
+#include "symbolize/ipe/ipe.h"
 #include "symbolize/name.h"
 
 struct namer;
@@ -21,6 +22,9 @@ void namer_destroy(struct namer *namer);
  */
 void namer_name(struct namer *namer, uint64_t address, struct strings *strings, struct name *name);
 
+/* The IPE entry of exactly this info pointer. */
+bool namer_ipe_entry(struct namer *namer, uint64_t address, struct ipe_entry *entry);
+
 /* One machine-code procedure. info_table.h finds the tables of the return points inside it. */
 struct procedure_extent {
     uint64_t start_address; /* of its info table; the entry, if it has none */
@@ -34,3 +38,5 @@ typedef VEC(struct procedure_extent) procedure_extents;
 bool namer_procedure_at(struct namer *namer, uint64_t address, struct procedure_extent *procedure);
 /* Appends, by address, every procedure to which namer_name gives exactly this `function`. */
 void namer_procedures_of(struct namer *namer, const char *function, procedure_extents *procedures);
+/* The first entry of a procedure above `address`, or of a return point too; 0 if there is none. */
+uint64_t namer_next_point(struct namer *namer, uint64_t address, bool return_points);

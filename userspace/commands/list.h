@@ -10,5 +10,6 @@ COMMAND(diff)
 COMMAND(stat)
 
 /* Inspecting files and machines */
+COMMAND(symbols)
 
 /* Running unattended */

@@ -1,0 +1,185 @@
+#include "symbolize/names/binder.h"
+
+#include "symbolize/base/memory.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static bool starts_with(const char *text, const char *start)
+{
+    return !strncmp(text, start, strlen(start));
+}
+
+/* `words` has a space before and after each word. */
+static bool is_among(const char *words, const char *text, size_t length)
+{
+    char wanted[24] = " ";
+    if (length + 3 > sizeof(wanted))
+        return false;
+    memcpy(wanted + 1, text, length);
+    wanted[length + 1] = ' ';
+    return strstr(words, wanted);
+}
+
+/* The last "_$" that a letter follows: no operator or identifier can hold one. */
+static const char *find_referrer_end(const char *text, const char *end)
+{
+    for (const char *at = end - 3; end - text > 3 && at > text; at--)
+        if (at[0] == '_' && at[1] == '$' && isalpha((unsigned char)at[2]))
+            return at;
+    return NULL;
+}
+
+static const char *skip_prefixes(const char *text, struct binder *binder)
+{
+    for (;;) {
+        size_t length = 2;
+        if (starts_with(text, "poly_"))
+            length = strlen("poly_");
+        else if (starts_with(text, "$dm")) /* a class's default method */
+            length = strlen("$dm");
+        else if (text[0] != '$' || !text[1] || !strchr("wslcWmb", text[1]) || starts_with(text, "$con2tag"))
+            return text;
+        if (!text[length])
+            return text;
+        binder->prefixed |= text[0] != '$' || strchr("wsl", text[1]);
+        binder->specialised |= starts_with(text, "$s");
+        binder->lifted |= starts_with(text, "$l");
+        binder->method |= starts_with(text, "$c");
+        text += length;
+    }
+}
+
+void binder_parse(const char *text, struct binder *binder)
+{
+    binder->referrer[0] = binder->instance[0] = 0;
+    binder->prefixed = binder->specialised = binder->lifted = binder->method = false;
+    const char *referrer_end = find_referrer_end(text, text + strlen(text));
+    name_copy(binder->name, skip_prefixes(referrer_end ? referrer_end + 1 : text, binder), SIZE_MAX);
+    if (!referrer_end)
+        return;
+    const char *previous_end = find_referrer_end(text, referrer_end);
+    const char *nearest = previous_end ? previous_end + 1 : text;
+    while (starts_with(nearest, "$s") || starts_with(nearest, "$w"))
+        nearest += 2;
+    if (binder->method && binder_is_dictionary(nearest) && nearest + 2 < referrer_end)
+        name_copy(binder->instance, nearest + 2, (size_t)(referrer_end - nearest - 2));
+    for (; previous_end; previous_end = find_referrer_end(text, referrer_end))
+        referrer_end = previous_end;
+    name_copy(binder->referrer, text, (size_t)(referrer_end - text));
+}
+
+size_t binder_length_without_unique(const char *text, bool surely_has_one)
+{
+    const char *unique = strrchr(text, '_');
+    if (!unique || unique == text)
+        return strlen(text);
+    /* Top-level uniques are tagged r or s, lifted ones g; nearly all then have a digit or a capital. */
+    bool tagged = unique[1] == 'r' || unique[1] == 's' || (unique[1] == 'g' && starts_with(text, "$l"));
+    bool mixed = false, alphanumeric = strlen(unique) >= 4;
+    for (const char *at = unique + 1; *at; at++) {
+        mixed |= !islower((unsigned char)*at);
+        alphanumeric &= isalnum((unsigned char)*at) != 0;
+    }
+    return surely_has_one || (tagged && alphanumeric && (mixed || strlen(unique) == 5)) ? (size_t)(unique - text)
+                                                                                        : strlen(text);
+}
+
+size_t binder_length_without_number(const char *name)
+{
+    size_t length = strlen(name);
+    while (length > 1 && isdigit((unsigned char)name[length - 1]))
+        length--;
+    return length;
+}
+
+size_t binder_method_length(const char *name)
+{
+    static const char numbered[] = " liftA2 foldl1 foldr1 fold1 foldMap1 traverse1 sequence1 from1 to1 dataCast1 "
+                                   "dataCast2 liftEq2 liftCompare2 liftShowsPrec2 liftShowList2 liftReadsPrec2 "
+                                   "liftReadList2 liftReadPrec2 liftReadListPrec2 liftRnf2 atan2 expm1 ";
+    size_t length = binder_length_without_number(name);
+    return name[length] && is_among(numbered, name, length + 1) ? length + 1 : length;
+}
+
+bool binder_is_dictionary(const char *name)
+{
+    return name[0] == '$' && name[1] == 'f' && name[2];
+}
+
+bool binder_is_invented(const char *name)
+{
+    return !*name || (name[0] == '$' && isalpha((unsigned char)name[1]) && !binder_is_dictionary(name)) ||
+           is_among(" lvl sat ds eta wild fail exit ww ipv arg w ", name, binder_length_without_number(name));
+}
+
+bool binder_is_generic(const char *name)
+{
+    size_t length = binder_length_without_number(name);
+    return binder_is_invented(name) || (length == 1 && islower((unsigned char)*name)) ||
+           is_among(" go loop step outer inner xs ys lgo ", name, length);
+}
+
+static bool is_identifier_character(char character)
+{
+    return isalnum((unsigned char)character) || character == '_' || (unsigned char)character >= 0x80;
+}
+
+size_t path_name_length(const char *path)
+{
+    if (is_identifier_character(*path))
+        return strcspn(path, ".{");
+    /* An operator may hold dots. The last of them is a separator if a local name follows. */
+    size_t length = strspn(path, "!#$%&*+./<=>?@\\^|-~:");
+    return length > 1 && path[length - 1] == '.' && is_identifier_character(path[length])
+               ? length - 1
+               : length + strcspn(path + length, ".{");
+}
+
+size_t path_top_length(const char *path)
+{
+    size_t length = path_name_length(path);
+    const char *close = path[length] == '{' ? strchr(path + length, '}') : NULL;
+    return close ? (size_t)(close - path) + 1 : length;
+}
+
+bool path_same_name(const char *path, const char *other)
+{
+    size_t length = path_name_length(path);
+    return length == path_name_length(other) && !strncmp(path, other, length);
+}
+
+void path_of_label(const char *label, char path[NAME_CHARS])
+{
+    static const char pattern[] = ".(...)";
+    name_copy(path, starts_with(label, pattern + 1) ? "" : label, SIZE_MAX);
+    for (char *found; (found = strstr(path, pattern));)
+        memmove(found, found + strlen(pattern), strlen(found + strlen(pattern)) + 1);
+}
+
+void path_of_binding(const char *name, char path[NAME_CHARS])
+{
+    name_copy(path, binder_is_dictionary(name) ? "" : name, SIZE_MAX);
+    if (binder_is_dictionary(name))
+        path_set_instance(path, name + 2, SIZE_MAX);
+}
+
+void path_set_instance(char path[NAME_CHARS], const char *instance, size_t length)
+{
+    char locals[NAME_CHARS], text[NAME_CHARS];
+    name_copy(locals, path + path_top_length(path), SIZE_MAX);
+    name_copy(text, instance, length);
+    path[path_name_length(path)] = 0;
+    name_append(path, "{");
+    name_append(path, text);
+    name_append(path, "}");
+    name_append(path, locals);
+}
+
+void path_add_local(char path[NAME_CHARS], const char *name, size_t length)
+{
+    char text[NAME_CHARS];
+    name_copy(text, name, length);
+    name_append(path, ".");
+    name_append(path, text);
+}

@@ -1,0 +1,39 @@
+/*
+ * Takes apart the names that GHC gives to bindings ("$fShowTree_$s$wgo3"), and the paths that ghcprof makes of them.
+ * A path is a top-level name, then its instance in braces if it is a method, then local names: showsPrec{ShowTree}.go
+ */
+#pragma once
+
+#include "symbolize/names/encoding.h"
+
+struct binder {
+    char name[NAME_CHARS];     /* without the compiler's prefixes, but with any number that it added */
+    char referrer[NAME_CHARS]; /* the export that GHC named it after, where a "_$" shows that; or "" */
+    char instance[NAME_CHARS]; /* "ShowTree", as the referrer of a method has it */
+    bool prefixed;             /* a worker, a specialisation or a lifted lambda */
+    bool specialised, lifted, method;
+};
+
+void binder_parse(const char *text, struct binder *binder);
+/* The length of `text` without the unique that ends it ("_r3Xq"), as far as its looks can tell. */
+size_t binder_length_without_unique(const char *text, bool surely_has_one);
+size_t binder_length_without_number(const char *name);
+/* A method's name without the number that tells it from another instance's: liftA2 keeps its own. */
+size_t binder_method_length(const char *name);
+/* "$fShowTree": a dictionary, or the function that builds one. */
+bool binder_is_dictionary(const char *name);
+/* lvl, sat, ds3: a name that only the compiler gives. */
+bool binder_is_invented(const char *name);
+/* Those, and go, loop, f: names that say nothing without their function. */
+bool binder_is_generic(const char *name);
+
+/* Of the top-level name alone, and of that name with its instance. */
+size_t path_name_length(const char *path);
+size_t path_top_length(const char *path);
+bool path_same_name(const char *path, const char *other);
+/* The path of a source note's label, without the "(...)" of pattern bindings. */
+void path_of_label(const char *label, char path[NAME_CHARS]);
+/* The path of a top-level binding: "{ShowTree}" for "$fShowTree". */
+void path_of_binding(const char *name, char path[NAME_CHARS]);
+void path_set_instance(char path[NAME_CHARS], const char *instance, size_t length);
+void path_add_local(char path[NAME_CHARS], const char *name, size_t length);

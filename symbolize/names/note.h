@@ -1,0 +1,30 @@
+/* What IPE, DWARF and symbols say about a procedure, in one form, so that one rule can name it from any of them. */
+#pragma once
+
+#include "symbolize/names/region.h"
+
+struct location {
+    const char *file; /* NULL if unknown */
+    size_t file_length;
+    struct source_span span;
+    bool own; /* the file is the module's */
+};
+
+struct note {
+    char raw[NAME_CHARS];    /* with its unique; "" if nothing is known */
+    char binder[NAME_CHARS]; /* without it; "" if only the unique is known */
+    char label[NAME_CHARS];  /* the path of the definition that it was compiled from, if that is in this module */
+    const char *type;
+    struct location location;
+    bool exported;
+    bool located_by_binder; /* the location is that of the binder's own name, and there is no label */
+    enum name_evidence evidence;
+};
+
+void note_of_procedure(struct region *region, uint32_t procedure, struct note *note);
+/* Where the code at `address`, in that procedure, was compiled from. */
+struct location note_location_at(struct region *region, uint32_t procedure, uint64_t address);
+/* The first label of this module among the procedure's return points. Only IPE has those. */
+bool note_inner_label(struct region *region, uint32_t procedure, char label[NAME_CHARS], struct location *location);
+/* The DWARF rows that lie in the procedure. */
+const struct dwarf_row *note_rows(const struct region *region, uint32_t procedure, size_t *count);

@@ -1,0 +1,166 @@
+#include "symbolize/names/outline.h"
+
+#include "symbolize/base/sort.h"
+#include "symbolize/names/binder.h"
+
+/* A line that is known to belong to a top-level name; or, without a name, one on which a definition starts. */
+struct landmark {
+    uint64_t line;
+    const char *name;
+    uint32_t end_line;
+};
+
+struct outline {
+    bool exports_read, lines_read;
+    struct map exports;     /* by the hash of a binder: its procedure */
+    struct map definitions; /* by the hash of a path: its place in `locations`, plus one */
+    VEC(struct location) locations;
+    VEC(struct landmark) landmarks;
+};
+
+void outline_destroy(struct outline *outline)
+{
+    if (!outline)
+        return;
+    map_deinit(&outline->exports);
+    map_deinit(&outline->definitions);
+    free(outline->locations.items);
+    free(outline->landmarks.items);
+    free(outline);
+}
+
+static struct outline *outline_of(struct region *region)
+{
+    if (!region->outline)
+        region->outline = xcalloc(1, sizeof(*region->outline));
+    return region->outline;
+}
+
+static uint64_t hash_of(const char *text)
+{
+    return strings_hash(text, strlen(text));
+}
+
+static const struct map *exports_of(struct region *region)
+{
+    struct outline *outline = outline_of(region);
+    if (outline->exports_read)
+        return &outline->exports;
+    outline->exports_read = true;
+    size_t count;
+    const struct closure_symbol *closures =
+        symbol_table_closures(evidence_symbols(region->evidence), region->module_key, &count);
+    for (size_t i = 0; i < count; i++) {
+        char binder[NAME_CHARS];
+        evidence_touch(region->evidence, closures[i].name);
+        const char *end = strrchr(closures[i].name, '_');
+        const char *start = memrchr(closures[i].name, '_', (size_t)(end - closures[i].name));
+        /* Most closures describe types ($tc, $krep), and no code is named after them. */
+        if (start && strncmp(start, "_zdtc", 5) != 0 && encoding_decode(start + 1, (size_t)(end - start - 1), binder))
+            *map_upsert(&outline->exports, hash_of(binder), NULL) = NO_PROCEDURE;
+    }
+    for (uint32_t i = 0; i < region->procedures.count; i++) {
+        struct note note;
+        if (region->procedures.items[i].owner != i)
+            continue;
+        note_of_procedure(region, i, &note);
+        if (note.exported)
+            *map_upsert(&outline->exports, hash_of(note.binder), NULL) = i;
+    }
+    return &outline->exports;
+}
+
+bool outline_exports(struct region *region, const char *name, size_t length)
+{
+    return map_find(exports_of(region), strings_hash(name, length));
+}
+
+uint32_t outline_export_procedure(struct region *region, const char *name, size_t length)
+{
+    const uint64_t *procedure = map_find(exports_of(region), strings_hash(name, length));
+    return procedure ? (uint32_t)*procedure : NO_PROCEDURE;
+}
+
+static void add_definition(struct outline *outline, const char *path, size_t length, const struct location *location)
+{
+    uint64_t *number = map_upsert(&outline->definitions, strings_hash(path, length), NULL);
+    if (!*number) {
+        VEC_PUSH(&outline->locations, *location);
+        *number = outline->locations.count;
+    } else if (location->span.line < outline->locations.items[*number - 1].span.line) {
+        outline->locations.items[*number - 1] = *location;
+    }
+}
+
+static void add_path(struct region *region, const char *path, const struct location *location)
+{
+    struct outline *outline = region->outline;
+    size_t length = path_name_length(path);
+    add_definition(outline, path, length, location);
+    if (path[length])
+        add_definition(outline, path, strlen(path), location);
+    const char *name = strings_text(&region->strings, strings_intern_length(&region->strings, path, length));
+    VEC_PUSH(&outline->landmarks, (struct landmark){location->span.line, name, location->span.end_line});
+}
+
+static void add_note(struct region *region, const struct note *note)
+{
+    if (*note->label) {
+        add_path(region, note->label, &note->location);
+        return;
+    }
+    /* A binder whose code starts in the first column is that of a top-level definition. */
+    struct binder binder;
+    if (!note->location.own || note->location.span.column != 1)
+        return;
+    binder_parse(note->binder, &binder);
+    if (!*binder.referrer && !binder_is_generic(binder.name) &&
+        (note->located_by_binder || !binder.name[binder_length_without_number(binder.name)]))
+        add_path(region, binder.name, &note->location);
+}
+
+static const struct outline *lines_of(struct region *region)
+{
+    struct outline *outline = outline_of(region);
+    if (outline->lines_read || region->source == EVIDENCE_SYMBOL)
+        return outline;
+    outline->lines_read = true;
+    VEC_FOR_EACH (row, &region->rows)
+        if (row->column == 1 && region_owns_file(region, row->file, strlen(row->file)))
+            VEC_PUSH(&outline->landmarks, (struct landmark){.line = row->line});
+    for (uint32_t i = 0; i < region->procedures.count; i++) {
+        struct note note;
+        if (closure_is_constructor(region->procedures.items[i].type))
+            continue;
+        note_of_procedure(region, i, &note);
+        add_note(region, &note);
+    }
+    VEC_SORT_BY_KEY(&outline->landmarks);
+    return outline;
+}
+
+struct location outline_definition(struct region *region, const char *path)
+{
+    const struct outline *outline = lines_of(region);
+    const uint64_t *number = map_find(&outline->definitions, hash_of(path));
+    return number ? outline->locations.items[*number - 1] : (struct location){0};
+}
+
+enum line_certainty outline_name_at(struct region *region, uint32_t line, const char **name)
+{
+    const struct outline *outline = lines_of(region);
+    size_t rank = COUNT_AT_MOST(outline->landmarks.items, outline->landmarks.count, line, line);
+    if (!rank)
+        return LINE_UNKNOWN;
+    const struct landmark *before = &outline->landmarks.items[rank - 1];
+    const struct landmark *after = rank < outline->landmarks.count ? before + 1 : NULL;
+    *name = before->name ?: after ? after->name : NULL;
+    if (!*name)
+        return LINE_UNKNOWN;
+    if (!before->name)
+        return LINE_WITHIN;
+    bool covered = before->line == line || (after && after->name == *name);
+    for (size_t i = rank; !covered && i && outline->landmarks.items[i - 1].name == *name; i--)
+        covered = outline->landmarks.items[i - 1].end_line >= line;
+    return covered ? LINE_WITHIN : LINE_FOLLOWS;
+}

@@ -1,0 +1,24 @@
+/* What a module's debug data and symbols show of its source: which names it exports, and what is defined where. */
+#pragma once
+
+#include "symbolize/names/note.h"
+
+struct outline;
+void outline_destroy(struct outline *outline);
+
+/* Whether the module has an external binding of this name, such as "insert" or "$winsert". */
+bool outline_exports(struct region *region, const char *name, size_t length);
+/* Its procedure; NO_PROCEDURE also for a binding that is only data. */
+uint32_t outline_export_procedure(struct region *region, const char *name, size_t length);
+
+/* The first line of a definition, by its path without an instance. The file is NULL if it is unknown. */
+struct location outline_definition(struct region *region, const char *path);
+
+enum line_certainty {
+    LINE_UNKNOWN,
+    LINE_FOLLOWS, /* the name's code precedes the line, and no other definition is known to start in between */
+    LINE_WITHIN,
+};
+
+/* The top-level name whose definition holds a line of the module's own file. */
+enum line_certainty outline_name_at(struct region *region, uint32_t line, const char **name);
