@@ -16,7 +16,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if reporter:
+    if reporter and not hasattr(config, "workerinput"):
         def count(*outcomes):
             return sum(len(reporter.stats.get(outcome, [])) for outcome in outcomes)
         print(f"{count('passed')} passed, {count('failed', 'error')} failed, {count('skipped')} skipped")

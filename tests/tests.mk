@@ -2,15 +2,21 @@
 
 PYTHON ?= /usr/bin/python3
 JOBS := $(shell nproc)
+TEST_JOBS ?= 2
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 C_FILES := $(shell find bpf symbolize userspace tests -name node_modules -prune -o -name '*.[ch]' -print)
 SHELL_FILES := $(shell grep -rlIE --exclude-dir=node_modules '^(.!/bin/(ba)?sh|. shellcheck shell=)' .ci packaging tests)
 
-.PHONY: deps test unit-tests bench format lint lint-c lint-scripts
+.PHONY: deps demo test unit-tests bench format lint lint-c lint-scripts
 
 deps:
 	tests/tools/install-packages build $(if $(filter test bench lint fuzz,$(MAKECMDGOALS)),test)
+	$(if $(filter demo,$(MAKECMDGOALS)),tests/tools/demo has-ghc || tests/tools/install-packages demo)
+
+demo: | $(filter deps,$(MAKECMDGOALS))
+	$(MAKE) -j$(JOBS) all
+	tests/tools/demo build/demo
 
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/libghcprof.a
 	@mkdir -p $(@D)
@@ -23,7 +29,7 @@ test: | $(filter deps,$(MAKECMDGOALS))
 	tests/tools/set-up-compilers
 	$(MAKE) -j$(JOBS) WERROR=-Werror all
 	$(MAKE) -j$(JOBS) WERROR=-Werror SANITIZE=1 all unit-tests
-	$(PYTHON) -m pytest tests $(PYTEST_FLAGS)
+	$(PYTHON) -m pytest tests -n $(TEST_JOBS) --dist loadfile $(PYTEST_FLAGS)
 
 bench: | $(filter deps,$(MAKECMDGOALS))
 	tests/tools/set-up-compilers

@@ -114,6 +114,28 @@ collector :: IO ()
 collector = performMajorGC >> hFlush stdout
 {-# NOINLINE collector #-}
 
+-- * nested: work under a known number of frames
+
+nested :: Int -> Int
+nested 0 = spin 200000000 1
+nested n = nested (n - 1) * 3 + 1
+{-# NOINLINE nested #-}
+
+-- * everywhere: every capability spins, after a pause in which a profiler can attach
+
+everywhere :: Int -> IO ()
+everywhere rounds = do
+  threadDelay 3000000
+  before <- getCPUTime
+  count <- getNumCapabilities
+  waits <- forM [1 .. count] $ \capability -> do
+    done <- newEmptyMVar
+    _ <- forkOn capability (putMVar done $! spin (rounds * 500000) capability)
+    pure (takeMVar done)
+  sequence_ waits
+  after <- getCPUTime
+  printf "cpu_seconds %.4f\n" (fromIntegral (after - before) / 1e12 :: Double)
+
 -- | Charges each part the CPU time that passes while it runs. Uneven repeats keep a sampler from locking on.
 measure :: Int -> [(String, IO Int)] -> IO ()
 measure rounds parts = do
@@ -143,6 +165,8 @@ main = do
       "system" -> measure n [("safeReader", safeReader), ("unsafeReader", unsafeReader), ("clockReader", clockReader),
                              ("signalled", signalled), ("largeFrame", largeFrame)]
       "stuck" -> putStrLn "ready" >> stuckCaller (n * 1000000) >>= print
+      "nested" -> print (nested n)
+      "everywhere" -> everywhere n
       "crowd" -> crowd n
       "requests" -> requests n
       "collect" -> do

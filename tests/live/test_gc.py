@@ -1,0 +1,55 @@
+"""Collections are recognised without their names, and charged to their cause."""
+import re
+
+import pytest
+
+from support import compilers
+from support.product import report_json, truth
+from support.recording import DENSE, assert_close, has_in_order, launch
+
+STATISTICS = ("+RTS", "-t", "--machine-readable", "-RTS")
+
+
+def assert_gc_share(recording, process):
+    figures = {name: float(value) for name, value in re.findall(r'\("(\w+_cpu_seconds)", "(.*)"\)', recording.output)}
+    summary = report_json(recording.path, "--process", process)
+    assert_close(summary["split"], {"gc": figures["GC_cpu_seconds"] / figures["total_cpu_seconds"]})
+    recording.assert_complete()
+    assert summary["haskell_complete"] >= 0.995, summary["walk_ends"]
+
+
+@pytest.mark.parametrize("way, strip, rts", [((), False, ()), ((), True, ()), (("-threaded",), False, ()),
+                                             (("-threaded",), True, ("-N2",))],
+                         ids=["plain", "stripped", "threaded", "parallel"])
+def test_the_share_of_a_program_that_collects(ghc, way, strip, rts):
+    recording = launch(ghc.command(ghc.shares("-g", *way, strip=strip), "gc", 1, "+RTS", *rts), *DENSE)
+    recording.assert_complete()
+    assert_close(report_json(recording.path, "--process", "shares")["split"], {"gc": truth(recording.output)["[gc]"]})
+
+
+def test_the_concurrent_collector_counts_as_gc(ghc):
+    recording = launch(ghc.command(ghc.shares("-g", "-threaded"), "gc", 0.5, "+RTS", "-xn"), *DENSE)
+    recording.assert_complete()
+    marking = recording.stacks().under("nonmovingMark")
+    assert marking.total() > 50 and all(stack[1] == "[gc]" for stack in marking)
+
+
+def test_the_share_of_stock_ghc(ghc):
+    assert_gc_share(launch([*ghc.plugin_command("api", "-g", bindings=260), *STATISTICS], *DENSE), "ghc*")
+
+
+def test_the_share_of_stripped_shellcheck():
+    assert_gc_share(launch([*compilers.shellcheck_command(250), *STATISTICS], *DENSE, status=1), "shellcheck")
+
+
+def test_the_share_of_stripped_pandoc():
+    assert_gc_share(launch([*compilers.pandoc_command(), *STATISTICS], *DENSE), "pandoc")
+
+
+@pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
+def test_a_requested_collection_is_charged_to_its_caller(ghc, way):
+    recording = launch(ghc.command(ghc.program(["Foreign.hs", "foreign.c"], "-g", *way), "collect", 40))
+    apart = recording.stacks().under("[gc]")
+    assert all(stack[1] == "[gc]" for stack in apart)
+    charged = recording.stacks("--gc", "caller").where(lambda stack: has_in_order(stack, "Main.collector", "[gc]"))
+    assert charged.total() > 0.7 * apart.total() > 100

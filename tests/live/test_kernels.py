@@ -1,0 +1,66 @@
+"""Debian's own kernels, booted under qemu."""
+import base64
+import gzip
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import compilers
+from support.product import ROOT, run
+from support.recording import Recording
+
+INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
+echo "release $(uname -r)"
+for target in "" -a; do
+    /ghcprof record -o /r.data $target -- /shares ffi 0.5
+    echo "begin $(base64 -w0 /r.data) end"
+done
+poweroff -f
+"""
+
+
+def kernel_of(compiler):
+    def download(folder):
+        compiler.run("sh", "-ec", """apt-get update -qq
+            apt-get download $(apt-cache depends linux-image-cloud-amd64 | awk '/Depends: linux-image/ {print $2}')
+            dpkg-deb --fsys-tarfile *.deb | tar -xO --wildcards '*/vmlinuz*' >vmlinuz
+            rm *.deb""", cwd=folder)
+    return compilers.cached(("kernel", compiler.suite), [], download) / "vmlinuz"
+
+
+def make_initramfs(programs):
+    top = Path("initramfs")
+    for name in ("bin", "proc", "sys", "dev"):
+        (top / name).mkdir(parents=True)
+    shutil.copy(shutil.which("busybox"), top / "bin")
+    for program in programs:
+        shutil.copy(program, top)
+        for library in re.findall(r"(/\S+) \(0x", run(["ldd", program]).stdout):
+            (top / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(library, top / library[1:])
+    (top / "init").write_text(INIT)
+    (top / "init").chmod(0o755)
+    archive = subprocess.check_output("find . | cpio --quiet -o -H newc", shell=True, cwd=top)
+    Path("initramfs.gz").write_bytes(gzip.compress(archive, 1))
+
+
+@pytest.mark.parametrize("compiler, series", [(compilers.GHC_9_0, "6.1."), (compilers.GHC_9_6, "6.12.")],
+                         ids=["6.1", "6.12"])
+def test_recording_on_an_older_kernel(compiler, series):
+    make_initramfs([ROOT / "build/ghcprof", compilers.GHC_9_0.shares("-g", "-threaded")])
+    console = run(["qemu-system-x86_64", "-accel", "tcg", "-m", 1024, "-nographic", "-no-reboot", "-nic", "none",
+                   "-kernel", kernel_of(compiler), "-initrd", "initramfs.gz",
+                   "-append", "console=ttyS0 quiet panic=-1"]).stdout
+    runs = re.findall(r"(.*?)begin (\S+) end", console, re.DOTALL)
+    assert "release " + series in console and len(runs) == 2, console[-3000:]
+    for output, encoded in runs:
+        Path("r.data").write_bytes(base64.b64decode(encoded))
+        recording = Recording(Path("r.data"), output, "")
+        recording.assert_true_shares()
+        recording.assert_complete()
+        assert recording.stacks().share("c_burn") > 0.3

@@ -1,0 +1,97 @@
+"""Recording a workload, launched or attached, and comparing the profile with what the workload measured."""
+import contextlib
+import functools
+import itertools
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from .product import Stacks, ghcprof, report_json, truth
+
+# Four times the default rate: 3 points are then over four standard deviations in a run of a second or two.
+DENSE = ("-F", 3989)
+serial = itertools.count()
+
+
+@dataclass
+class Recording:
+    path: Path
+    output: str
+    screen: str
+
+    @functools.cached_property
+    def json(self):
+        return report_json(self.path)
+
+    def stacks(self, *flags):
+        return Stacks.of(self.path, *flags)
+
+    def assert_complete(self, at_least=0.99):
+        assert self.json["complete"] >= at_least, self.json["walk_ends"]
+
+    def assert_true_shares(self, *flags):
+        """The truths count the collections during each call, and add up to 1."""
+        stacks = self.stacks("--gc", "caller", *flags)
+        expected = truth(self.output)
+        counts = {name: stacks.under("Main." + name).total() for name in expected}
+        assert expected and sum(counts.values()) >= 0.9 * stacks.total(), (counts, stacks.most_common(5))
+        assert_close({name: count / sum(counts.values()) for name, count in counts.items()}, expected)
+
+
+def assert_close(found, expected):
+    print({name: (round(found[name], 3), share) for name, share in expected.items()})
+    assert all(abs(found[name] - share) <= 0.03 for name, share in expected.items()), (found, expected)
+
+
+def new_path():
+    return Path(f"recording{next(serial)}.data").absolute()
+
+
+def launch(command, *flags, **options):
+    path = new_path()
+    result = ghcprof("record", "-o", path, *flags, "--", *command, **options)
+    return Recording(path, result.stdout + result.stderr, result.stderr)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.005)
+
+
+@contextlib.contextmanager
+def started(command, **options):
+    """A process that is killed, if it still runs, when the block ends."""
+    options.setdefault("stdin", subprocess.DEVNULL)
+    with subprocess.Popen([str(part) for part in command], stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for_runtime(pid):
+    """Until the process has reserved the heap of a GHC program."""
+    wait_until(lambda: "\n4200000000-" in Path(f"/proc/{pid}/maps").read_text())
+
+
+def attach(command, *flags):
+    path = new_path()
+    with started(command) as process:
+        wait_for_runtime(process.pid)
+        screen = ghcprof("record", "-o", path, *flags, "-p", process.pid).stderr
+        output = process.stdout.read()
+        assert process.wait() == 0
+    return Recording(path, output, screen)
+
+
+def has_run(stack, *frames):
+    """Whether the frames follow each other somewhere in the stack."""
+    return any(stack[i:i + len(frames)] == frames for i in range(len(stack)))
+
+
+def has_in_order(stack, *frames):
+    rest = iter(stack)
+    return all(frame in rest for frame in frames)
