@@ -57,6 +57,8 @@ static __always_inline __u32 pid_of(const struct task_struct *task)
 
 static __always_inline struct process_account *process_account_of(const struct task_struct *task)
 {
+    if (alloc_control.stopped)
+        return NULL;
     struct process_key key = process_key_of(task);
     struct process_account *account = bpf_map_lookup_elem(&process_accounts, &key);
     if (account)
@@ -77,6 +79,8 @@ static __always_inline __u64 jittered(__u64 mean)
 /* The capability's account with its total brought up to date, or NULL if it has none. */
 static __always_inline struct capability_account *current_account(__u64 capability)
 {
+    if (alloc_control.stopped)
+        return NULL;
     struct capability_key key = {process_key_of(bpf_get_current_task_btf()), capability};
     struct capability_account *account = bpf_map_lookup_elem(&capability_accounts, &key);
     __u64 words;
@@ -95,7 +99,7 @@ __noinline int open_account(__u64 capability, __u32 total_offset)
     if (!process || !read_user(&account.total, sizeof(account.total), capability + total_offset))
         return false;
     account.total *= 8;
-    if (key.process.start_ns < alloc_control.start_ns) {
+    if (key.process.start_ns < alloc_control.start_ns && process->pid != alloc_control.command_pid) {
         account.baseline = account.total;
         account.total = 0;
     }

@@ -41,6 +41,8 @@ struct alloc_control {
     __u64 start_ns;       /* a process that is older allocated before the recording began */
     __u64 interval_bytes; /* the mean distance between samples */
     __u64 probe_bytes;    /* a failed heap check is sampled once about this much lacks a sample */
+    __u32 command_pid;    /* older than start_ns, but held before its exec until then */
+    __u32 stopped;        /* the recording is over; taking the probes out lasts a while */
 };
 
 struct capability_key {

@@ -29,6 +29,8 @@ struct user_registers {
 /* Which program made a record. Each has its own scratch slot on each CPU. */
 enum record_source {
     SOURCE_TICK,
+    SOURCE_WATCH, /* a watchpoint in the nursery */
+    SOURCE_PROBE, /* a probe in the runtime's allocator */
     SOURCE_COUNT,
 };
 
@@ -54,6 +56,7 @@ enum section_kind {
     SECTION_KERNEL_STACK, /* addresses, innermost first */
     SECTION_C_STACK,      /* a run of the OS thread's stack; absent pages leave holes between runs */
     SECTION_CAPABILITY,   /* the fields from CAPABILITY_COPY_START on */
+    SECTION_ALLOCATION,   /* `detail` is an enum allocation_kind */
     SECTION_THREAD,       /* a TSO; `detail` is an enum thread_role. The sections below belong to the latest. */
     SECTION_LABEL,
     SECTION_SLICE, /* part of a stack chunk, innermost chunk first; `detail` is enum slice_flag */

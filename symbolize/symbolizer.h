@@ -69,6 +69,8 @@ MUST_CHECK struct error *symbolizer_unwind_rule(struct symbolizer *symbolizer, u
 MUST_CHECK struct error *symbolizer_name(struct symbolizer *symbolizer, uint32_t file, const uint64_t *addresses,
                                          size_t count, struct strings *strings, struct name *names);
 
+/* Before a file's first name: uses the file at `fd`, which is copied, as its debug data if it belongs to it. */
+bool symbolizer_offer_debug_file(struct symbolizer *symbolizer, uint32_t file, int fd, const char *path);
 /* The separate debug file that names came from, or NULL. It is looked for when a file's first name is asked for. */
 const char *symbolizer_debug_path(const struct symbolizer *symbolizer, uint32_t file);
 

@@ -37,6 +37,17 @@ static bool is_code(const struct image *image, uint64_t address)
     return segment && segment->executable;
 }
 
+static bool is_likely_callee(const struct image *image, const cs_x86_op *target)
+{
+    if (target->type == X86_OP_IMM)
+        return is_code(image, (uint64_t)target->imm);
+    if (target->type != X86_OP_MEM)
+        return true;
+    if (target->mem.base == X86_REG_RIP)
+        return llabs(target->mem.disp) < 1 << 28;
+    return llabs(target->mem.disp) < 1 << 16 && target->mem.disp % 8 == 0;
+}
+
 /* Callers' frames are looked up one byte before their return address. */
 static bool is_last_byte_of_call(struct walk *walk, uint64_t address)
 {
@@ -50,11 +61,7 @@ static bool is_last_byte_of_call(struct walk *walk, uint64_t address)
         const cs_insn *call = decoder_at(walk->decoder, walk->image, start);
         if (!call || call->id != X86_INS_CALL || call->size != lengths[i])
             continue;
-        const cs_x86_op *target = &call->detail->x86.operands[0];
-        if (target->type == X86_OP_IMM ? is_code(walk->image, (uint64_t)target->imm)
-            : target->type == X86_OP_MEM && lengths[i] > 4
-                ? llabs(target->mem.disp) < (target->mem.base == X86_REG_RIP ? 1 << 28 : 1 << 16)
-                : true)
+        if (is_likely_callee(walk->image, &call->detail->x86.operands[0]))
             return true;
     }
     return false;

@@ -105,10 +105,14 @@ static uint64_t find_stored_capability(const struct rts_code *code, struct decod
     return 0;
 }
 
+/* Those functions give their own name, or an inlined one's, to the allocator. */
 static uint64_t find_main_capability(const struct rts_code *code, struct decoder *decoder, bool threaded)
 {
-    uint32_t function = call_graph_find(code, threaded ? "moreCapabilities" : "initCapabilities");
-    return function == NO_FUNCTION ? 0 : find_stored_capability(code, decoder, function);
+    uint64_t address = 0;
+    VEC_FOR_EACH (member, &code->members)
+        if (!address && call_graph_text(code, *member, threaded ? "moreCapabilities" : "initCapabilit"))
+            address = find_stored_capability(code, decoder, *member);
+    return address;
 }
 
 void rts_describe(const struct rts_code *code, struct rts_info *info)

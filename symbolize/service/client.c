@@ -6,6 +6,8 @@
 #include "symbolize/service/child.h"
 #include "symbolize/service/debug_search.h"
 
+#include <fcntl.h>
+
 enum {
     DEFAULT_TIMEOUT_MS = 10000,
     NAMING_TIMEOUT_FACTOR = 6,
@@ -47,6 +49,12 @@ struct error *symbolizer_create(const struct symbolizer_options *options, struct
     TRY(child_start(&symbolizer->child));
     *result = TAKE_POINTER(symbolizer);
     return NULL;
+}
+
+static struct client_file *open_file(const struct symbolizer *symbolizer, uint32_t index)
+{
+    return index < symbolizer->files.count && symbolizer->files.items[index].path ? &symbolizer->files.items[index]
+                                                                                  : NULL;
 }
 
 static void forget_debug_file(struct client_file *file)
@@ -224,9 +232,9 @@ static struct error *give_up(struct symbolizer *symbolizer, struct client_file *
 struct error *symbolizer_call(struct symbolizer *symbolizer, uint32_t index, enum request_kind kind,
                               const void *request, size_t request_bytes, struct cursor *reply)
 {
-    if (index >= symbolizer->files.count || !symbolizer->files.items[index].path)
+    struct client_file *file = open_file(symbolizer, index);
+    if (!file)
         return error_create(ERROR_FAILURE, "the symbolizer has no file %u", index);
-    struct client_file *file = &symbolizer->files.items[index];
     if (file->failure)
         return file_error(file, file->failure);
     struct request_header header = {kind, index, request_bytes};
@@ -284,13 +292,27 @@ struct error *symbolizer_open(struct symbolizer *symbolizer, int fd, const char 
 
 void symbolizer_close(struct symbolizer *symbolizer, uint32_t index)
 {
-    if (index >= symbolizer->files.count || !symbolizer->files.items[index].path)
+    struct client_file *file = open_file(symbolizer, index);
+    if (!file)
         return;
-    struct client_file *file = &symbolizer->files.items[index];
     struct cursor reply;
     if (file->loaded)
         error_destroy(exchange(symbolizer, &(struct request_header){REQUEST_CLOSE, index, 0}, NULL, -1, &reply));
     forget_file(file);
+}
+
+bool symbolizer_offer_debug_file(struct symbolizer *symbolizer, uint32_t index, int fd, const char *path)
+{
+    struct client_file *file = open_file(symbolizer, index);
+    if (!file || file->failure || file->debug_fd >= 0)
+        return false;
+    SCOPED_ERROR struct error *error = send_debug_file(symbolizer, index, fd);
+    if (error || !file->debug_loaded)
+        return false;
+    file->debug_searched = true;
+    file->debug_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    file->debug_path = text_clean(xstrdup(path));
+    return true;
 }
 
 const char *symbolizer_debug_path(const struct symbolizer *symbolizer, uint32_t index)

@@ -78,6 +78,21 @@ static int locate(int root_fd, const char *path)
     return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
 }
 
+int debug_search_open(int root_fd, const char *path)
+{
+    SCOPED_FD int located = locate(root_fd, path);
+    struct stat status;
+    if (located < 0 || fstat(located, &status))
+        return -1;
+    /* The size also rules out the files of /proc, some of which block or lose data when read. */
+    if (!S_ISREG(status.st_mode) || status.st_size < (off_t)sizeof(Elf64_Ehdr)) {
+        errno = ENOEXEC;
+        return -1;
+    }
+    SCOPED_FREE char *same_file = xasprintf("/proc/self/fd/%d", located);
+    return open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
 static bool is_new(struct run *run, const struct stat *status)
 {
     VEC_FOR_EACH (seen, &run->seen)
@@ -95,19 +110,13 @@ PRINTF_LIKE(3) static void try_path(struct run *run, int root_fd, const char *fo
     va_start(arguments, format);
     SCOPED_FREE char *path = xvasprintf(format, arguments);
     va_end(arguments);
-    SCOPED_FD int located = locate(root_fd, path);
+    SCOPED_FD int fd = debug_search_open(root_fd, path);
     struct stat status;
-    /* The size also rules out the files of /proc, some of which block or lose data when read. */
-    if (located < 0 || fstat(located, &status) || !S_ISREG(status.st_mode) ||
-        status.st_size < (off_t)sizeof(Elf64_Ehdr) || !is_new(run, &status))
-        return;
-    SCOPED_FREE char *same_file = xasprintf("/proc/self/fd/%d", located);
-    int fd = open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
+    if (fd < 0 || fstat(fd, &status) || !is_new(run, &status))
         return;
     run->done = run->offer(run->context, fd, path);
-    if (!run->done)
-        close(fd);
+    if (run->done)
+        take_fd(&fd);
 }
 
 /* The file's place in its root, split into parts. */

@@ -19,3 +19,8 @@ MUST_CHECK struct error *debug_search_create(const struct symbolizer_options *op
 void debug_search_destroy(struct debug_search *search);
 /* Offers each regular file that might hold the debug data, once. */
 void debug_search_run(struct debug_search *search, const struct debug_query *query, debug_offer *offer, void *context);
+/*
+ * Opens `path`, without leaving `root_fd` unless that is -1. Gives -1 and errno on failure: ENOEXEC for a FIFO, a
+ * device or anything else that cannot be an ELF file, which is never really opened.
+ */
+int debug_search_open(int root_fd, const char *path);

@@ -3,13 +3,12 @@
 #include "userspace/alloc/nursery.h"
 #include "userspace/alloc/watchpoint.h"
 #include "userspace/system/proc.h"
+#include "userspace/system/threads.h"
 #include "userspace/system/units.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
 
@@ -273,11 +272,7 @@ struct error *aimer_start(const struct aimer_options *options, struct aimer **re
     aimer->notices = ring_buffer__new(options->notices_fd, take_notice, aimer, NULL);
     if (!aimer->notices)
         return error_from_errno(errno, "cannot map the ring of allocation notices");
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &previous);
-    int failure = pthread_create(&aimer->thread, NULL, run, aimer);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    int failure = thread_start(&aimer->thread, run, aimer);
     if (failure) {
         ring_buffer__free(aimer->notices);
         return error_from_errno(failure, "cannot start the thread that aims watchpoints");

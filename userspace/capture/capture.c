@@ -1,11 +1,10 @@
 #include "userspace/capture/capture.h"
 
 #include "userspace/capture/timers.h"
+#include "userspace/system/threads.h"
 #include "userspace/system/units.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -40,6 +39,7 @@ struct capture {
     int ready_fd;
     struct batch *oldest, *newest, *spare;
     size_t queued_bytes, spare_count;
+    struct mapping_watcher watcher;
 
     atomic_uint_fast64_t dropped, tasks_started;
     struct recording_counters counted; /* the totals at the previous capture_count */
@@ -72,7 +72,12 @@ static struct process_details *details_after_exec(const struct change *exec)
 static void follow_up_changes(struct capture *capture, size_t first_new, uint64_t now_ns)
 {
     change_list *changes = &capture->filling->changes;
+    pthread_mutex_lock(&capture->lock);
+    struct mapping_watcher watcher = capture->watcher;
+    pthread_mutex_unlock(&capture->lock);
     for (size_t i = first_new; i < changes->count; i++) {
+        if (watcher.see && changes->items[i].kind == CHANGE_MAP && changes->items[i].mapping.file)
+            watcher.see(watcher.context, &changes->items[i]);
         if (changes->items[i].kind == CHANGE_EXEC)
             VEC_PUSH(&capture->recent_execs, changes->items[i]);
         capture->tasks_started += changes->items[i].kind == CHANGE_FORK;
@@ -173,11 +178,7 @@ static struct error *start_draining(struct capture *capture)
         watching = watching && watch_fd(capture, ring->fd);
     if (!watching)
         return error_from_errno(errno, "cannot wait for samples");
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int errnum = pthread_create(&capture->thread, NULL, drain_until_stopped, capture);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    int errnum = thread_start(&capture->thread, drain_until_stopped, capture);
     capture->draining = !errnum;
     return errnum ? error_from_errno(errnum, "cannot start a thread") : NULL;
 }
@@ -237,6 +238,13 @@ void capture_destroy(struct capture *capture)
 struct sampler *capture_sampler(const struct capture *capture)
 {
     return capture->sampler;
+}
+
+void capture_watch_mappings(struct capture *capture, struct mapping_watcher watcher)
+{
+    pthread_mutex_lock(&capture->lock);
+    capture->watcher = watcher;
+    pthread_mutex_unlock(&capture->lock);
 }
 
 int capture_fd(const struct capture *capture)

@@ -32,6 +32,13 @@ void capture_destroy(struct capture *capture);
 void capture_stop(struct capture *capture);
 
 struct sampler *capture_sampler(const struct capture *capture);
+/* Is told of each newly mapped file at once, on the capture's thread, until the capture stops. */
+struct mapping_watcher {
+    void (*see)(void *context, const struct change *change);
+    void *context;
+};
+
+void capture_watch_mappings(struct capture *capture, struct mapping_watcher watcher);
 /* Readable when capture_take may have a batch. */
 int capture_fd(const struct capture *capture);
 /* The oldest batch, or NULL. Give it back with capture_recycle, which discards any changes left in it. */

@@ -1,6 +1,7 @@
 #include "userspace/capture/sampler.h"
 
 #include "symbolize/base/memory.h"
+#include "userspace/alloc/programs.h"
 #include "userspace/system/units.h"
 
 #include <bpf/bpf.h>
@@ -12,6 +13,7 @@
 enum {
     /* The ring holds about a quarter of a second of stock ghc's samples from every CPU. */
     TYPICAL_RECORD_BYTES = 8192,
+    TYPICAL_BYTES_PER_SECOND = 1 << 30, /* that a core allocates */
     MIN_RING_BYTES = 2 << 20,
     MAX_RING_BYTES = 128 << 20,
     SECTION_SLACK_BYTES = 16384, /* headers, TSOs, labels and the kernel stack */
@@ -56,7 +58,10 @@ static uint32_t own_pid_namespace(void)
 static uint32_t ring_bytes(const struct sampler_options *options, uint32_t record_bytes)
 {
     uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
-    uint64_t wanted = MAX(cpus * (NS_PER_SECOND / 4 / options->period_ns) * TYPICAL_RECORD_BYTES, record_bytes * 8ULL);
+    uint64_t per_second = NS_PER_SECOND / options->period_ns;
+    if (options->alloc.bytes)
+        per_second += TYPICAL_BYTES_PER_SECOND / alloc_interval_bytes(&options->alloc);
+    uint64_t wanted = MAX(cpus * per_second / 4 * TYPICAL_RECORD_BYTES, record_bytes * 8ULL);
     uint32_t bytes = MIN_RING_BYTES;
     while (bytes < wanted && bytes < MAX_RING_BYTES)
         bytes *= 2;
@@ -70,7 +75,7 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
                                         .c_stack_bytes =
                                             MIN(2 * options->stack_bytes, (uint32_t)MAX_C_STACK_BYTES) & ~7U,
                                         .pid_namespace = own_pid_namespace(),
-                                        .slots_per_cpu = SOURCE_COUNT};
+                                        .slots_per_cpu = options->alloc.bytes ? SOURCE_COUNT : SOURCE_TICK + 1};
     settings.record_bytes = settings.stack_bytes + 2 * USUAL_CHUNK_BYTES + settings.c_stack_bytes + SECTION_SLACK_BYTES;
     uint32_t ring = ring_bytes(options, settings.record_bytes);
     settings.wakeup_bytes = ring / 4;
@@ -79,6 +84,7 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
     bpf_map__set_max_entries(sampler->bpf->maps.ring, ring);
     bpf_map__set_max_entries(sampler->bpf->maps.slots, (uint32_t)sampler->cpu_count * settings.slots_per_cpu);
     bpf_map__set_value_size(sampler->bpf->maps.slots, SCRATCH_STATE_BYTES + settings.record_bytes + COPY_PIECE_BYTES);
+    alloc_programs_configure(sampler->bpf, &options->alloc);
 }
 
 static int take_record(void *context, void *record, size_t length)
@@ -120,6 +126,11 @@ void sampler_destroy(struct sampler *sampler)
     ring_buffer__free(sampler->ring);
     sampler_bpf__destroy(sampler->bpf);
     free(sampler);
+}
+
+struct sampler_bpf *sampler_bpf(const struct sampler *sampler)
+{
+    return sampler->bpf;
 }
 
 int sampler_tick_program(const struct sampler *sampler)

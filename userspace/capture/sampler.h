@@ -3,10 +3,12 @@
 
 #include "bpf/protocol.h"
 #include "symbolize/base/buffer.h"
+#include "userspace/alloc/options.h"
 
 #include <stdbool.h>
 
 struct sampler;
+struct sampler_bpf;
 
 enum {
     SAMPLER_DEFAULT_STACK_BYTES = 64 << 10,
@@ -16,12 +18,14 @@ enum {
 struct sampler_options {
     uint64_t period_ns;
     uint32_t stack_bytes; /* up to MAX_STACK_BYTES */
+    struct alloc_options alloc;
 };
 
 MUST_CHECK struct error *sampler_create(const struct sampler_options *options, struct sampler **sampler);
 void sampler_destroy(struct sampler *sampler);
 DEFINE_SCOPED(struct sampler, sampler_destroy)
 
+struct sampler_bpf *sampler_bpf(const struct sampler *sampler);
 int sampler_tick_program(const struct sampler *sampler);
 /* Readable when the ring is filling up. Records arrive without a wake-up before that. */
 int sampler_ring_fd(const struct sampler *sampler);

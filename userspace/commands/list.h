@@ -1,6 +1,7 @@
 /* Every subcommand, in the order of --help. COMMAND(x) is `const struct command command_x` in commands/x.c. */
 /* Looking at a program */
 COMMAND(record)
+COMMAND(top)
 
 /* Reading profiles */
 COMMAND(report)
@@ -11,5 +12,6 @@ COMMAND(stat)
 
 /* Inspecting files and machines */
 COMMAND(symbols)
+COMMAND(doctor)
 
 /* Running unattended */

@@ -1,5 +1,6 @@
 #include "userspace/commands/command.h"
 #include "userspace/commands/debug_options.h"
+#include "userspace/commands/event_options.h"
 #include "userspace/commands/target_options.h"
 #include "userspace/pipeline/session.h"
 #include "userspace/record/outputs.h"
@@ -22,7 +23,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &options->target;
         state->child_inputs[1] = &options->sampling;
-        state->child_inputs[2] = &options->debug;
+        state->child_inputs[2] = &options->sampling;
+        state->child_inputs[3] = &options->debug;
         return 0;
     case 'd':
         command_check_option(state, units_parse_duration("-d", argument, &options->duration_ns));
@@ -58,11 +60,13 @@ static const struct argp record_argp = {
            "Examples:\n"
            "  sudo ghcprof record -- ./my-program input.txt\n"
            "  sudo ghcprof record -p \"$(pidof my-service)\" -d 30 -o service.svg\n"
+           "  sudo ghcprof record -e cpu,alloc -- ./my-program\n"
            "  sudo ghcprof record -a -- cabal build",
     .children =
         (const struct argp_child[]){
             {&target_argp, 0, "Target:", 1},
             {&sampling_argp, 0, "Sampling:", 2},
+            {&event_options_argp, 0, NULL, 2},
             {&debug_options_argp, 0, "Names:", 4},
             {0},
         },
@@ -78,7 +82,7 @@ static struct error *open_outputs(struct record_options *options, const struct i
     VEC_FOR_EACH (path, &options->paths)
         TRY(outputs_add(outputs, *path, options->format));
     TRY(pipeline_check(&options->target, &options->sampling));
-    return outputs_open(outputs, invoker);
+    return outputs_open(outputs, options->sampling.first_event, invoker);
 }
 
 /* Gives 0, or the status for ghcprof's own failure. */

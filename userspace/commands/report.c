@@ -1,12 +1,18 @@
 /* ghcprof report: shows or converts recordings. */
 #include "userspace/commands/command.h"
+#include "userspace/commands/debug_options.h"
 #include "userspace/commands/query_options.h"
 #include "userspace/report/format.h"
 #include "userspace/report/moment.h"
+#include "userspace/report/rename.h"
 #include "userspace/report/summary.h"
 #include "userspace/system/output_file.h"
 
 #define DEFAULT_INPUT "ghcprof.data"
+
+enum {
+    OPTION_DEBUG_FILE = 0x4500
+};
 
 struct report_output {
     const char *path;
@@ -20,6 +26,8 @@ struct report {
     VEC(const char *) inputs;
     VEC(struct report_output) outputs;
     struct invoker invoker;
+    struct debug_options debug;
+    VEC(const char *) debug_files;
 };
 
 static const struct argp_option options[] = {
@@ -29,6 +37,8 @@ static const struct argp_option options[] = {
      ".speedscope.json or .pb.gz; - is folded. May repeat",
      0},
     {"input", 'i', "RECORDING", 0, "The same as the argument", 0},
+    {"debug-file", OPTION_DEBUG_FILE, "FILE", 0,
+     "Name the code again from this unstripped copy or debug file of a recorded program; may repeat", 0},
     {0},
 };
 
@@ -60,6 +70,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &report->query;
+        state->child_inputs[1] = &report->debug;
+        return 0;
+    case OPTION_DEBUG_FILE:
+        VEC_PUSH(&report->debug_files, value);
         return 0;
     case 'f':
         command_check_option(state, format_by_name(value, &report->format));
@@ -94,7 +108,7 @@ static const struct argp argp = {
            "  ghcprof report -f top -e alloc --by closure\n"
            "  ghcprof report --split label -o threads.svg -o profile.pb.gz\n"
            "  ghcprof report /var/lib/ghcprof --since 03:00 --until 03:10 -o night.html",
-    .children = (const struct argp_child[]){{.argp = &query_argp}, {0}},
+    .children = (const struct argp_child[]){{.argp = &query_argp}, {.argp = &debug_options_argp}, {0}},
 };
 
 /* The summary gives its own warning of few samples. */
@@ -112,12 +126,22 @@ static void warn_of_samples(const struct report *report, const struct profile *p
         warnings_add(&command_warnings, "%s", sparse);
 }
 
+static struct error *add_debug_data(const struct report *report, struct profile *profile, struct strings *names)
+{
+    if (!report->debug_files.count && !report->debug.dir_count && !report->debug.debuginfod)
+        return NULL;
+    struct symbolizer_options naming = debug_options_for_symbolizer(&report->debug);
+    return profile_rename(profile, &naming, report->debug_files.items, report->debug_files.count, names);
+}
+
 static struct error *write_outputs(struct report *report)
 {
     VEC_FOR_EACH (output, &report->outputs)
         TRY(output_file_open(output->path, 0666, &report->invoker, &output->file));
+    SCOPED(strings_deinit) struct strings names = {0};
     SCOPED(profile_destroy_scoped) struct profile *profile = NULL;
     TRY(query_load_profile(&report->query, report->inputs.items, report->inputs.count, &profile));
+    TRY(add_debug_data(report, profile, &names));
     query_warn_of_patterns(&report->query, profile, NULL);
     warn_of_samples(report, profile);
     VEC_FOR_EACH (output, &report->outputs) {
@@ -137,6 +161,7 @@ static int run(int argc, char **argv)
         output_file_deinit(&output->file);
     VEC_DEINIT(&report.outputs);
     VEC_DEINIT(&report.inputs);
+    VEC_DEINIT(&report.debug_files);
     invoker_deinit(&report.invoker);
     return command_finish(error);
 }

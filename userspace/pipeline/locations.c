@@ -7,9 +7,14 @@ enum {
 };
 
 static const char *const marker_names[MARKER_COUNT] = {
-    [MARKER_UNKNOWN] = "[unknown]",       [MARKER_GC] = "[gc]",         [MARKER_RTS] = "[rts]",
-    [MARKER_BYTECODE] = "[bytecode]",     [MARKER_ELIDED] = "[elided]", [MARKER_INCOMPLETE] = "[incomplete]",
+    [MARKER_UNKNOWN] = "[unknown]",
+    [MARKER_GC] = "[gc]",
+    [MARKER_RTS] = "[rts]",
+    [MARKER_BYTECODE] = "[bytecode]",
+    [MARKER_ELIDED] = "[elided]",
+    [MARKER_INCOMPLETE] = "[incomplete]",
     [MARKER_ANONYMOUS] = "[loaded code]",
+    [MARKER_UNSAMPLED] = "[unsampled]",
 };
 
 static void drop_pending(struct locations *locations)

@@ -15,14 +15,17 @@ enum {
     MAX_PENDING_BYTES = 16 << 20,
     MAX_BATCHES_A_STEP = 16,
     CLOCK_STEP_MS = 500,
+    DISCOVERY_HZ = 199,
 };
 
 struct pipeline {
     struct pipeline_options options;
     struct warnings warnings;
+    struct strings early_warnings; /* from before the first segment */
     struct symbolizer *symbolizer;
     struct file_table *files;
     struct capture *capture;
+    struct tracker *tracker;
     struct recorder recorder;
     uint64_t start_ns, flushed_ns;
     struct recording_segment segment;
@@ -30,7 +33,9 @@ struct pipeline {
 
 static uint32_t frequency_hz(const struct sampling *sampling)
 {
-    return sampling->frequency_hz ?: PIPELINE_DEFAULT_HZ;
+    /* For allocation alone, ticks only show which processes run. */
+    bool few = sampling->without_cpu && !sampling->wall_hz;
+    return sampling->frequency_hz ?: few ? DISCOVERY_HZ : PIPELINE_DEFAULT_HZ;
 }
 
 static uint64_t period_ns(const struct sampling *sampling)
@@ -70,6 +75,8 @@ static void warn(void *context, const char *message)
     warnings_add(&pipeline->options.warnings, "%s", message);
     if (pipeline->recorder.segment)
         recording_add_note(pipeline->recorder.writer, message);
+    else
+        strings_intern(&pipeline->early_warnings, message);
 }
 
 static struct error *find_runtime(struct pipeline *pipeline, pid_t pid, bool *found)
@@ -116,12 +123,17 @@ static void begin_segment(struct pipeline *pipeline)
     struct utsname system;
     uname(&system);
     const struct pipeline_options *options = &pipeline->options;
-    pipeline->segment = (struct recording_segment){.monotonic_ns = monotonic_ns(),
-                                                   .realtime_ns = realtime_ns(),
-                                                   .period[EVENT_CPU] = period_ns(&options->sampling),
-                                                   .command = options->command_line ?: "",
-                                                   .labels = options->labels,
-                                                   .label_count = options->label_count};
+    const struct sampling *sampling = &options->sampling;
+    pipeline->segment = (struct recording_segment){
+        .monotonic_ns = monotonic_ns(),
+        .realtime_ns = realtime_ns(),
+        .period = {[EVENT_CPU] = sampling->without_cpu ? 0 : period_ns(sampling),
+                   [EVENT_ALLOC] = sampling->alloc.bytes ? alloc_interval_bytes(&sampling->alloc) : 0,
+                   [EVENT_WALL] = sampling->wall_hz ? NS_PER_SECOND / sampling->wall_hz : 0,
+                   [EVENT_CALLS] = sampling->alloc.counted_count > 0},
+        .command = options->command_line ?: "",
+        .labels = options->labels,
+        .label_count = options->label_count};
     struct recording_segment segment = pipeline->segment;
     segment.host = system.nodename;
     segment.kernel = system.release;
@@ -136,6 +148,19 @@ static void raise_descriptor_limit(void)
         limit.rlim_cur = limit.rlim_max;
         setrlimit(RLIMIT_NOFILE, &limit);
     }
+}
+
+static struct error *start_tracker(struct pipeline *pipeline)
+{
+    const struct pipeline_options *options = &pipeline->options;
+    return tracker_create(&(struct tracker_options){.alloc = &options->sampling.alloc,
+                                                    .target = options->target,
+                                                    .held_child = options->held_child,
+                                                    .capture = pipeline->capture,
+                                                    .files = pipeline->files,
+                                                    .symbolizer = &options->symbolizer,
+                                                    .warnings = &pipeline->warnings},
+                          &pipeline->tracker);
 }
 
 DEFINE_SCOPED(struct pipeline, pipeline_destroy)
@@ -156,17 +181,25 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
         .target = options->target,
         .held_child = options->held_child,
         .sampler = {.period_ns = period_ns(&options->sampling),
-                    .stack_bytes = options->sampling.stack_bytes ?: SAMPLER_DEFAULT_STACK_BYTES},
+                    .stack_bytes = options->sampling.stack_bytes ?: SAMPLER_DEFAULT_STACK_BYTES,
+                    .alloc = options->sampling.alloc},
     };
     TRY(capture_create(&capture, pipeline->files, &pipeline->capture));
+    if (alloc_uses_probes(&options->sampling.alloc))
+        TRY(start_tracker(pipeline));
     pipeline->start_ns = pipeline->flushed_ns = monotonic_ns();
     recorder_init(&pipeline->recorder, &(struct recorder_options){.sink = options->sink,
                                                                   .files = pipeline->files,
                                                                   .sampler = capture_sampler(pipeline->capture),
                                                                   .warnings = &pipeline->warnings,
+                                                                  .tracker = pipeline->tracker,
+                                                                  .keeps_ticks = !options->sampling.without_cpu,
+                                                                  .tracks_bytes = options->sampling.alloc.bytes,
                                                                   .only_haskell = options->target->everything,
                                                                   .selector = options->selector});
     begin_segment(pipeline);
+    for (uint32_t i = 1; i < pipeline->early_warnings.texts.count; i++)
+        recording_add_note(pipeline->recorder.writer, strings_text(&pipeline->early_warnings, i));
     /* Read now, while they are sure to be there. */
     VEC_FOR_EACH (pid, &options->target->pids) {
         struct process *process = processes_get(&pipeline->recorder.processes, *pid);
@@ -181,6 +214,9 @@ void pipeline_destroy(struct pipeline *pipeline)
 {
     if (!pipeline)
         return;
+    if (pipeline->capture)
+        capture_stop(pipeline->capture);
+    tracker_destroy(pipeline->tracker);
     capture_destroy(pipeline->capture);
     if (pipeline->recorder.writer)
         recorder_deinit(&pipeline->recorder);
@@ -188,6 +224,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     file_table_destroy(pipeline->files);
     if (pipeline->symbolizer)
         symbolizer_destroy(pipeline->symbolizer);
+    strings_deinit(&pipeline->early_warnings);
     free(pipeline);
 }
 
@@ -257,9 +294,11 @@ struct error *pipeline_step(struct pipeline *pipeline)
 
 struct error *pipeline_finish(struct pipeline *pipeline)
 {
+    tracker_stop(pipeline->tracker);
     capture_stop(pipeline->capture);
     while (process_batch(pipeline))
         continue;
+    recorder_retire_all(&pipeline->recorder);
     if (!pipeline->recorder.haskell_samples)
         recording_add_note(pipeline->recorder.writer,
                            "no GHC program was running on a CPU; check the target, or record for longer");

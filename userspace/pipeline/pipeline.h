@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "userspace/alloc/options.h"
 #include "userspace/capture/target.h"
 #include "userspace/pipeline/processes.h"
 #include "userspace/recording/writer.h"
@@ -12,7 +13,9 @@ struct pipeline;
 
 enum {
     PIPELINE_DEFAULT_HZ = 997,
-    PIPELINE_MAX_HZ = 50000
+    PIPELINE_MAX_HZ = 50000,
+    PIPELINE_DEFAULT_WALL_HZ = 49,
+    PIPELINE_MAX_WALL_HZ = 1000,
 };
 
 /* What the user chooses about sampling. Zero means the default. */
@@ -20,6 +23,10 @@ struct sampling {
     uint32_t frequency_hz;
     uint32_t stack_bytes;
     bool allow_unsafe_kernel;
+    enum event first_event;
+    bool without_cpu;
+    uint32_t wall_hz; /* 0 without -e wall */
+    struct alloc_options alloc;
 };
 
 /* Everything that it points at must outlive the pipeline. */

@@ -1,6 +1,7 @@
 /* The processes that are known, each as it was at the time of the sample being processed. */
 #pragma once
 
+#include "userspace/alloc/ledger.h"
 #include "userspace/capture/change.h"
 #include "userspace/pipeline/allocated.h"
 #include "userspace/recording/model.h"
@@ -42,6 +43,7 @@ struct process {
     uint64_t sampled_ns;                /* of its latest sample */
     uint32_t recording_id, recorded_in; /* the id holds for that segment; 0 when it has to be recorded again */
     struct allocated allocated;
+    struct alloc_ledger ledger;
     struct previous_stack previous[PREVIOUS_STACKS];
     address_list gc_caller; /* innermost first: what began the latest collection that was sampled */
     uint64_t gc_caller_ns;

@@ -2,6 +2,7 @@
 
 #include "symbolize/base/cursor.h"
 #include "symbolize/base/text.h"
+#include "userspace/system/units.h"
 
 static uint32_t process_id(struct recorder *recorder, struct process *process)
 {
@@ -13,20 +14,47 @@ static uint32_t process_id(struct recorder *recorder, struct process *process)
     return process->recording_id;
 }
 
-static void write_runtime(void *context, struct process *process)
+/* A sample that stands for what the probes counted, with one frame. */
+static void add_total(struct recorder *recorder, struct process *process, enum event event, uint64_t weight,
+                      uint64_t runtime_address)
 {
-    struct recorder *recorder = context;
+    if (!weight)
+        return;
+    recorder_add_sample(recorder, process, &(address_list){&runtime_address, 1, 1},
+                        &(struct recording_sample){.time_ns = MIN(process->exit_ns ?: UINT64_MAX, monotonic_ns()),
+                                                   .weight = weight,
+                                                   .os_thread = (uint32_t)process->pid,
+                                                   .capability = RECORDING_NONE,
+                                                   .label = "",
+                                                   .closure = RECORDING_NONE,
+                                                   .event = event,
+                                                   .activity = ACTIVITY_HASKELL});
+}
+
+static void write_totals(struct recorder *recorder, struct process *process, bool last)
+{
+    struct tracker_news news = {0};
+    if (recorder->tracker && tracker_take_news(recorder->tracker, process, last, &news)) {
+        add_total(recorder, process, EVENT_ALLOC, news.unsampled_bytes, MARKER_UNSAMPLED);
+        for (size_t i = 0; i < ARRAY_LENGTH(news.calls); i++)
+            add_total(recorder, process, EVENT_CALLS, news.calls[i].entries, news.calls[i].runtime_address);
+    }
+    if (!recorder->tracks_bytes)
+        news.runtime.allocated_bytes = process->allocated.unreported_bytes;
+    process->allocated.unreported_bytes = 0;
     /* Its details may have come in after its last sample. */
     if (process->sampled && !process->recorded_in)
         process_id(recorder, process);
-    if (!process->allocated.unreported_bytes)
+    if (!news.runtime.allocated_bytes && !news.runtime.collections)
         return;
-    recording_add_runtime(recorder->writer, &(struct recording_runtime){
-                                                .time_ns = process->sampled_ns,
-                                                .process = process_id(recorder, process),
-                                                .allocated_bytes = process->allocated.unreported_bytes,
-                                            });
-    process->allocated.unreported_bytes = 0;
+    news.runtime.time_ns = process->sampled_ns;
+    news.runtime.process = process_id(recorder, process);
+    recording_add_runtime(recorder->writer, &news.runtime);
+}
+
+static void retire(void *context, struct process *process)
+{
+    write_totals(context, process, true);
 }
 
 void recorder_init(struct recorder *recorder, const struct recorder_options *options)
@@ -35,10 +63,13 @@ void recorder_init(struct recorder *recorder, const struct recorder_options *opt
         .writer = recording_writer_create(options->sink),
         .sampler = options->sampler,
         .warnings = options->warnings,
+        .tracker = options->tracker,
+        .keeps_ticks = options->keeps_ticks,
+        .tracks_bytes = options->tracks_bytes,
         .processes = {.files = options->files,
                       .only_haskell = options->only_haskell,
                       .selector = options->selector,
-                      .retire = write_runtime,
+                      .retire = retire,
                       .context = recorder},
         .locations = {.files = options->files, .sampler = options->sampler},
     };
@@ -92,9 +123,7 @@ void recorder_add_sample(struct recorder *recorder, struct process *process, con
     sample->depth = (uint32_t)depth;
     recording_add_sample(recorder->writer, sample);
     process->sampled = true;
-    process->sampled_ns = sample->time_ns;
     recorder->samples++;
-    recorder->haskell_samples += process->runtime.haskell;
 }
 
 static const struct rts_layout *confirmed_layout(struct recorder *recorder, const struct process *process)
@@ -164,6 +193,14 @@ static void add_snapshot(struct recorder *recorder, struct process *process, con
                                       .activity = stack->activity,
                                       .walk_end = stack->end,
                                       .caller_depth = (uint32_t)stack->caller_count};
+    bool is_tick = header->source == SOURCE_TICK;
+    if (!is_tick) {
+        struct attribution_input input = {snapshot, &process->space, &recorder->locations, &process->ledger,
+                                          layout ? layout->header_bytes : sizeof(uint64_t)};
+        if (!recorder->tracker || !snapshot->allocation ||
+            !tracker_complete_sample(recorder->tracker, &input, stack, &sample))
+            return;
+    }
     if (layout) {
         uint64_t number;
         if (snapshot_capability_field(snapshot, RTS_CAP_NUMBER, 4, &number))
@@ -172,10 +209,14 @@ static void add_snapshot(struct recorder *recorder, struct process *process, con
             sample.thread = number;
         if (stack->thread && stack->thread->label && layout->tso_label)
             text_clean(memcpy(label, stack->thread->label, stack->thread->label_length));
-        sample.thread_allocated =
-            allocated_update(&process->allocated, snapshot, stack->thread, layout, process->from_exec);
+        if (recorder->keeps_ticks || !is_tick || !recorder->tracks_bytes)
+            sample.thread_allocated =
+                allocated_update(&process->allocated, snapshot, stack->thread, layout, process->from_exec);
     }
-    recorder_add_sample(recorder, process, &stack->frames, &sample);
+    process->sampled_ns = header->time_ns;
+    recorder->haskell_samples += process->runtime.haskell;
+    if (!is_tick || recorder->keeps_ticks)
+        recorder_add_sample(recorder, process, &stack->frames, &sample);
 }
 
 static void apply_changes_until(struct recorder *recorder, uint64_t time_ns)
@@ -202,6 +243,8 @@ static void add_record(struct recorder *recorder, const uint8_t *record, size_t 
     bool kept = processes_keep(&recorder->processes, process);
     const struct rts_layout *layout = kept ? confirmed_layout(recorder, process) : NULL;
     send_verdict(recorder, process, layout, kept);
+    if (kept && recorder->tracker)
+        tracker_notice(recorder->tracker, process);
     if (kept)
         add_snapshot(recorder, process, layout);
     else
@@ -251,11 +294,23 @@ void recorder_add_if_haskell(struct recorder *recorder, pid_t pid)
         process_id(recorder, process);
 }
 
+void recorder_retire_all(struct recorder *recorder)
+{
+    apply_changes_until(recorder, UINT64_MAX);
+    PROCESSES_FOR_EACH (slot, &recorder->processes)
+        retire(recorder, (struct process *)slot->value);
+    if (recorder->tracker)
+        tracker_warn(recorder->tracker, true);
+    recorder->tracker = NULL;
+}
+
 struct error *recorder_flush(struct recorder *recorder)
 {
     processes_sweep(&recorder->processes, recorder->processed_ns);
     PROCESSES_FOR_EACH (slot, &recorder->processes)
-        write_runtime(recorder, (struct process *)slot->value);
+        write_totals(recorder, (struct process *)slot->value, false);
+    if (recorder->tracker)
+        tracker_warn(recorder->tracker, false);
     locations_write(&recorder->locations, recorder->writer);
     file_table_sweep(recorder->processes.files);
 

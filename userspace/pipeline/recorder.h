@@ -1,6 +1,7 @@
 /* Turns batches of raw samples into a recording: applies changes in time order, walks each stack, and writes it. */
 #pragma once
 
+#include "userspace/alloc/tracker.h"
 #include "userspace/capture/capture.h"
 #include "userspace/pipeline/locations.h"
 #include "userspace/pipeline/processes.h"
@@ -10,6 +11,8 @@ struct recorder {
     struct recording_writer *writer;
     struct sampler *sampler;
     const struct warnings *warnings;
+    struct tracker *tracker; /* or NULL */
+    bool keeps_ticks, tracks_bytes;
     struct processes processes;
     struct locations locations;
     uint32_t segment; /* counts from 1 */
@@ -31,6 +34,9 @@ struct recorder_options {
     struct file_table *files;
     struct sampler *sampler;
     const struct warnings *warnings;
+    struct tracker *tracker; /* for -e alloc and --count, or NULL */
+    bool keeps_ticks;        /* as CPU samples; they show which processes run in any case */
+    bool tracks_bytes;       /* the tracker has exact totals, so those from samples are not wanted */
     bool only_haskell;
     struct selector selector;
 };
@@ -51,5 +57,7 @@ void recorder_add_sample(struct recorder *recorder, struct process *process, con
                          struct recording_sample *sample);
 /* Records a process that has no sample yet, if it is a GHC program that is kept. */
 void recorder_add_if_haskell(struct recorder *recorder, pid_t pid);
+/* Writes the last totals of each process. Only a flush may follow. */
+void recorder_retire_all(struct recorder *recorder);
 /* Names what is new and hands everything to the sink. */
 MUST_CHECK struct error *recorder_flush(struct recorder *recorder);

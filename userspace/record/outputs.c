@@ -28,12 +28,13 @@ struct error *outputs_add(struct outputs *outputs, const char *path, const struc
     return NULL;
 }
 
-struct error *outputs_open(struct outputs *outputs, const struct invoker *invoker)
+struct error *outputs_open(struct outputs *outputs, enum event shown, const struct invoker *invoker)
 {
     VEC_FOR_EACH (output, &outputs->list)
         TRY(output_file_open(output->path, output->format ? VIEW_MODE : RECORDING_MODE, invoker, &output->file));
     outputs->profile = profile_create();
-    outputs->summary = summary_create(outputs->profile, NULL);
+    outputs->query = (struct query){.has_event = true, .event = shown};
+    outputs->summary = summary_create(outputs->profile, &outputs->query);
     return NULL;
 }
 
@@ -73,7 +74,7 @@ static struct error *finish_one(const struct outputs *outputs, struct output *ou
 {
     TRY(TAKE_POINTER(output->failure));
     if (output->format)
-        TRY(output->format->render(outputs->profile, &(struct query){0}, output->file.stream));
+        TRY(output->format->render(outputs->profile, &outputs->query, output->file.stream));
     long bytes = ftell(output->file.stream);
     TRY(output_file_finish(&output->file));
     SCOPED_FREE char *path = text_clean(xstrdup(output->path));

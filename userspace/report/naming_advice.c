@@ -1,13 +1,49 @@
 #include "userspace/report/naming_advice.h"
 
-/* Packages that cabal and stack cannot rebuild, or by default do not. */
-static bool comes_with_ghc(const char *package)
+bool naming_comes_with_ghc(const char *package)
 {
     static const char *const packages[] = {
-        "array",        "base",     "binary", "bytestring",       "containers", "deepseq",      "directory",
-        "exceptions",   "filepath", "ghc",    "ghc-bignum",       "ghc-boot",   "ghc-boot-th",  "ghc-heap",
-        "ghc-internal", "ghc-prim", "ghci",   "integer-gmp",      "mtl",        "os-string",    "pretty",
-        "process",      "stm",      "time",   "template-haskell", "unix",       "transformers",
+        "array",
+        "base",
+        "binary",
+        "bytestring",
+        "containers",
+        "deepseq",
+        "directory",
+        "exceptions",
+        "filepath",
+        "ghc",
+        "ghc-bignum",
+        "ghc-boot",
+        "ghc-boot-th",
+        "ghc-heap",
+        "ghc-internal",
+        "ghc-prim",
+        "ghci",
+        "integer-gmp",
+        "mtl",
+        "os-string",
+        "pretty",
+        "process",
+        "stm",
+        "time",
+        "template-haskell",
+        "unix",
+        "transformers",
+        "Cabal",
+        "Cabal-syntax",
+        "file-io",
+        "ghc-compact",
+        "ghc-experimental",
+        "ghc-platform",
+        "haskeline",
+        "hpc",
+        "parsec",
+        "rts",
+        "semaphore-compat",
+        "terminfo",
+        "text",
+        "xhtml",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(packages); i++)
         if (!strcmp(package + (*package == '~'), packages[i]))
@@ -15,17 +51,22 @@ static bool comes_with_ghc(const char *package)
     return false;
 }
 
-static const char *haskell_advice(const char *package, const char *version)
+bool naming_has_ipe(const char *ghc_version)
 {
     char *rest;
-    long major = strtol(version, &rest, 10), minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
-    bool has_ipe = major > 9 || (major == 9 && minor >= 6);
-    if (comes_with_ghc(package))
+    long major = strtol(ghc_version, &rest, 10), minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    return major > 9 || (major == 9 && minor >= 6);
+}
+
+static const char *haskell_advice(const char *package, const char *version)
+{
+    bool has_ipe = naming_has_ipe(version);
+    if (naming_comes_with_ghc(package))
         return has_ipe ? "these come with GHC, and need a GHC built with hadrian --flavour=release+ipe"
                        : "these come with GHC, and need a GHC built with -g (hadrian's +debug_info flavour)";
     if (has_ipe)
         return "compile with -finfo-table-map (cabal: --ghc-options=-finfo-table-map), or with -g";
-    if (major)
+    if (*version)
         return "compile with -g and do not strip (cabal: --enable-debug-info)";
     return "compile with -finfo-table-map (GHC 9.6 and later), or with -g and do not strip";
 }

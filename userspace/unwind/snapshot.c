@@ -38,6 +38,11 @@ static bool add_section(struct snapshot *snapshot, const struct section_header *
         snapshot->capability = payload;
         snapshot->capability_address = section->address;
         return section->bytes == CAPABILITY_COPY_BYTES;
+    case SECTION_ALLOCATION:
+        snapshot->allocation = payload;
+        snapshot->allocation_bytes = section->bytes;
+        snapshot->allocation_kind = section->detail;
+        return true;
     case SECTION_THREAD:
         if (snapshot->thread_count == SNAPSHOT_MAX_THREADS || section->detail > THREAD_QUEUED)
             return false;
@@ -56,7 +61,7 @@ static bool add_section(struct snapshot *snapshot, const struct section_header *
 bool snapshot_read(struct snapshot *snapshot, const void *record, size_t length)
 {
     snapshot->kernel_frame_count = snapshot->thread_count = snapshot->slices.count = snapshot->c_runs.count = 0;
-    snapshot->capability = NULL;
+    snapshot->capability = snapshot->allocation = NULL;
     struct cursor cursor = cursor_over(record, length);
     const uint8_t *header, *payload;
     if (!cursor_take(&cursor, sizeof(struct record_header), &header))

@@ -24,6 +24,9 @@ struct snapshot {
     size_t kernel_frame_count;
     uint64_t capability_address;
     const uint8_t *capability; /* CAPABILITY_COPY_BYTES, or NULL */
+    const uint8_t *allocation; /* or NULL */
+    size_t allocation_bytes;
+    uint16_t allocation_kind;
     struct snapshot_thread threads[SNAPSHOT_MAX_THREADS];
     size_t thread_count;
     VEC(struct stg_slice) slices;

@@ -1,0 +1,339 @@
+"""The HTML page in headless Chromium, and the SVG. What they show is checked against `report -f folded`."""
+import re
+import shlex
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from selenium.webdriver import Keys
+
+from support import browser
+from support.compilers import GHC_9_6
+from support.page import Page, percent
+from support.product import Stacks, ghcprof
+
+SLOW_PASS = "SlowPlugin.slowPass"
+HOSTILE = [">>=", "<|>", "</script>", "<!--", "]]>", "<img src=x onerror=alert(1)>", "&amp", "\"'`${x}\\", "@PROFILE@",
+           "λ→名前"]
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with browser.chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def open_page(driver):
+    yield lambda path: Page(driver, path)
+    assert browser.console_errors(driver) == []
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    """Stock ghc with the plugin, and then a program with labelled threads."""
+    folder = tmp_path_factory.mktemp("page")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        commands = [GHC_9_6.plugin_command("own", "-g"), GHC_9_6.command(GHC_9_6.shares("-g", "-threaded"), "threads")]
+        ghcprof("record", "-e", "cpu,alloc", "-o", "ghc.data", "-o", "ghc.html", "--", "sh", "-c",
+                " && ".join(map(shlex.join, commands)))
+    return folder / "ghc.data"
+
+
+@pytest.fixture(scope="module")
+def stacks(recording):
+    return Stacks.of(recording)
+
+
+@pytest.fixture
+def page(open_page, recording):
+    return open_page(recording.with_suffix(".html"))
+
+
+def share(stacks, wanted):
+    """In percent, to the page's one decimal."""
+    return pytest.approx(100 * stacks.where(wanted).total() / stacks.total(), abs=0.11)
+
+
+def heaviest(stacks, key):
+    counts = Counter()
+    for stack, count in stacks.items():
+        counts[key(stack)] += count
+    return counts.most_common(1)[0][0]
+
+
+def in_plugin(stack):
+    return any("SlowPlugin." in frame for frame in stack)
+
+
+def test_opens_on_the_whole_profile(page, stacks):
+    assert f"{stacks.total():,} samples" in page.texts("#facts span")
+    name, amount = page.box(1, 0.01)
+    assert name == heaviest(stacks, lambda stack: stack[0])
+    assert percent(amount) == share(stacks, lambda stack: stack[0] == name)
+    assert page.driver.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+def test_click_zooms_and_the_button_resets(page):
+    name, _ = page.box(1, 0.01)
+    assert page.box(1, 0.99)[0] != name
+    page.mouse_at_box(1, 0.01).click().perform()
+    assert page.box(1, 0.99)[0] == name == page.text("#details h2 .name")
+    page.click("#reset-zoom")
+    assert page.box(1, 0.99)[0] != name
+    assert not page.shown("#reset-zoom")
+
+
+def test_keys_move_and_zoom(page):
+    first, second = page.box(1, 0.01)[0], page.box(2, 0.01)[0]
+    page.press(Keys.DOWN, Keys.DOWN)
+    assert page.text("#details h2 .name") == second
+    page.press(Keys.UP)
+    assert page.text("#details h2 .name") == first
+    page.press(Keys.RIGHT, Keys.ENTER)
+    assert page.box(1, 0.01)[0] == page.text("#details h2 .name") != first
+    page.press(Keys.ESCAPE, Keys.LEFT)
+    assert page.box(1, 0.01)[0] == page.text("#details h2 .name") == first
+
+
+def test_the_plugin_is_one_click_away(page, stacks):
+    assert percent(page.text("#plugins b")) == share(stacks, in_plugin)
+    page.click("#plugins button")
+    assert page.box(1, 0.01)[0].startswith("SlowPlugin.")
+    assert page.texts("#tooltip .badge") == ["plugin"]
+    assert re.search(r"SlowPlugin\.hs:\d+", page.text("#tooltip"))
+    page.click("#reset-focus")
+    assert not page.box(1, 0.01)[0].startswith("SlowPlugin.")
+    page.press("p")
+    assert percent(page.text("#focus-share")) == share(stacks, in_plugin)
+
+
+def test_gc_plugin_and_packages_differ_in_colour(page):
+    colours = dict(zip(page.texts("#legend .name"), page.driver.execute_script(
+        "return [...document.querySelectorAll('#legend .swatch')].map(e => e.style.background)")))
+    assert len({colours[name] for name in ("GC", "ghc", "main", page.text("#plugins .name"))}) == 4
+    page.click("#legend .name", "GC")
+    assert percent(page.text("#matched")) > 1
+    page.click("#legend .name", "GC")
+    assert page.text("#matched") == ""
+
+
+def test_inverted_starts_at_the_leaves(page, stacks):
+    page.click("#tab-inverted")
+    leaf, amount = page.box(1, 0.005)
+    assert percent(amount) == share(stacks, lambda stack: stack[-1] == leaf)
+    assert percent(amount) == share(stacks, lambda stack: stack[-1] == heaviest(stacks, lambda each: each[-1]))
+    caller, amount = page.box(2, 0.005)
+    assert percent(amount) == share(stacks, lambda stack: stack[-2:] == (caller, leaf))
+
+
+def test_the_table_agrees_and_sorts(page, stacks):
+    page.click("#tab-functions")
+    rows = page.rows("#functions")
+    for self_share, _, total_share, _, name, *_ in rows[:25]:
+        assert percent(self_share) == share(stacks, lambda stack: stack[-1] == name)
+        assert percent(total_share) == share(stacks, lambda stack: name in stack[1:])
+    for title, column, key in [("Total", 2, percent), ("Function", 4, str), ("Self", 0, percent)]:
+        for descending in [key is percent, key is not percent]:
+            page.click("#functions th button", title)
+            values = [key(row[column]) for row in page.rows("#functions")]
+            assert values == sorted(values, reverse=descending)
+    page.click("#functions .more")
+    assert len(page.rows("#functions")) > len(rows)
+
+
+def test_callers_callees_and_focus(page, stacks):
+    page.press("3")
+    page.search(SLOW_PASS)
+    page.click("#functions .name", SLOW_PASS)
+
+    def neighbour(stack, step):
+        stack = stack[::-step]
+        return stack[stack.index(SLOW_PASS) - 1] if SLOW_PASS in stack[1:] else None
+    for section, step in [("#callers", -1), ("#callees", 1)]:
+        assert page.entries(section)
+        for name, value in page.entries(section).items():
+            assert value == share(stacks, lambda stack: neighbour(stack, step) == name)
+
+    callee = page.text("#callees .name")
+    page.click("#callees button")
+    assert page.text("#details h2 .name") == callee
+    page.click("#details .focus")
+    page.press("1")
+    name, amount = page.box(1, 0.99)
+    assert (name, percent(amount)) == (callee, share(stacks, lambda stack: callee in stack))
+
+
+def test_keys_in_the_table(page):
+    page.press("3", Keys.DOWN, Keys.DOWN, Keys.DOWN, Keys.UP)
+    name = page.rows("#functions")[1][4]
+    assert page.text("#details h2 .name") == name
+    page.press("f")
+    assert page.text("#focus-name") == name
+
+
+def test_search(page, stacks):
+    plain = page.box_colour(1, 0.5)
+    assert percent(page.search("slowplugin.")) == share(stacks, in_plugin)
+    assert page.box_colour(1, 0.5) != plain
+    assert percent(page.search("Slowplugin.")) == 0
+    assert percent(page.search(r"/^\[gc]$/")) == share(stacks, lambda stack: "[gc]" in stack)
+    assert page.search("/(/") == "not a valid pattern"
+    page.press(Keys.ESCAPE)
+    assert page.box_colour(1, 0.5) == plain
+    page.press("/", "[gc]", Keys.ENTER)
+    assert page.box(1, 0.5)[0] == "[gc]"
+
+
+def test_the_timeline_selects_a_range(page, recording):
+    whole = page.text("#chosen")
+    page.mouse_at("#timeline-canvas", 0.1, 20).click_and_hold().perform()
+    page.mouse_at("#timeline-canvas", 0.4, 20).release().perform()
+    since, until = (page.find(field).get_property("value") for field in ("#from", "#to"))
+    assert float(until) / float(since) == pytest.approx(4, rel=0.05)
+    part = Stacks.of(recording, "--since", since, "--until", until)
+    assert float(page.text("#chosen").split()[0]) * (1 if page.text("#chosen").endswith(" ms") else 1000) == \
+        pytest.approx(part.total() / 0.997, abs=12)
+    page.click("#reset-range")
+    assert page.text("#chosen") == whole
+
+    page.find("#from").send_keys("0.5", Keys.TAB)
+    page.press("1.5", Keys.ENTER)
+    part = Stacks.of(recording, "--since", "0.5", "--until", "1.5")
+    assert percent(page.search("[gc]")) == share(part, lambda stack: "[gc]" in stack)
+
+
+def test_process_thread_and_event_menus(page, recording, stacks):
+    page.choose("#process", "shares (")
+    assert page.box(1, 0.99)[0] == "shares"
+    page.choose("#thread", "beta")
+    beta = Stacks.of(recording, "--label", "beta")
+    assert float(page.text("#chosen").split()[0]) * (1 if page.text("#chosen").endswith(" ms") else 1000) == \
+        pytest.approx(beta.total() / 0.997, rel=0.02)
+    page.choose("#process", "All")
+    page.choose("#event", "alloc")
+    assert page.text("#chosen").endswith("B")
+    assert percent(page.search("SlowPlugin.")) == share(Stacks.of(recording, "-e", "alloc"), in_plugin)
+
+
+def test_hot_lines_quote_the_source(page, recording):
+    page.press("p", "4")
+    line_share, _, place, function, text = page.rows("#lines")[0]
+    path, number = place.rsplit(":", 1)
+    assert text == (GHC_9_6.plugin("-g").parent / Path(path).name).read_text().splitlines()[int(number) - 1].strip()
+    assert percent(line_share) > 1
+    page.click("#lines .name", function)
+    assert page.text("#hot-lines .code") == text
+
+
+def test_theme_and_help(page):
+    def brightness():
+        return sum(page.box_colour(2, 0.01)[:3]), sum(map(int, re.findall(
+            r"\d+", page.find("body").value_of_css_property("background-color"))[:3]))
+    light = brightness()
+    page.click("#theme")
+    assert all(dark < 0.6 * bright for dark, bright in zip(brightness(), light))
+    page.press("t")
+    assert brightness() == light
+    page.press("?")
+    assert page.shown("#help")
+    page.click("#close-help")
+    assert not page.shown("#help")
+    page.click("#show-help")
+    assert page.shown("#help")
+
+
+def test_report_options_shape_the_page(open_page, recording, stacks):
+    ghcprof("report", recording, "--invert", "--hide", "[gc]", "-o", "inverted.html")
+    page = open_page("inverted.html")
+    assert page.find("#tab-inverted").get_attribute("aria-pressed") == "true"
+    assert "--hide [gc]" in page.texts("#facts span")
+    page.press("1")
+    assert page.box(1, 0.01)[0] == heaviest(stacks, lambda stack: stack[0])
+
+
+def test_a_profile_without_samples(open_page, recording):
+    ghcprof("report", recording, "--focus", "Nothing.here", "-o", "empty.html")
+    page = open_page("empty.html")
+    page.press(Keys.DOWN, Keys.ENTER, "2", "3")
+    assert page.shown("#functions .empty")
+    ghcprof("report", recording, "--focus", "Nothing.here", "-o", "empty.svg")
+    assert svg_boxes("empty.svg") == []
+
+
+def svg_boxes(path):
+    """The name, amount and element of each box."""
+    boxes = [(rect.findtext("{*}title"), rect) for rect in ElementTree.parse(path).iterfind(".//{*}rect")]
+    return [(*title.split("\n")[0][:-1].rsplit(" (", 1), rect) for title, rect in boxes if title]
+
+
+def test_svg_widths_are_shares(recording, stacks):
+    ghcprof("report", recording, "-o", "ghc.svg", "--min-percent", "0")
+    boxes = svg_boxes("ghc.svg")
+    assert len(boxes) == 1 + len({stack[:end] for stack in stacks for end in range(1, len(stack) + 1)})
+    collections = [rect for name, _, rect in boxes if name == "[gc]"]
+    drawn = sum(float(rect.get("width")) + 0.8 for rect in collections) / float(boxes[0][2].get("width"))
+    assert drawn == pytest.approx(stacks.share("[gc]"), abs=0.004)
+    assert "(plugin)" in Path("ghc.svg").read_text()
+
+
+def test_hostile_names_stay_text(open_page):
+    Path("hostile.folded").write_text("".join(f"main;{name} {100 - i}\n" for i, name in enumerate(HOSTILE)))
+    ghcprof("report", "hostile.folded", "-o", "hostile.html")
+    page = open_page("hostile.html")
+    assert [page.box(2, (i + 0.7) / len(HOSTILE))[0] for i in range(len(HOSTILE))] == HOSTILE
+    page.press("3")
+    assert [row[4] for row in page.rows("#functions")] == HOSTILE + ["main"]
+    for name in HOSTILE[:5]:
+        page.search(name)
+        assert [row[4] for row in page.rows("#functions")] == [name]
+        page.click("#functions .name")
+        assert page.text("#details h2 .name") == name
+    assert len(page.texts("script, img")) == 2
+
+    ghcprof("report", "hostile.folded", "-o", "hostile.svg")
+    assert [name for name, _, _ in svg_boxes("hostile.svg")] == ["all", "main", *HOSTILE]
+    Path("control.folded").write_bytes("a\x01\uffff\ufffe".encode() + b"\xff 1\n")
+    ghcprof("report", "control.folded", "-o", "control.svg")
+    assert svg_boxes("control.svg")[1][0].strip("?") == "a"
+
+
+def test_the_policy_stops_other_scripts(open_page):
+    Path("a.folded").write_text("main 1\n")
+    html = ghcprof("report", "a.folded", "-f", "html").stdout
+    Path("a.html").write_text(html.replace("</body>", "<script>window.ran = true</script></body>"))
+    page = open_page("a.html")
+    assert page.driver.execute_script("return window.ran") is None
+    assert "Content Security Policy" in " ".join(browser.console_errors(page.driver))
+
+
+def test_guesses_and_gaps_are_marked(open_page):
+    Path("a.folded").write_text("app;[incomplete];~Data.Map.insert 10\n")
+    ghcprof("report", "a.folded", "-o", "a.html")
+    page = open_page("a.html")
+    assert page.box(2, 0.5)[0] == "[incomplete]" and "could not be followed" in page.text("#tooltip")
+    assert page.box(3, 0.5)[0] == "~Data.Map.insert" and "guess" in page.text("#tooltip")
+
+
+def test_a_comparison_shows_what_vanished(open_page):
+    Path("before.folded").write_text("main;same 4000\nmain;grew 1000\nmain;gone 2500\n")
+    Path("after.folded").write_text("main;same 4030\nmain;grew 3000\nmain;fresh 1500\n")
+    ghcprof("diff", "before.folded", "after.folded", "-o", "change.html")
+    page = open_page("change.html")
+    places = [0.25, 0.6, 0.8, 0.95]
+    boxes = [page.box(2, place) for place in places]
+    assert [(name, amount.rsplit(" ", 1)[1]) for name, amount in boxes] == \
+        [("same", "(+0.8%)"), ("grew", "(+200.0%)"), ("gone", "(vanished)"), ("fresh", "(new)")]
+    same, grew, gone, fresh = (red - blue for red, _, blue, _ in (page.box_colour(2, place) for place in places))
+    assert gone < -100 < -10 < same < 10 < grew < fresh
+    page.press("3")
+    assert page.rows("#functions")[0][:3] == ["−2,500 samples", "2,500 samples", "0"]
+
+    ghcprof("diff", "before.folded", "after.folded", "-o", "change.svg")
+    drawn = svg_boxes("change.svg")[2:]
+    assert [(name, amount.rsplit(" ", 1)[1]) for name, amount, _ in drawn] == \
+        [("same", "+0.8%"), ("grew", "+200.0%"), ("gone", "vanished"), ("fresh", "new")]
+    for place, (_, _, rect) in zip(places, drawn):
+        assert tuple(bytes.fromhex(rect.get("fill")[1:])) == pytest.approx(page.box_colour(2, place)[:3], abs=1)

@@ -1,0 +1,90 @@
+"""The HTML viewer as a user meets it: by its controls, its keys and what it shows."""
+from pathlib import Path
+
+from selenium.webdriver import ActionChains
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+
+from .browser import wait_for
+
+ROW_PIXELS = 19
+
+
+def percent(text):
+    return float(text.split("%")[0].replace("<0.1", "0"))
+
+
+class Page:
+    def __init__(self, driver, path):
+        self.driver = driver
+        driver.get(Path(path).resolve().as_uri())
+        self.drawn_ms = wait_for(driver, "performance.getEntriesByName('drawn')[0]?.startTime")
+
+    def find(self, selector):
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def shown(self, selector):
+        return self.find(selector).is_displayed()
+
+    def texts(self, selector):
+        return self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector)
+
+    def text(self, selector):
+        return self.texts(selector)[0]
+
+    def click(self, selector, text=None):
+        index = 0 if text is None else self.texts(selector).index(text)
+        self.driver.find_elements(By.CSS_SELECTOR, selector)[index].click()
+
+    def press(self, *keys):
+        ActionChains(self.driver, duration=0).send_keys(*keys).perform()
+
+    def choose(self, menu, part):
+        """Picks the first entry of a menu that holds `part`."""
+        index = next(i for i, name in enumerate(self.texts(f"{menu} option")) if part in name)
+        Select(self.find(menu)).select_by_index(index)
+
+    def search(self, query):
+        """What the page then says of the matches."""
+        self.find("#search").click()
+        self.driver.execute_script("document.activeElement.select()")
+        self.press(query)
+        return self.text("#matched")
+
+    def mouse_at(self, selector, fraction, pixels_down):
+        box = self.driver.execute_script("return arguments[0].getBoundingClientRect()", self.find(selector))
+        actions = ActionChains(self.driver, duration=0)
+        actions.w3c_actions.pointer_action.move_to_location(box["x"] + fraction * box["width"], box["y"] + pixels_down)
+        return actions
+
+    def mouse_at_box(self, row, fraction):
+        """`row` counts from the top row in sight."""
+        return self.mouse_at("#flame-canvas", fraction, (row + 0.5) * ROW_PIXELS)
+
+    def box(self, row, fraction):
+        """The name and amount in the tooltip there, or None."""
+        self.mouse_at_box(row, fraction).perform()
+        if not self.shown("#tooltip"):
+            return None
+        return (self.texts("#tooltip .name") or ["all"])[0], self.text("#tooltip .amount")
+
+    def pixel(self, canvas, fraction, pixels_down):
+        return tuple(self.driver.execute_script(
+            "const [canvas, x, y] = arguments;"
+            "return [...canvas.getContext('2d').getImageData(x * canvas.width, y, 1, 1).data]",
+            self.find(canvas), fraction, pixels_down))
+
+    def box_colour(self, row, fraction):
+        """Red, green, blue and alpha, from above the label."""
+        return self.pixel("#flame-canvas", fraction, row * ROW_PIXELS + 2)
+
+    def rows(self, table):
+        """The text of each cell; of a function, only its name."""
+        return self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])].map(row => [...row.cells].map("
+            "cell => (cell.querySelector('.name') ?? cell).textContent))", f"{table} tbody tr")
+
+    def entries(self, section):
+        """The shares in one list of the side panel, by function."""
+        return dict(zip(self.texts(f"{section} .name"), map(percent, self.texts(f"{section} .gauge"))))

@@ -1,0 +1,58 @@
+"""Asking the symbolizer directly, through tests/probes/symbolizer_probe.c, and what binutils says of the same files."""
+import functools
+import re
+from collections import namedtuple
+
+from .product import GHCPROF, ROOT, run
+
+SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15", "ra")
+Rule = namedtuple("Rule", "start end kind role frame saved")
+Row = namedtuple("Row", "start end frame saved")
+
+
+@functools.cache
+def probe():
+    sanitized = GHCPROF.parent.name == "sanitize"
+    target = f"build{'/sanitize' if sanitized else ''}/tests/symbolizer_probe"
+    run(["make", "-C", ROOT, *(["SANITIZE=1"] if sanitized else []), target])
+    return ROOT / target
+
+
+def file_info(path):
+    pairs = (line.split(" ", 1) for line in run([probe(), path]).stdout.splitlines())
+    return {key: value if key in ("build_id", "version", "way") else int(value) for key, value in pairs}
+
+
+def rules(path, addresses):
+    lines = run([probe(), path, "rules"], input="".join(f"{address:x}\n" for address in addresses)).stdout.splitlines()
+    assert len(lines) == len(addresses)
+    return [Rule(int(words[0], 16), int(words[1], 16), *words[2:5], dict(zip(SAVED, words[5:])))
+            for words in map(str.split, lines)]
+
+
+def symbols(path, *flags):
+    """(address, size, type letter, name) of each defined symbol, by address."""
+    lines = map(str.split, run(["nm", "-nS", "--defined-only", *flags, path]).stdout.splitlines())
+    return [(int(words[0], 16), int(words[1], 16) if len(words) == 4 else 0, *words[-2:]) for words in lines]
+
+
+def instructions(path, *flags):
+    """(address, text) of each instruction, without padding."""
+    listing = run(["objdump", "-d", "--no-show-raw-insn", *flags, path]).stdout
+    return [(int(address, 16), text) for address, text in re.findall(r"^ *([0-9a-f]+):\t(.*)$", listing, re.M)
+            if not re.search(r"nop|xchg +%ax,%ax|int3", text)]
+
+
+def frame_rows(path):
+    """The rows of .eh_frame as readelf interprets them, by address. An entry with no rows of its own is left out."""
+    rows = []
+    for entry in run(["readelf", "--debug-dump=no-follow-links", "-wF", path]).stdout.split("\n\n"):
+        extent, lines = re.search(r"FDE cie=\w+ pc=\w+\.\.(\w+)", entry), entry.strip().splitlines()
+        if not extent or len(lines) < 3:
+            continue
+        columns = lines[1].split()[2:]
+        table = [re.sub(r"(r\d+) \(\w+\)", r"\1", line).split() for line in lines[2:]]
+        for words, end in zip(table, [following[0] for following in table[1:]] + [extent[1]]):
+            saved = dict.fromkeys(SAVED, "u") | {k: v for k, v in zip(columns, words[2:]) if k in SAVED}
+            rows.append(Row(int(words[0], 16), int(end, 16), words[1], saved))
+    return sorted((row for row in rows if row.start < row.end), key=lambda row: row.start)

@@ -1,0 +1,2 @@
+main :: IO ()
+main = print (length (show (product [1 .. 3000 :: Integer])))

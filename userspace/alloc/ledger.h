@@ -1,0 +1,22 @@
+/* One process's bytes and counts, as far as they are in the recording. Zeroed is ready. */
+#pragma once
+
+#include "bpf/alloc_protocol.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct alloc_ledger {
+    uint32_t offered_changes; /* space.changes + 1 when its files were given to the prober */
+    uint64_t reported_bytes, sampled_bytes;
+    uint64_t collections, pause_ns, longest_pause_ns;
+    uint64_t entries[ALLOC_MAX_COUNTED];
+    int64_t owed_bytes;  /* measured, but in no sample yet; negative if the samples are ahead */
+    double usual_excess; /* the running mean of `worth` less one */
+};
+
+/*
+ * The weight of a sample that comes `interval_bytes` after the previous one and is `worth` times as rare as most. A
+ * thunk has a word that is never written, so watchpoints find thunks less often than their size deserves.
+ */
+uint64_t alloc_ledger_weigh(struct alloc_ledger *ledger, uint64_t interval_bytes, double worth);

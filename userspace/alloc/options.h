@@ -1,0 +1,32 @@
+/* What the user asks of -e alloc and --count. Zeroed asks for nothing, and then no probe is used. */
+#pragma once
+
+#include "bpf/alloc_protocol.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    ALLOC_DEFAULT_INTERVAL_BYTES = 1 << 20,
+    ALLOC_MIN_INTERVAL_BYTES = 32 << 10,
+    ALLOC_MAX_INTERVAL_BYTES = 1 << 30,
+};
+
+struct alloc_options {
+    bool bytes;           /* -e alloc */
+    bool no_watchpoints;  /* sample with probes alone, as on a machine without any */
+    uint64_t every_bytes; /* or 0 */
+    const char *counted[ALLOC_MAX_COUNTED];
+    size_t counted_count;
+};
+
+static inline uint64_t alloc_interval_bytes(const struct alloc_options *options)
+{
+    return options->every_bytes ?: ALLOC_DEFAULT_INTERVAL_BYTES;
+}
+
+static inline bool alloc_uses_probes(const struct alloc_options *options)
+{
+    return options->bytes || options->counted_count;
+}
