@@ -5,16 +5,7 @@
 #include "bpf/protocol.h"
 
 enum {
-    RTS_CAP_NURSERY = 904,
     RTS_RET_HEAP_OVERFLOW = 1,
-    RTS_BLOCK_BYTES = 4096,
-    RTS_MEGABLOCK_BYTES = 1 << 20,
-    /* A megablock starts with the descriptors of its blocks. */
-    RTS_DESCRIPTOR_BYTES = 64,
-    RTS_DESCRIPTOR_TABLE_BYTES = RTS_MEGABLOCK_BYTES / RTS_BLOCK_BYTES * RTS_DESCRIPTOR_BYTES,
-    RTS_DESCRIPTOR_LINK = 16,
-    RTS_DESCRIPTOR_BACK = 24,
-
     ALLOC_MAX_PROCESSES = 1024,
     ALLOC_MAX_CAPABILITIES = 256, /* of one process */
     ALLOC_MAX_COUNTED = 16,       /* functions */

@@ -29,12 +29,28 @@ enum {
     /* From the Capability. */
     RTS_CAP_HP_LIM = 880,
     RTS_CAP_CURRENT_TSO = 896,
+    RTS_CAP_NURSERY = 904,
     RTS_CAP_CURRENT_NURSERY = 912,
     RTS_CAP_HP_ALLOC = 928,
     RTS_CAP_RET = 936,
     RTS_CAP_NUMBER = 944,
     RTS_CAP_RUNNING_TASK = 952,
     RTS_CAP_RUN_QUEUE_HEAD = 976,
+    RTS_CAP_SUSPENDED_CALLS = 1000,
+    /* From a generation. */
+    RTS_GENERATION_THREADS = 104,
+    RTS_GENERATION_NEXT = 120,
+    RTS_GENERATION_COLLECTIONS = 128,
+    /* Blocks. A megablock starts with their descriptors. */
+    RTS_BLOCK_BYTES = 4096,
+    RTS_MEGABLOCK_BYTES = 1 << 20,
+    RTS_DESCRIPTOR_BYTES = 64,
+    RTS_DESCRIPTOR_TABLE_BYTES = RTS_MEGABLOCK_BYTES / RTS_BLOCK_BYTES * RTS_DESCRIPTOR_BYTES,
+    RTS_DESCRIPTOR_LINK = 16,
+    RTS_DESCRIPTOR_BACK = 24,
+    RTS_DESCRIPTOR_GENERATION = 32,
+    /* From a Task of the runtime without threads. */
+    RTS_PLAIN_TASK_INCALL = 8,
     /* From the end of a stack chunk's header. */
     RTS_STACK_SIZE_WORDS = 0,
     RTS_STACK_SP = 8,
@@ -43,7 +59,8 @@ enum {
     /* From an InCall. */
     RTS_INCALL_SUSPENDED_TSO = 8,
     RTS_INCALL_TASK = 40,
-    RTS_INCALL_PREVIOUS = 48,
+    RTS_INCALL_PREVIOUS = 48, /* on the same OS thread */
+    RTS_INCALL_NEXT = 64,     /* among its capability's suspended calls */
     /* From an info pointer. */
     RTS_INFO_LAYOUT = -16,
     RTS_INFO_TYPE = -8,
@@ -74,10 +91,13 @@ enum closure_type {
     CLOSURE_CATCH_FRAME = 34,
     CLOSURE_UNDERFLOW_FRAME = 35,
     CLOSURE_STOP_FRAME = 36,
+    CLOSURE_BLOCKING_QUEUE = 37,
     CLOSURE_BLACKHOLE = 38,
+    CLOSURE_TVAR = 41,
     CLOSURE_ARR_WORDS = 42,
     CLOSURE_TSO = 52,
     CLOSURE_STACK = 53,
+    CLOSURE_TREC_CHUNK = 54,
     CLOSURE_ATOMICALLY_FRAME = 55,
     CLOSURE_CATCH_RETRY_FRAME = 56,
     CLOSURE_CATCH_STM_FRAME = 57,

@@ -132,16 +132,11 @@ static int take_notice(void *context, void *bytes, size_t length)
     return 0;
 }
 
-static bool read_target(void *context, uint64_t address, size_t length, void *into)
-{
-    return proc_read_memory(((const struct capability *)context)->pid, address, length, into);
-}
-
 /* A threaded runtime's Task starts with the thread pointer of its OS thread. */
 static void follow_holder(struct capability *capability, uint64_t task)
 {
     uint64_t thread_pointer;
-    if (capability->holder_count < 2 || !task || !read_target(capability, task, sizeof(task), &thread_pointer))
+    if (capability->holder_count < 2 || !task || !proc_read_memory(capability->pid, task, sizeof(task), &thread_pointer))
         return;
     for (size_t i = 0; i < capability->holder_count; i++)
         if (capability->holders[i].thread_pointer == thread_pointer)
@@ -169,7 +164,7 @@ static void renew_points(struct aimer *aimer, struct capability *capability)
 
 static void place_points(struct aimer *aimer, struct capability *capability, uint64_t current_block)
 {
-    struct memory_reader memory = {read_target, capability};
+    struct memory_reader memory = proc_memory_reader(capability->pid);
     struct holder *holder = &capability->holders[0];
     const struct point *nearest = NULL;
     for (size_t i = 0; i < POINTS; i++) {
@@ -199,7 +194,7 @@ static bool step(struct aimer *aimer, struct capability *capability, bool *advan
     uint64_t fields[CAPABILITY_COPY_BYTES / 8];
     if (bpf_map_lookup_elem(aimer->options.accounts_fd, &capability->key, &account) ||
         account.total_offset - CAPABILITY_COPY_START >= CAPABILITY_COPY_BYTES ||
-        !read_target(capability, capability->key.address + CAPABILITY_COPY_START, sizeof(fields), fields))
+        !proc_read_memory(capability->pid, capability->key.address + CAPABILITY_COPY_START, sizeof(fields), fields))
         return false;
 #define FIELD(offset) fields[((offset)-CAPABILITY_COPY_START) / 8]
     uint64_t total = FIELD(account.total_offset) * 8, allocated = total - MIN(total, account.large);

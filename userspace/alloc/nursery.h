@@ -3,12 +3,7 @@
 
 #include "bpf/alloc_protocol.h"
 #include "symbolize/base/map.h"
-
-/* Copies another process's memory: all of it, or false. */
-struct memory_reader {
-    bool (*read)(void *context, uint64_t runtime_address, size_t length, void *into);
-    void *context;
-};
+#include "userspace/system/proc.h"
 
 /* Zero it to start. */
 struct nursery_path {

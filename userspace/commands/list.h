@@ -2,6 +2,7 @@
 /* Looking at a program */
 COMMAND(record)
 COMMAND(top)
+COMMAND(dump)
 
 /* Reading profiles */
 COMMAND(report)

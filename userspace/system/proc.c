@@ -107,3 +107,13 @@ bool proc_read_memory(pid_t pid, uint64_t runtime_address, size_t length, void *
     struct iovec local = {into, length}, remote = {(void *)runtime_address, length};
     return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)length;
 }
+
+static bool read_process(void *pid, uint64_t runtime_address, size_t length, void *into)
+{
+    return proc_read_memory((pid_t)(intptr_t)pid, runtime_address, length, into);
+}
+
+struct memory_reader proc_memory_reader(pid_t pid)
+{
+    return (struct memory_reader){read_process, (void *)(intptr_t)pid};
+}

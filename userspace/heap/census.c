@@ -1,0 +1,228 @@
+#include "userspace/heap/census.h"
+
+#include <sys/syscall.h>
+
+enum {
+    /* The runtime is linked last, so its variables end the zeroed data. */
+    MAX_VARIABLE_BYTES = 4 << 20,
+    MAX_GENERATION_BYTES = 1024,
+};
+
+void census_init(struct census *census, pid_t pid, const struct file_info *file, uint64_t load_bias)
+{
+    const struct rts_info *rts = &file->rts;
+    *census = (struct census){
+        .remote = {.memory = proc_memory_reader(pid), .layout = rts->layout, .threaded = rts->threaded},
+        .pid = pid,
+        .main_capability = rts->main_capability_address ? rts->main_capability_address + load_bias : 0};
+    for (const struct file_segment *segment = file->segments; segment < file->segments + file->segment_count;
+         segment++) {
+        if (!segment->writable || segment->memory_bytes <= segment->file_bytes)
+            continue;
+        census->variables_end = (load_bias + segment->address + segment->memory_bytes) & ~7ULL;
+        census->variables_start =
+            census->variables_end - MIN((segment->memory_bytes - segment->file_bytes) & ~7ULL, MAX_VARIABLE_BYTES);
+    }
+}
+
+void census_deinit(struct census *census)
+{
+    for (size_t i = 0; i < CENSUS_MAX_GENERATIONS; i++)
+        VEC_DEINIT(&census->generations[i].threads);
+    VEC_DEINIT(&census->capabilities);
+    remote_deinit(&census->remote);
+}
+
+/* Past the cache, and no more than is asked for. */
+static bool read_now(const struct census *census, uint64_t address, size_t length, void *into)
+{
+    return census->remote.memory.read(census->remote.memory.context, address, length, into);
+}
+
+/* The generations are an array: each has its number and points to the next, and the oldest to itself. */
+static bool adopt_generations(struct census *census, uint64_t address)
+{
+    struct remote *remote = &census->remote;
+    for (uint32_t index = 0, number; index < CENSUS_MAX_GENERATIONS; index++) {
+        uint64_t next, first_thread;
+        if (address % 8 || !remote_read(remote, address, sizeof(number), &number) || number != index ||
+            !remote_word(remote, address + RTS_GENERATION_NEXT, &next) || next - address > MAX_GENERATION_BYTES ||
+            !remote_word(remote, address + RTS_GENERATION_THREADS, &first_thread))
+            return false;
+        uint32_t type = remote_table_of(remote, first_thread).type;
+        if (type != CLOSURE_TSO && (type < CLOSURE_CONSTR_FIRST || type > CLOSURE_CONSTR_LAST))
+            return false;
+        census->generations[index].address = address;
+        if (next == address) {
+            census->generation_count = index + 1;
+            return true;
+        }
+        address = next;
+    }
+    return false;
+}
+
+static bool find_generations(struct census *census)
+{
+    remote_forget(&census->remote);
+    for (uint64_t at = census->variables_end, word; at > census->variables_start; at -= sizeof(word))
+        if (remote_word(&census->remote, at - sizeof(word), &word) && word && adopt_generations(census, word))
+            return true;
+    return false;
+}
+
+/* A capability's nursery belongs to the youngest generation. */
+static void note_capability(struct census *census, uint64_t address)
+{
+    VEC_FOR_EACH (known, &census->capabilities)
+        if (*known == address)
+            return;
+    uint64_t descriptor, generation;
+    if (census->capabilities.count < CENSUS_MAX_CAPABILITIES &&
+        remote_word(&census->remote, address + RTS_CAP_CURRENT_NURSERY, &descriptor) &&
+        remote_word(&census->remote, descriptor + RTS_DESCRIPTOR_GENERATION, &generation) &&
+        generation == census->generations[0].address)
+        VEC_PUSH(&census->capabilities, address);
+}
+
+static void find_a_capability(struct census *census)
+{
+    struct remote *remote = &census->remote;
+    remote_forget(remote);
+    note_capability(census, census->main_capability);
+    for (size_t i = 0; i < census->generation_count; i++) {
+        uint64_t thread, capability;
+        if (remote_word(remote, census->generations[i].address + RTS_GENERATION_THREADS, &thread) &&
+            remote_table_of(remote, thread).type == CLOSURE_TSO &&
+            remote_word(remote, thread + remote->layout.tso_cap, &capability))
+            note_capability(census, capability);
+    }
+}
+
+static bool sleeps_in_scheduler(pid_t pid)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    if (!proc_read(pid, "syscall", 16, &text) || !text.length || text.bytes[0] < '0' || text.bytes[0] > '9')
+        return false;
+    long number = strtol((const char *)text.bytes, NULL, 10);
+    return number == SYS_select || number == SYS_pselect6 || number == SYS_poll || number == SYS_ppoll ||
+           number == SYS_pause || number == SYS_rt_sigsuspend;
+}
+
+/* A collection holds every capability and runs no thread on any, so one that is free or at work rules it out. */
+static bool rules_out_collection(const struct census *census, uint64_t capability)
+{
+    uint64_t fields[(RTS_CAP_RUNNING_TASK - RTS_CAP_CURRENT_TSO) / 8 + 1], incall, suspended;
+    if (!read_now(census, capability + RTS_CAP_CURRENT_TSO, sizeof(fields), fields))
+        return false;
+    uint64_t task = fields[ARRAY_LENGTH(fields) - 1];
+    if (fields[0] || !task)
+        return true;
+    /* The plain runtime never lets go of its capability. */
+    if (census->remote.threaded || !read_now(census, task + RTS_PLAIN_TASK_INCALL, sizeof(incall), &incall))
+        return false;
+    return !incall ||
+           (read_now(census, incall + RTS_INCALL_SUSPENDED_TSO, sizeof(suspended), &suspended) && suspended) ||
+           sleeps_in_scheduler(census->pid);
+}
+
+enum census_result census_check(struct census *census)
+{
+    if (!census->generation_count && !find_generations(census))
+        return CENSUS_NOT_FOUND;
+    if (!census->capabilities.count)
+        find_a_capability(census);
+    VEC_FOR_EACH (capability, &census->capabilities)
+        if (rules_out_collection(census, *capability))
+            return CENSUS_TAKEN;
+    uint32_t number;
+    return read_now(census, census->generations[0].address, sizeof(number), &number) ? CENSUS_BUSY : CENSUS_NOT_FOUND;
+}
+
+/* A collection of a generation is counted there alone, and moves the younger ones too. */
+static uint64_t epoch_of(struct census *census, size_t index)
+{
+    uint64_t total = 0;
+    for (uint32_t count; index < census->generation_count; index++)
+        if (read_now(census, census->generations[index].address + RTS_GENERATION_COLLECTIONS, sizeof(count), &count))
+            total += count;
+    return total;
+}
+
+uint64_t census_collections(struct census *census)
+{
+    return epoch_of(census, 0);
+}
+
+static bool ends_list(struct remote *remote, uint64_t link)
+{
+    uint32_t type = remote_table_of(remote, link).type;
+    return type >= CLOSURE_CONSTR_FIRST && type <= CLOSURE_CONSTR_LAST;
+}
+
+static enum census_result list_generation(struct census *census, size_t index)
+{
+    struct census_generation *generation = &census->generations[index];
+    struct remote *remote = &census->remote;
+    const struct rts_layout *layout = &remote->layout;
+    uint64_t epoch = epoch_of(census, index), link;
+    /* The non-moving collector takes the list away while it marks, and later joins it on at the far end. */
+    if (epoch != generation->epoch ||
+        (generation->threads.count &&
+         !(remote_word(remote, generation->threads.items[0].address + layout->tso_global_link, &link) &&
+           ends_list(remote, link))))
+        generation->threads.count = 0;
+    generation->epoch = epoch;
+    size_t known = generation->threads.count;
+    uint64_t newest_known = known ? generation->threads.items[known - 1].address : 0;
+    SCOPED_VEC VEC(struct census_entry) added = {0};
+    if (!remote_word(remote, generation->address + RTS_GENERATION_THREADS, &link))
+        return CENSUS_NOT_FOUND;
+    while (link != newest_known && !ends_list(remote, link)) {
+        struct census_entry entry = {.address = link};
+        uint64_t capability;
+        if (known + added.count >= CENSUS_MAX_THREADS)
+            return CENSUS_TOO_MANY;
+        if (remote_table_of(remote, link).type != CLOSURE_TSO ||
+            !remote_read(remote, link + layout->tso_id, sizeof(entry.id), &entry.id) ||
+            !remote_word(remote, link + layout->tso_cap, &capability) ||
+            !remote_word(remote, link + layout->tso_global_link, &link))
+            return CENSUS_BUSY;
+        note_capability(census, capability);
+        VEC_PUSH(&added, entry);
+    }
+    if (link != newest_known)
+        generation->threads.count = 0;
+    while (added.count)
+        VEC_PUSH(&generation->threads, added.items[--added.count]);
+    return CENSUS_TAKEN;
+}
+
+enum census_result census_take(struct census *census)
+{
+    enum census_result result = census_check(census);
+    uint64_t collections = census_collections(census);
+    remote_forget(&census->remote);
+    /* An old list that was read across young collections stays good for the next try. */
+    for (size_t i = census->generation_count; i-- && result == CENSUS_TAKEN;)
+        result = list_generation(census, i);
+    if (result == CENSUS_TAKEN)
+        result = census_check(census);
+    return result == CENSUS_TAKEN && census_collections(census) != collections ? CENSUS_BUSY : result;
+}
+
+size_t census_count(const struct census *census)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < census->generation_count; i++)
+        count += census->generations[i].threads.count;
+    return count;
+}
+
+struct census_entry census_entry(const struct census *census, size_t index)
+{
+    const struct census_generation *generation = census->generations;
+    for (; index >= generation->threads.count; generation++)
+        index -= generation->threads.count;
+    return generation->threads.items[index];
+}

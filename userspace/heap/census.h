@@ -1,0 +1,54 @@
+/*
+ * Every Haskell thread of a process, found with no symbols: the collector keeps a list of them for each generation.
+ * The process may be running. Between two of its collections a list only grows, so taking it again is cheap.
+ */
+#pragma once
+
+#include "symbolize/symbolizer.h"
+#include "userspace/heap/remote.h"
+
+enum {
+    CENSUS_MAX_THREADS = 1 << 20,
+    CENSUS_MAX_GENERATIONS = 16,
+    CENSUS_MAX_CAPABILITIES = 1024,
+};
+
+struct census_entry {
+    uint64_t address;
+    uint32_t id;
+};
+
+struct census_generation {
+    uint64_t address;
+    uint64_t epoch;                   /* the collections that could have moved its threads, when they were listed */
+    VEC(struct census_entry) threads; /* oldest first */
+};
+
+struct census {
+    struct remote remote;
+    pid_t pid;
+    uint64_t main_capability, variables_start, variables_end; /* runtime addresses */
+    struct census_generation generations[CENSUS_MAX_GENERATIONS];
+    size_t generation_count; /* 0 until they are found */
+    VEC(uint64_t) capabilities;
+};
+
+enum census_result {
+    CENSUS_TAKEN,
+    CENSUS_BUSY,     /* the runtime is collecting or scheduling; try again shortly */
+    CENSUS_NOT_FOUND, /* the runtime has not started yet, or has ended */
+    CENSUS_TOO_MANY,
+};
+
+/* `file` holds the runtime, with a confirmed layout. */
+void census_init(struct census *census, pid_t pid, const struct file_info *file, uint64_t load_bias);
+void census_deinit(struct census *census);
+
+/* Whether it could be taken now. It reads no list during a collection, once it knows a capability. */
+enum census_result census_check(struct census *census);
+enum census_result census_take(struct census *census);
+size_t census_count(const struct census *census);
+/* The youngest generation comes first. */
+struct census_entry census_entry(const struct census *census, size_t index);
+/* How many collections have ended. */
+uint64_t census_collections(struct census *census);

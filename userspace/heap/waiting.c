@@ -1,0 +1,146 @@
+#include "userspace/heap/waiting.h"
+
+const struct state_words state_words[STATE_COUNT] = {
+    [STATE_RUNNING] = {"running", "running", NULL, MARKER_OFF_CPU},
+    [STATE_RUNNABLE] = {"runnable", "ready to run", NULL, MARKER_RUNNABLE},
+    [STATE_BLACK_HOLE] = {"black_hole", "waiting on a black hole", "thunk", MARKER_WAIT_BLACK_HOLE},
+    [STATE_THROW_TO] = {"throw_to", "waiting in throwTo", NULL, MARKER_WAIT_THROW_TO},
+    [STATE_MVAR] = {"mvar", "waiting on an MVar", "MVar", MARKER_WAIT_MVAR},
+    [STATE_STM] = {"stm", "waiting in STM", "TVar", MARKER_WAIT_STM},
+    [STATE_FOREIGN_CALL] = {"foreign_call", "in a foreign call", NULL, MARKER_FOREIGN_CALL},
+    [STATE_IO] = {"io", "waiting for I/O", NULL, MARKER_WAIT_IO},
+    [STATE_DELAY] = {"delay", "in a delay", NULL, MARKER_WAIT_DELAY},
+    [STATE_OTHER] = {"other", "waiting for something else", NULL, MARKER_WAIT_OTHER},
+    [STATE_FINISHED] = {"finished", "finished", NULL, MARKER_UNKNOWN},
+};
+
+enum {
+    NEXT_KILLED = 3,
+    NEXT_COMPLETE = 4,
+    SMALL_SIZE_MASK = 63,
+    MAX_FRAMES_ABOVE_HANDLER = 4,
+    MAX_FREE_VARIABLES = 16,
+
+    /* Fields, counted from the end of a header. */
+    BLACK_HOLE_MESSAGE_THUNK = 2,
+    THROW_MESSAGE_TARGET = 2,
+    BLOCKING_QUEUE_OWNER = 2,
+    TRANSACTION_CHUNK = 1,
+    CHUNK_ENTRY_COUNT = 1,
+    CHUNK_ENTRIES = 2,
+};
+
+static enum thread_state state_of(uint16_t why_blocked)
+{
+    switch (why_blocked) {
+    case 0:
+    case 13: /* migrating */
+        return STATE_RUNNABLE;
+    case 1:
+    case 14: /* readMVar */
+        return STATE_MVAR;
+    case 2:
+        return STATE_BLACK_HOLE;
+    case 3:
+    case 4:
+        return STATE_IO;
+    case 5:
+        return STATE_DELAY;
+    case 6:
+        return STATE_STM;
+    case 10:
+    case 11:
+        return STATE_FOREIGN_CALL;
+    case 12:
+        return STATE_THROW_TO;
+    default:
+        return STATE_OTHER;
+    }
+}
+
+static void note_other_thread(struct remote *remote, uint64_t thread, struct waiting *waiting)
+{
+    if (remote_table_of(remote, thread).type != CLOSURE_TSO ||
+        !remote_read(remote, thread + remote->layout.tso_id, sizeof(waiting->other_thread), &waiting->other_thread))
+        waiting->other_thread = 0;
+}
+
+static void read_black_hole(struct remote *remote, uint64_t message, struct waiting *waiting)
+{
+    uint64_t thunk, owner;
+    if (!remote_field(remote, message, BLACK_HOLE_MESSAGE_THUNK, &thunk) ||
+        remote_table_of(remote, thunk).type != CLOSURE_BLACKHOLE || !remote_field(remote, thunk, 0, &owner))
+        return;
+    waiting->objects[waiting->object_count++] = thunk & ~7ULL;
+    if (remote_table_of(remote, owner).type != CLOSURE_BLOCKING_QUEUE ||
+        remote_field(remote, owner, BLOCKING_QUEUE_OWNER, &owner))
+        note_other_thread(remote, owner, waiting);
+}
+
+/* An entry is a TVar, two values, and with threads a count. */
+static void read_transaction(struct remote *remote, uint64_t thread, struct waiting *waiting)
+{
+    uint64_t transaction, chunk, count, word;
+    if (!remote_word(remote, thread + remote->layout.tso_cap + 8, &transaction) ||
+        !remote_field(remote, transaction, TRANSACTION_CHUNK, &chunk) ||
+        remote_table_of(remote, chunk).type != CLOSURE_TREC_CHUNK ||
+        !remote_field(remote, chunk, CHUNK_ENTRY_COUNT, &count))
+        return;
+    for (size_t i = 0; i < MIN(count, WAITING_MAX_OBJECTS); i++)
+        if (remote_field(remote, chunk, CHUNK_ENTRIES + i * (remote->threaded ? 4 : 3), &word) &&
+            remote_table_of(remote, word).type == CLOSURE_TVAR)
+            waiting->objects[waiting->object_count++] = word;
+}
+
+bool waiting_read(struct remote *remote, uint64_t thread, struct waiting *waiting)
+{
+    const struct rts_layout *layout = &remote->layout;
+    uint16_t what_next;
+    uint64_t object, capability, current;
+    *waiting = (struct waiting){.fd = -1};
+    if (!remote_read(remote, thread + layout->tso_what_next, sizeof(what_next), &what_next) ||
+        !remote_read(remote, thread + layout->tso_why_blocked, sizeof(waiting->why_blocked), &waiting->why_blocked) ||
+        !remote_word(remote, thread + layout->tso_block_info, &object) ||
+        !remote_word(remote, thread + layout->tso_cap, &capability) ||
+        !remote_word(remote, capability + RTS_CAP_CURRENT_TSO, &current))
+        return false;
+    /* A thread says why it will block a few instructions before it has saved its stack. */
+    waiting->state = what_next == NEXT_KILLED || what_next == NEXT_COMPLETE ? STATE_FINISHED
+                     : current == thread                                    ? STATE_RUNNING
+                                                                            : state_of(waiting->why_blocked);
+    if (waiting->state == STATE_MVAR)
+        waiting->objects[waiting->object_count++] = object;
+    else if (waiting->state == STATE_IO && object <= INT32_MAX)
+        waiting->fd = (int)object;
+    else if (waiting->state == STATE_BLACK_HOLE)
+        read_black_hole(remote, object, waiting);
+    else if (waiting->state == STATE_STM)
+        read_transaction(remote, thread, waiting);
+    else if (waiting->state == STATE_THROW_TO && remote_field(remote, object, THROW_MESSAGE_TARGET, &object))
+        note_other_thread(remote, object, waiting);
+    return true;
+}
+
+static uint64_t nearest_handler(struct remote *remote, const uint64_t *stack, size_t words)
+{
+    for (size_t at = 0, frames = 0; at < words && frames < MAX_FRAMES_ABOVE_HANDLER; frames++) {
+        struct remote_table table = remote_table_at(remote, stack[at]);
+        at += 1 + (table.layout & SMALL_SIZE_MASK);
+        if (table.type != CLOSURE_RET_SMALL)
+            return table.type == CLOSURE_CATCH_FRAME && at <= words ? stack[at - 1] : 0;
+    }
+    return 0;
+}
+
+void waiting_refine(struct remote *remote, const uint64_t *stack, size_t words, struct waiting *waiting)
+{
+    uint64_t handler = waiting->state == STATE_MVAR ? nearest_handler(remote, stack, words) : 0, variable;
+    struct remote_table table = remote_table_of(remote, handler);
+    if (table.type < CLOSURE_FUN_FIRST || table.type > CLOSURE_FUN_STATIC)
+        return;
+    for (size_t i = 0; i < MIN(table.layout, MAX_FREE_VARIABLES) && remote_field(remote, handler, i, &variable); i++) {
+        char description[REMOTE_DESCRIPTION_BYTES];
+        remote_constructor(remote, variable, description);
+        fprintf(stderr, "DEBUG %zu/%u type %u %s\n", i, table.layout, remote_table_of(remote, variable).type, description);
+    }
+}
