@@ -94,7 +94,7 @@ static void add_locations(struct region *region, uint32_t procedure, uint64_t ad
 {
     struct location here = note_location_at(region, procedure, address);
     if (here.file) {
-        name->source_file = wording_text(strings, here.file, here.file_length);
+        name->source_file = wording_path(strings, here.file, here.file_length);
         name->line = here.span.line;
         name->column = here.span.column;
         name->end_line = here.span.end_line;
@@ -114,7 +114,7 @@ static void add_locations(struct region *region, uint32_t procedure, uint64_t ad
             break;
     }
     if (defined.file) {
-        name->function_file = wording_text(strings, defined.file, defined.file_length);
+        name->function_file = wording_path(strings, defined.file, defined.file_length);
         name->function_line = defined.span.line;
     }
 }

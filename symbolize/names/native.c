@@ -96,8 +96,8 @@ static void mark_frame(struct name *name)
     const char *marker = name->closure_type == CLOSURE_CATCH_FRAME || name->closure_type == CLOSURE_CATCH_STM_FRAME
                              ? "[catch]"
                          : name->closure_type == CLOSURE_ATOMICALLY_FRAME ? "[atomically]"
-                         : name->closure_type == CLOSURE_ANN_FRAME ? "[annotation]"
- : name->closure_type == CLOSURE_RET_BCO          ? "[bytecode]"
+                         : name->closure_type == CLOSURE_ANN_FRAME        ? "[annotation]"
+                         : name->closure_type == CLOSURE_RET_BCO          ? "[bytecode]"
                                                                           : NULL;
     if (marker) {
         name->function = marker;

@@ -41,3 +41,11 @@ void wording_locate(struct strings *strings, const char *path, uint64_t address,
     name->function = name->raw = wording_join(strings, basename(path), place, NULL);
     name->flags |= NAME_UNNAMED;
 }
+
+const char *wording_path(struct strings *strings, const char *path, size_t length)
+{
+    SCOPED_FREE char *copy = xstrndup(path, length);
+    for (char *at = copy; (at = strstr(at, "//"));)
+        memmove(at, at + 1, strlen(at));
+    return wording_text(strings, copy, SIZE_MAX);
+}

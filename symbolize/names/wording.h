@@ -9,3 +9,5 @@ const char *wording_text(struct strings *strings, const char *text, size_t lengt
 __attribute__((sentinel)) const char *wording_join(struct strings *strings, ...);
 /* Names an address by its file alone: pandoc:<0x4021a8> */
 void wording_locate(struct strings *strings, const char *path, uint64_t address, struct name *name);
+/* A source path, without the doubled slash that GHC leaves after the directory of a compilation. */
+const char *wording_path(struct strings *strings, const char *path, size_t length);

@@ -7,13 +7,13 @@ from support import compilers
 from support.product import report_json, truth
 from support.recording import DENSE, assert_close, has_in_order, launch
 
-STATISTICS = ("+RTS", "-t", "--machine-readable", "-RTS")
+STATISTICS = ("+RTS", "-s", "-RTS")
 
 
 def assert_gc_share(recording, process):
-    figures = {name: float(value) for name, value in re.findall(r'\("(\w+_cpu_seconds)", "(.*)"\)', recording.output)}
+    figures = {name: float(value) for name, value in re.findall(r"^ +(GC|Total) +time +([\d.]+)s", recording.output, re.M)}
     summary = report_json(recording.path, "--process", process)
-    assert_close(summary["split"], {"gc": figures["GC_cpu_seconds"] / figures["total_cpu_seconds"]})
+    assert_close(summary["split"], {"gc": figures["GC"] / figures["Total"]})
     recording.assert_complete()
     assert summary["haskell_complete"] >= 0.995, summary["walk_ends"]
 

@@ -126,13 +126,15 @@ def test_interpreted_code_is_bytecode(ghc):
     Path("Burn.hs").write_text(BURN)
     recording = launch(ghc.command("ghc", "-v0", "Burn.hs", "-e", "burn 3000000"), *DENSE)
     recording.assert_complete()
-    assert recording.stacks().share("[bytecode]") > 0.3
+    assert_mostly(recording.stacks().where(lambda stack: any(frame.endswith(".itos") for frame in stack)),
+                  lambda stack: "[bytecode]" in stack)
 
 
 def test_code_from_the_runtimes_linker_is_walked_through(ghc):
     Path("Burn.hs").write_text(BURN)
     ghc.run("ghc", "-v0", "-O", "-c", "Burn.hs")
-    recording = launch(ghc.command("ghc", "-v0", "-O", "-fobject-code", "-fexternal-interpreter", "Burn.hs", "-e",
-                                   "burn 20000000"), *DENSE)
+    server = "/" + str(next(ghc.root.glob("usr/lib/ghc/**/ghc-iserv")).relative_to(ghc.root))
+    recording = launch(ghc.command("ghc", "-v0", "-O", "-fobject-code", "-fexternal-interpreter", "-pgmi", server,
+                                   "Burn.hs", "-e", "burn 100000000"), *DENSE)
     recording.assert_complete()
     assert recording.stacks("--process", "ghc-iserv*").share("[loaded code]") > 0.3

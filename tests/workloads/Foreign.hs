@@ -56,8 +56,8 @@ viaInterruptible = (+ 5) <$!> burnInterruptible 1000000
 -- * gmp
 
 multiplier, divider, plain :: Integer -> IO Int
-multiplier x = pure $! foldl' (\a i -> a + fromInteger ((x + i) * x)) 1 [1 .. 40]
-divider x = pure $! foldl' (\a i -> a + fromInteger ((x + i) `quot` (x `shiftR` 30000))) 2 [1 .. 60]
+multiplier x = pure $! 3 * foldl' (\a i -> a + fromInteger ((x + i) * x)) 1 [1 .. 40]
+divider x = pure $! 5 * foldl' (\a i -> a + fromInteger ((x + i) `quot` (x `shiftR` 30000))) 2 [1 .. 60]
 plain x = pure $! spin 1000000 (fromInteger x) + 3
 {-# NOINLINE multiplier #-}
 {-# NOINLINE divider #-}

@@ -14,10 +14,10 @@ import Data.Char (isDigit)
 import Data.IORef
 import Data.List (foldl')
 import qualified Data.Map.Strict as M
-import Foreign
+import Foreign hiding (void)
 import Foreign.C
 import GHC.Clock
-import GHC.Conc
+import GHC.Conc hiding (threadWaitRead)
 import System.Environment
 import System.IO
 import System.IO.Unsafe
@@ -110,7 +110,7 @@ states = do
   void (start "throw_to" "onThrow" (onThrow target))
 
 untilInputEnds :: Int -> IO Int
-untilInputEnds = thenReturn isEOF
+untilInputEnds n = (\ended -> n + fromEnum ended) <$!> isEOF
 {-# NOINLINE untilInputEnds #-}
 
 whileAllocating :: IO () -> IO ()

@@ -136,7 +136,8 @@ static int take_notice(void *context, void *bytes, size_t length)
 static void follow_holder(struct capability *capability, uint64_t task)
 {
     uint64_t thread_pointer;
-    if (capability->holder_count < 2 || !task || !proc_read_memory(capability->pid, task, sizeof(task), &thread_pointer))
+    if (capability->holder_count < 2 || !task ||
+        !proc_read_memory(capability->pid, task, sizeof(task), &thread_pointer))
         return;
     for (size_t i = 0; i < capability->holder_count; i++)
         if (capability->holders[i].thread_pointer == thread_pointer)

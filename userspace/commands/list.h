@@ -6,6 +6,7 @@ COMMAND(dump)
 
 /* Reading profiles */
 COMMAND(report)
+COMMAND(annotate)
 COMMAND(diff)
 
 /* Comparing runs */

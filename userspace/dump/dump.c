@@ -98,15 +98,19 @@ static struct error *explain(const struct dumper *dumper, enum census_result res
     struct proc_status status;
     TRY(pause_check_allowed(pid));
     if (result == CENSUS_TOO_MANY)
-        return error_create(ERROR_LIMIT, "process %d has more than %d threads, which would take too long a pause to copy",
-                            pid, CENSUS_MAX_THREADS);
+        return error_create(ERROR_LIMIT,
+                            "process %d has more than %d threads, which would take too long a pause to copy", pid,
+                            CENSUS_MAX_THREADS);
     if (result == CENSUS_NOT_FOUND)
         return error_create(ERROR_FAILURE, "the runtime of process %d has not started, or has shut down", pid);
     if (proc_read_status(pid, &status) && status.state == 'T')
-        return error_create(ERROR_FAILURE, "process %d was stopped inside its runtime, perhaps in a collection; let it "
-                                           "run with 'kill -CONT %d'", pid, pid);
-    return error_create(ERROR_FAILURE, "process %d did not finish collecting within %s; pass a longer --timeout, or "
-                                       "see what it does with 'ghcprof top'",
+        return error_create(ERROR_FAILURE,
+                            "process %d was stopped inside its runtime, perhaps in a collection; let it "
+                            "run with 'kill -CONT %d'",
+                            pid, pid);
+    return error_create(ERROR_FAILURE,
+                        "process %d did not finish collecting within %s; pass a longer --timeout, or "
+                        "see what it does with 'ghcprof top'",
                         pid, units_duration(dumper->options->timeout_ns).text);
 }
 
@@ -200,11 +204,10 @@ static struct error *name_threads(struct dumper *dumper)
     };
     dumper->dump->profile = profile_create();
     dumper->writer = recording_writer_create((struct recording_sink){feed_profile, dumper->dump->profile});
-    recording_begin_segment(dumper->writer, &(struct recording_segment){.realtime_ns = realtime_ns(),
-                                                                        .period[EVENT_WALL] = 1,
-                                                                        .command = "",
-                                                                        .host = "",
-                                                                        .kernel = ""});
+    recording_begin_segment(
+        dumper->writer,
+        &(struct recording_segment){
+            .realtime_ns = realtime_ns(), .period[EVENT_WALL] = 1, .command = "", .host = "", .kernel = ""});
     struct recording_process description = process_describe(dumper->process);
     recording_add_process(dumper->writer, &description);
     VEC_SORT(&dumper->still.threads, by_id);

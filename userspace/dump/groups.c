@@ -10,7 +10,9 @@ void dump_groups_stack(const struct dump_groups *groups, const struct dump_threa
         const struct name *name =
             stack.locations[i] == RECORDING_NONE ? NULL : &profile->locations.items[stack.locations[i]].name;
         bool has_line = name && name->line;
-        if (frame.role == FRAME_CODE)
+        /* The state says all that the runtime's own frames on top of a waiting thread would. */
+        bool is_noise = !frames->count && i > 1 && (frame.flags & NAME_PLUMBING) && !groups->view->query.raw;
+        if (frame.role == FRAME_CODE && !is_noise)
             VEC_PUSH(frames, (struct dump_frame){frame, has_line ? name->source_file : frame.file,
                                                  has_line ? name->line : frame.line});
     }

@@ -22,8 +22,11 @@ static void print_ids(const thread_list *threads, size_t first, FILE *out)
         for (last = i; last + 1 < threads->count && threads->items[last + 1]->id == threads->items[last]->id + 1;)
             last++;
         bool wraps = column > LINE_COLUMNS - 30;
-        column = (wraps ? 0 : column) +
-                 fprintf(out, "%s%u", i == first ? "" : wraps ? ",\n    " : ", ", threads->items[i]->id);
+        column = (wraps ? 0 : column) + fprintf(out, "%s%u",
+                                                i == first ? ""
+                                                : wraps    ? ",\n    "
+                                                           : ", ",
+                                                threads->items[i]->id);
         if (last > i)
             column += fprintf(out, "-%u", threads->items[last]->id);
     }

@@ -11,10 +11,10 @@ enum {
 void census_init(struct census *census, pid_t pid, const struct file_info *file, uint64_t load_bias)
 {
     const struct rts_info *rts = &file->rts;
-    *census = (struct census){
-        .remote = {.memory = proc_memory_reader(pid), .layout = rts->layout, .threaded = rts->threaded},
-        .pid = pid,
-        .main_capability = rts->main_capability_address ? rts->main_capability_address + load_bias : 0};
+    *census =
+        (struct census){.remote = {.memory = proc_memory_reader(pid), .layout = rts->layout, .threaded = rts->threaded},
+                        .pid = pid,
+                        .main_capability = rts->main_capability_address ? rts->main_capability_address + load_bias : 0};
     for (const struct file_segment *segment = file->segments; segment < file->segments + file->segment_count;
          segment++) {
         if (!segment->writable || segment->memory_bytes <= segment->file_bytes)

@@ -35,7 +35,7 @@ struct census {
 
 enum census_result {
     CENSUS_TAKEN,
-    CENSUS_BUSY,     /* the runtime is collecting or scheduling; try again shortly */
+    CENSUS_BUSY,      /* the runtime is collecting or scheduling; try again shortly */
     CENSUS_NOT_FOUND, /* the runtime has not started yet, or has ended */
     CENSUS_TOO_MANY,
 };

@@ -107,19 +107,30 @@ static bool read_description(struct remote *remote, uint64_t object, char *descr
     return false;
 }
 
-uint64_t remote_constructor(struct remote *remote, uint64_t pointer, char description[REMOTE_DESCRIPTION_BYTES])
+/* atomicModifyIORef leaves the selection of a field of an evaluated pair, which is as good as that field. */
+static uint64_t resolve(struct remote *remote, uint64_t pointer, int *steps_left)
 {
-    for (int i = 0; i < MAX_INDIRECTIONS; i++) {
-        uint32_t type = remote_table_of(remote, pointer).type;
-        if (type >= CLOSURE_CONSTR_FIRST && type <= CLOSURE_CONSTR_LAST) {
-            if (read_description(remote, untagged(pointer), description))
-                return untagged(pointer);
-            break;
-        }
-        if ((type != CLOSURE_IND && type != CLOSURE_IND_STATIC && type != CLOSURE_BLACKHOLE) ||
-            !remote_field(remote, pointer, 0, &pointer))
+    while (--*steps_left > 0) {
+        struct remote_table table = remote_table_of(remote, pointer);
+        if (table.type >= CLOSURE_CONSTR_FIRST && table.type <= CLOSURE_CONSTR_LAST)
+            return untagged(pointer);
+        bool followed =
+            table.type == CLOSURE_THUNK_SELECTOR
+                ? remote_field(remote, pointer, 1, &pointer) &&
+                      remote_field(remote, resolve(remote, pointer, steps_left), table.layout, &pointer)
+                : (table.type == CLOSURE_IND || table.type == CLOSURE_IND_STATIC || table.type == CLOSURE_BLACKHOLE) &&
+                      remote_field(remote, pointer, 0, &pointer);
+        if (!followed)
             break;
     }
+    return 0;
+}
+
+uint64_t remote_constructor(struct remote *remote, uint64_t pointer, char description[REMOTE_DESCRIPTION_BYTES])
+{
+    uint64_t object = resolve(remote, pointer, &(int){MAX_INDIRECTIONS});
+    if (object && read_description(remote, object, description))
+        return object;
     *description = 0;
     return 0;
 }

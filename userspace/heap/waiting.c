@@ -18,7 +18,6 @@ enum {
     NEXT_KILLED = 3,
     NEXT_COMPLETE = 4,
     SMALL_SIZE_MASK = 63,
-    MAX_FRAMES_ABOVE_HANDLER = 4,
     MAX_FREE_VARIABLES = 16,
 
     /* Fields, counted from the end of a header. */
@@ -121,26 +120,45 @@ bool waiting_read(struct remote *remote, uint64_t thread, struct waiting *waitin
     return true;
 }
 
-static uint64_t nearest_handler(struct remote *remote, const uint64_t *stack, size_t words)
+/* The handler directly under the frame that waits, or 0. */
+static uint64_t adjacent_handler(struct remote *remote, const uint64_t *stack, size_t words)
 {
-    for (size_t at = 0, frames = 0; at < words && frames < MAX_FRAMES_ABOVE_HANDLER; frames++) {
-        struct remote_table table = remote_table_at(remote, stack[at]);
-        at += 1 + (table.layout & SMALL_SIZE_MASK);
-        if (table.type != CLOSURE_RET_SMALL)
-            return table.type == CLOSURE_CATCH_FRAME && at <= words ? stack[at - 1] : 0;
+    size_t at = 1 + (remote_table_at(remote, stack[0]).layout & SMALL_SIZE_MASK);
+    struct remote_table table = at < words ? remote_table_at(remote, stack[at]) : (struct remote_table){0};
+    at += table.layout & SMALL_SIZE_MASK;
+    return table.type == CLOSURE_CATCH_FRAME && at < words ? stack[at] : 0;
+}
+
+/* threadDelay's handler holds the queue of timers, to leave it; threadWaitRead's holds the I/O manager's back end. */
+static enum thread_state state_by_handler(struct remote *remote, uint64_t handler)
+{
+    struct remote_table table = remote_table_of(remote, handler);
+    bool is_function = table.type >= CLOSURE_FUN_FIRST && table.type < CLOSURE_FUN_STATIC;
+    enum thread_state state = STATE_MVAR;
+    uint64_t variable;
+    for (size_t i = 0; is_function && i < MIN(table.layout, MAX_FREE_VARIABLES); i++) {
+        if (!remote_field(remote, handler, i, &variable))
+            break;
+        uint32_t type = remote_table_of(remote, variable).type;
+        char name[REMOTE_DESCRIPTION_BYTES];
+        if (((type == CLOSURE_MUT_VAR_CLEAN || type == CLOSURE_MUT_VAR_DIRTY) &&
+             !remote_field(remote, variable, 0, &variable)) ||
+            !remote_constructor(remote, variable, name) ||
+            (!strstr(name, ":GHC.Event.") && !strstr(name, ":GHC.Internal.Event.")))
+            continue;
+        if (strstr(name, ".PSQ.") || strstr(name, ".TimerManager."))
+            return STATE_DELAY;
+        if (strstr(name, ".Backend") || strstr(name, "Poll") || strstr(name, ".EventManager"))
+            state = STATE_IO;
     }
-    return 0;
+    return state;
 }
 
 void waiting_refine(struct remote *remote, const uint64_t *stack, size_t words, struct waiting *waiting)
 {
-    uint64_t handler = waiting->state == STATE_MVAR ? nearest_handler(remote, stack, words) : 0, variable;
-    struct remote_table table = remote_table_of(remote, handler);
-    if (table.type < CLOSURE_FUN_FIRST || table.type > CLOSURE_FUN_STATIC)
+    if (waiting->state != STATE_MVAR || !remote->threaded || !words)
         return;
-    for (size_t i = 0; i < MIN(table.layout, MAX_FREE_VARIABLES) && remote_field(remote, handler, i, &variable); i++) {
-        char description[REMOTE_DESCRIPTION_BYTES];
-        remote_constructor(remote, variable, description);
-        fprintf(stderr, "DEBUG %zu/%u type %u %s\n", i, table.layout, remote_table_of(remote, variable).type, description);
-    }
+    waiting->state = state_by_handler(remote, adjacent_handler(remote, stack, words));
+    if (waiting->state != STATE_MVAR)
+        waiting->object_count = 0;
 }

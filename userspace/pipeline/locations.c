@@ -15,9 +15,16 @@ static const char *const marker_names[MARKER_COUNT] = {
     [MARKER_INCOMPLETE] = "[incomplete]",
     [MARKER_ANONYMOUS] = "[loaded code]",
     [MARKER_UNSAMPLED] = "[unsampled]",
-[MARKER_OFF_CPU] = "[off CPU]", [MARKER_RUNNABLE] = "[runnable]", [MARKER_FOREIGN_CALL] = "[foreign call]",
-[MARKER_WAIT_MVAR] = "[wait: MVar]", [MARKER_WAIT_STM] = "[wait: STM]", [MARKER_WAIT_BLACK_HOLE] = "[wait: black hole]",
-[MARKER_WAIT_DELAY] = "[wait: delay]", [MARKER_WAIT_IO] = "[wait: I/O]", [MARKER_WAIT_THROW_TO] = "[wait: throwTo]", [MARKER_WAIT_OTHER] = "[wait: other]",
+    [MARKER_OFF_CPU] = "[off CPU]",
+    [MARKER_RUNNABLE] = "[runnable]",
+    [MARKER_FOREIGN_CALL] = "[foreign call]",
+    [MARKER_WAIT_MVAR] = "[wait: MVar]",
+    [MARKER_WAIT_STM] = "[wait: STM]",
+    [MARKER_WAIT_BLACK_HOLE] = "[wait: black hole]",
+    [MARKER_WAIT_DELAY] = "[wait: delay]",
+    [MARKER_WAIT_IO] = "[wait: I/O]",
+    [MARKER_WAIT_THROW_TO] = "[wait: throwTo]",
+    [MARKER_WAIT_OTHER] = "[wait: other]",
 };
 
 static void drop_pending(struct locations *locations)

@@ -3,6 +3,7 @@
 #include "userspace/capture/preflight.h"
 #include "userspace/pipeline/recorder.h"
 #include "userspace/system/units.h"
+#include "userspace/wall/wall.h"
 
 #include <errno.h>
 #include <sys/resource.h>
@@ -26,6 +27,7 @@ struct pipeline {
     struct file_table *files;
     struct capture *capture;
     struct tracker *tracker;
+    struct poller *poller;
     struct recorder recorder;
     uint64_t start_ns, flushed_ns;
     struct recording_segment segment;
@@ -187,12 +189,15 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
     TRY(capture_create(&capture, pipeline->files, &pipeline->capture));
     if (alloc_uses_probes(&options->sampling.alloc))
         TRY(start_tracker(pipeline));
+    if (options->sampling.wall_hz)
+        TRY(poller_start(NS_PER_SECOND / options->sampling.wall_hz, capture.sampler.stack_bytes, &pipeline->poller));
     pipeline->start_ns = pipeline->flushed_ns = monotonic_ns();
     recorder_init(&pipeline->recorder, &(struct recorder_options){.sink = options->sink,
                                                                   .files = pipeline->files,
                                                                   .sampler = capture_sampler(pipeline->capture),
                                                                   .warnings = &pipeline->warnings,
                                                                   .tracker = pipeline->tracker,
+                                                                  .poller = pipeline->poller,
                                                                   .keeps_ticks = !options->sampling.without_cpu,
                                                                   .tracks_bytes = options->sampling.alloc.bytes,
                                                                   .only_haskell = options->target->everything,
@@ -206,6 +211,10 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
         if (process)
             process_examine(process, false);
     }
+    if (pipeline->poller) {
+        pipeline_add_idle_programs(pipeline);
+        wall_watch_processes(&pipeline->recorder);
+    }
     *result = TAKE_POINTER(pipeline);
     return NULL;
 }
@@ -216,6 +225,7 @@ void pipeline_destroy(struct pipeline *pipeline)
         return;
     if (pipeline->capture)
         capture_stop(pipeline->capture);
+    poller_destroy(pipeline->poller);
     tracker_destroy(pipeline->tracker);
     capture_destroy(pipeline->capture);
     if (pipeline->recorder.writer)
@@ -236,6 +246,8 @@ void pipeline_add_idle_programs(struct pipeline *pipeline)
         VEC_PUSH(&pids, *pid);
     if (target->everything)
         proc_list_processes(&pids);
+    else if (target->cgroup)
+        target_list_cgroup(target->cgroup, &pids);
     else if (pids.count)
         target_add_descendants(&pids);
     VEC_FOR_EACH (pid, &pids)
@@ -294,6 +306,7 @@ struct error *pipeline_step(struct pipeline *pipeline)
 
 struct error *pipeline_finish(struct pipeline *pipeline)
 {
+    poller_stop(pipeline->poller);
     tracker_stop(pipeline->tracker);
     capture_stop(pipeline->capture);
     while (process_batch(pipeline))

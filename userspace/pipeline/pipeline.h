@@ -54,7 +54,7 @@ MUST_CHECK struct error *pipeline_check(const struct target *target, const struc
 MUST_CHECK struct error *pipeline_create(const struct pipeline_options *options, struct pipeline **pipeline);
 void pipeline_destroy(struct pipeline *pipeline);
 
-/* Records the GHC programs that a -p or -a target has now. Otherwise a process appears only with its first sample. */
+/* Records the GHC programs that the target has now. Otherwise a process appears only with its first sample. */
 void pipeline_add_idle_programs(struct pipeline *pipeline);
 
 /* Readable, about ten times a second, when pipeline_step has work. */

@@ -10,7 +10,7 @@ enum {
     KERNEL_NAME_CHARS = 15
 };
 
-static struct process *find(const struct processes *processes, pid_t pid)
+struct process *processes_find(const struct processes *processes, pid_t pid)
 {
     const uint64_t *found = map_find(&processes->by_pid, (uint64_t)pid);
     return found ? (struct process *)*found : NULL;
@@ -23,6 +23,7 @@ static void destroy(struct process *process)
         free(process->previous[i].locations.items);
     }
     free(process->gc_caller.items);
+    free(process->wall.list.items);
     allocated_deinit(&process->allocated);
     space_deinit(&process->space);
     process_details_destroy(process->details);
@@ -32,7 +33,7 @@ static void destroy(struct process *process)
 
 static void forget(struct processes *processes, pid_t pid)
 {
-    struct process *process = find(processes, pid);
+    struct process *process = processes_find(processes, pid);
     if (!process)
         return;
     processes->retire(processes->context, process);
@@ -129,7 +130,7 @@ static struct process *discover(struct processes *processes, pid_t pid, int gene
 {
     struct proc_status status = {.name = "[unknown]"};
     bool alive = proc_read_status(pid, &status);
-    struct process *parent = find(processes, status.parent_pid);
+    struct process *parent = processes_find(processes, status.parent_pid);
     if (!parent && processes->only_haskell && status.parent_pid > 0 && generation < MAX_ANCESTORS)
         parent = discover(processes, status.parent_pid, generation + 1);
     bool under_selected = passes_selection_on(processes, parent);
@@ -149,7 +150,7 @@ static struct process *discover(struct processes *processes, pid_t pid, int gene
 
 struct process *processes_get(struct processes *processes, pid_t pid)
 {
-    return find(processes, pid) ?: discover(processes, pid, 0);
+    return processes_find(processes, pid) ?: discover(processes, pid, 0);
 }
 
 struct process *processes_get_sampled(struct processes *processes, const struct record_header *header)
@@ -204,7 +205,7 @@ static void apply_exec(struct processes *processes, const struct change *change)
 
 void processes_apply(struct processes *processes, struct change *change)
 {
-    struct process *process = find(processes, change->pid);
+    struct process *process = processes_find(processes, change->pid);
     if (change->kind == CHANGE_FORK && change->pid != change->parent_pid) {
         apply_fork(processes, change);
     } else if (change->kind == CHANGE_EXEC) {

@@ -5,6 +5,7 @@
 #include "userspace/capture/change.h"
 #include "userspace/pipeline/allocated.h"
 #include "userspace/recording/model.h"
+#include "userspace/wall/debts.h"
 
 enum {
     MAX_PROCESSES = 32768
@@ -44,6 +45,7 @@ struct process {
     uint32_t recording_id, recorded_in; /* the id holds for that segment; 0 when it has to be recorded again */
     struct allocated allocated;
     struct alloc_ledger ledger;
+    struct wall_debts wall;
     struct previous_stack previous[PREVIOUS_STACKS];
     address_list gc_caller; /* innermost first: what began the latest collection that was sampled */
     uint64_t gc_caller_ns;
@@ -72,6 +74,8 @@ void processes_apply(struct processes *processes, struct change *change);
 void processes_sweep(struct processes *processes, uint64_t now_ns);
 #define PROCESSES_FOR_EACH(slot, processes) MAP_FOR_EACH (slot, &(processes)->by_pid)
 
+/* NULL if it is not known. */
+struct process *processes_find(const struct processes *processes, pid_t pid);
 /* The process, from /proc if it is not known yet. NULL past MAX_PROCESSES. */
 struct process *processes_get(struct processes *processes, pid_t pid);
 /* The same for a sample's process, whose key may show that the PID now stands for another program. */

@@ -3,6 +3,7 @@
 #include "symbolize/base/cursor.h"
 #include "symbolize/base/text.h"
 #include "userspace/system/units.h"
+#include "userspace/wall/wall.h"
 
 static uint32_t process_id(struct recorder *recorder, struct process *process)
 {
@@ -54,6 +55,7 @@ static void write_totals(struct recorder *recorder, struct process *process, boo
 
 static void retire(void *context, struct process *process)
 {
+    wall_retire(context, process);
     write_totals(context, process, true);
 }
 
@@ -64,6 +66,7 @@ void recorder_init(struct recorder *recorder, const struct recorder_options *opt
         .sampler = options->sampler,
         .warnings = options->warnings,
         .tracker = options->tracker,
+        .poller = options->poller,
         .keeps_ticks = options->keeps_ticks,
         .tracks_bytes = options->tracks_bytes,
         .processes = {.files = options->files,
@@ -215,13 +218,18 @@ static void add_snapshot(struct recorder *recorder, struct process *process, con
     }
     process->sampled_ns = header->time_ns;
     recorder->haskell_samples += process->runtime.haskell;
+    if (is_tick && recorder->poller)
+        wall_add_tick(recorder, process, &sample);
     if (!is_tick || recorder->keeps_ticks)
         recorder_add_sample(recorder, process, &stack->frames, &sample);
 }
 
-static void apply_changes_until(struct recorder *recorder, uint64_t time_ns)
+/* Takes in the polls and the changes up to this time. */
+static void catch_up(struct recorder *recorder, uint64_t time_ns)
 {
     change_list *changes = &recorder->changes;
+    for (struct poll *poll; recorder->poller && (poll = poller_take(recorder->poller, time_ns));)
+        wall_add_poll(recorder, poll);
     while (recorder->next_change < changes->count && changes->items[recorder->next_change].time_ns <= time_ns)
         processes_apply(&recorder->processes, &changes->items[recorder->next_change++]);
 }
@@ -233,7 +241,7 @@ static void add_record(struct recorder *recorder, const uint8_t *record, size_t 
         return;
     }
     const struct record_header *header = recorder->snapshot.header;
-    apply_changes_until(recorder, header->time_ns);
+    catch_up(recorder, header->time_ns);
     struct process *process = processes_get_sampled(&recorder->processes, header);
     if (!process) {
         recorder->counters.lost[LOSS_PROCESS_LIMIT]++;
@@ -280,8 +288,10 @@ void recorder_add_batch(struct recorder *recorder, struct batch *batch)
         }
         add_record(recorder, record, length);
     }
-    apply_changes_until(recorder, batch->watermark_ns);
+    catch_up(recorder, batch->watermark_ns);
     recorder->processed_ns = batch->watermark_ns;
+    if (recorder->poller)
+        wall_watch_processes(recorder);
 }
 
 void recorder_add_if_haskell(struct recorder *recorder, pid_t pid)
@@ -296,7 +306,7 @@ void recorder_add_if_haskell(struct recorder *recorder, pid_t pid)
 
 void recorder_retire_all(struct recorder *recorder)
 {
-    apply_changes_until(recorder, UINT64_MAX);
+    catch_up(recorder, UINT64_MAX);
     PROCESSES_FOR_EACH (slot, &recorder->processes)
         retire(recorder, (struct process *)slot->value);
     if (recorder->tracker)

@@ -6,12 +6,14 @@
 #include "userspace/pipeline/locations.h"
 #include "userspace/pipeline/processes.h"
 #include "userspace/unwind/stack.h"
+#include "userspace/wall/poller.h"
 
 struct recorder {
     struct recording_writer *writer;
     struct sampler *sampler;
     const struct warnings *warnings;
     struct tracker *tracker; /* or NULL */
+    struct poller *poller;   /* or NULL */
     bool keeps_ticks, tracks_bytes;
     struct processes processes;
     struct locations locations;
@@ -35,6 +37,7 @@ struct recorder_options {
     struct sampler *sampler;
     const struct warnings *warnings;
     struct tracker *tracker; /* for -e alloc and --count, or NULL */
+    struct poller *poller;   /* for -e wall, or NULL */
     bool keeps_ticks;        /* as CPU samples; they show which processes run in any case */
     bool tracks_bytes;       /* the tracker has exact totals, so those from samples are not wanted */
     bool only_haskell;

@@ -1,0 +1,43 @@
+/*
+ * The thread that looks at the Haskell threads of each watched process, at the wall-clock rate. It reads their memory
+ * as they run, and stops nothing.
+ */
+#pragma once
+
+#include "userspace/heap/census.h"
+#include "userspace/heap/thread_copy.h"
+
+enum {
+    POLLER_THREADS_A_POLL = 32, /* of more that are not running, this many are chosen at random */
+    POLLER_MAX_PROCESSES = 1024,
+};
+
+struct poller;
+
+struct polled_thread {
+    struct thread_copy copy; /* without slices if it is running, or would not hold still */
+    uint64_t weight_ns;
+};
+
+/* One look at one process. */
+struct poll {
+    pid_t pid;
+    uint64_t process_start_ns, time_ns;
+    bool after_collection; /* it fell due during one, so the running threads were held up */
+    VEC(struct polled_thread) threads;
+    struct poll *next;
+};
+
+MUST_CHECK struct error *poller_start(uint64_t period_ns, uint32_t stack_bytes, struct poller **poller);
+/* Both accept NULL. What was polled can still be taken after a stop. */
+void poller_stop(struct poller *poller);
+void poller_destroy(struct poller *poller);
+
+/* Replaces what was watched under this PID. False past POLLER_MAX_PROCESSES. */
+bool poller_watch(struct poller *poller, pid_t pid, uint64_t process_start_ns, const struct file_info *runtime,
+                  uint64_t load_bias);
+void poller_unwatch(struct poller *poller, pid_t pid);
+
+/* The oldest poll, if it is from no later than `time_ns`; or NULL. */
+struct poll *poller_take(struct poller *poller, uint64_t time_ns);
+void poll_destroy(struct poll *poll);
