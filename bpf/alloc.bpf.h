@@ -207,19 +207,22 @@ static __always_inline void sample_heap_check(struct pt_regs *context, struct ca
     __u64 capability = context->r13 - RTS_CAP_TO_BASEREG, bytes = unsampled_bytes(account);
     if (!bytes || (account->sampled && bytes < account->probe_due))
         return;
-    struct failed_heap_check check = {.bytes = user_word(capability + RTS_CAP_HP_ALLOC)};
+    __u64 wanted = user_word(capability + RTS_CAP_HP_ALLOC);
     /* Without a heap check, a primop found the nursery used up; or the large objects' limit, which says nothing. */
-    if (!check.bytes && user_word(user_word(capability + RTS_CAP_CURRENT_NURSERY) + RTS_DESCRIPTOR_LINK))
+    if (!wanted && user_word(user_word(capability + RTS_CAP_CURRENT_NURSERY) + RTS_DESCRIPTOR_LINK))
         return;
     struct scratch *scratch = begin_small_sample(SOURCE_PROBE, account, context);
     if (!scratch)
         return;
-    if (!read_user(check.stack, sizeof(check.stack), context->rbp))
-        read_user(check.stack, 3 * sizeof(__u64), context->rbp);
-    check.closure_info =
-        user_word((has_type(check.stack[0], CLOSURE_RET_FUN) ? check.stack[2] : check.stack[1]) & ~7ULL);
-    add_section(scratch, SECTION_ALLOCATION, check.bytes ? ALLOCATION_HEAP_CHECK : ALLOCATION_SMALL, 0, &check,
-                sizeof(check));
+    struct section_header *section = (void *)(&scratch->header + 1);
+    struct failed_heap_check *check = (void *)(section + 1);
+    check->bytes = wanted;
+    if (!read_user(check->stack, sizeof(check->stack), context->rbp))
+        read_user(check->stack, 3 * sizeof(__u64), context->rbp);
+    check->closure_info =
+        user_word((has_type(check->stack[0], CLOSURE_RET_FUN) ? check->stack[2] : check->stack[1]) & ~7ULL);
+    section_commit(scratch, section, SECTION_ALLOCATION, wanted ? ALLOCATION_HEAP_CHECK : ALLOCATION_SMALL, 0,
+                   sizeof(*check));
     sample_end(SOURCE_PROBE);
 }
 

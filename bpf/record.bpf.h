@@ -29,10 +29,15 @@ struct span {
     __u64 start, end;
 };
 
+enum {
+    WORDS_A_SEARCH = 16
+};
+
 struct scratch_state {
     struct thread_memo memo;
     __u64 capability_words[CAPABILITY_COPY_BYTES / 8];
     __u64 tso_words[32];
+    __u64 searched[WORDS_A_SEARCH];
     __u64 capability, main_capability, thread_pointer, c_stack_top;
     /* The walk along one thread's chunks. */
     __u64 chunk, chunk_start, chunk_end, chunk_saved_sp, budget_bytes;

@@ -67,33 +67,29 @@ __noinline int copy_c_stack(__u32 slot, __u64 start, __u64 end)
     return 0;
 }
 
-enum {
-    WORDS_A_SEARCH = 16
-};
-
-__noinline int words_hold(__u64 address, __u64 wanted)
+__noinline int words_hold(__u32 slot, __u64 address, __u64 wanted)
 {
-    __u64 words[WORDS_A_SEARCH];
+    struct scratch *scratch = scratch_at(slot);
     bool found = false;
-    if (read_user(words, sizeof(words), address))
+    if (scratch && read_user(scratch->state.searched, sizeof(scratch->state.searched), address))
         for (int i = 0; i < WORDS_A_SEARCH && !found; i++)
-            found = words[i] == wanted;
+            found = scratch->state.searched[i] == wanted;
     return found;
 }
 
 /* Whether no C function has a frame below StgRun's: its return address then follows a call of its first bytes. */
-__noinline int is_haskell_rsp(__u64 rsp, __u64 top)
+__noinline int is_haskell_rsp(__u32 slot, __u64 rsp, __u64 top)
 {
     const __u64 prologue = 0x48e0894830ec8348; /* sub $48, %rsp; mov %rsp, %rax; sub ... */
-    __u64 slot = rsp + RTS_STG_RUN_RETURN_ADDRESS, return_address, code;
+    __u64 place = rsp + RTS_STG_RUN_RETURN_ADDRESS, return_address, code;
     __s32 distance;
-    if (!read_user(&return_address, sizeof(return_address), slot) ||
+    if (!read_user(&return_address, sizeof(return_address), place) ||
         !read_user(&distance, sizeof(distance), return_address - sizeof(distance)) ||
         !read_user(&code, sizeof(code), return_address + distance) || code != prologue)
         return false;
     /* An earlier, deeper call may have left that address behind, in what is now the spill area of the live one. */
-    for (__u64 above = 8; above < RTS_STG_RUN_SAVED_REGISTERS && slot + above < top; above += WORDS_A_SEARCH * 8)
-        if (words_hold(slot + above, return_address))
+    for (__u64 above = 8; above < RTS_STG_RUN_SAVED_REGISTERS && place + above < top; above += WORDS_A_SEARCH * 8)
+        if (words_hold(slot, place + above, return_address))
             return false;
     return true;
 }
@@ -104,7 +100,7 @@ static __always_inline void copy_c_frames(__u32 slot, struct scratch *scratch, e
     __u64 rsp = scratch->header.registers.rsp, top = scratch->state.c_stack_top, end = top;
     /* The registers alone do not show Haskell code: a C function may have left them as they were. */
     if (extent == C_TO_HASKELL && (scratch->header.flags & RECORD_REGISTERS_PROVEN) &&
-        (rsp == memo->haskell_rsp || is_haskell_rsp(rsp, top))) {
+        (rsp == memo->haskell_rsp || is_haskell_rsp(slot, rsp, top))) {
         memo->haskell_rsp = rsp;
         memo->highest_haskell_rsp = MAX(memo->highest_haskell_rsp, rsp);
         return;

@@ -35,23 +35,21 @@ int on_tick(struct bpf_perf_event_data *context)
     }
     /* Kernel addresses are negative. The context's cs field cannot be read on every kernel. */
     bool in_kernel = (__s64)context->regs.rip < 0;
-    struct user_registers registers;
-    if (in_kernel) {
-        struct pt_regs saved;
-        bpf_probe_read_kernel(&saved, sizeof(saved), (const void *)bpf_task_pt_regs(task));
-        take_registers(&registers, &saved);
-    } else {
-        take_registers(&registers, &context->regs);
-    }
-    if ((in_kernel || !registers_look_haskell(&registers)) && is_ignored(task)) {
+    const volatile struct pt_regs *r = &context->regs;
+    if ((in_kernel || !registers_look_haskell(r->rbp, r->r12, r->r13, r->r15)) && is_ignored(task)) {
         count(COUNTER_OTHER_TICKS);
         return 0;
     }
     struct scratch *scratch = sample_begin(SOURCE_TICK, settings.period_ns);
     if (!scratch)
         return 0;
-    scratch->header.registers = registers;
-    if (in_kernel) {
+    if (!in_kernel) {
+        take_registers(&scratch->header.registers, &context->regs);
+    } else {
+        /* Not on the stack: all the frames of a chain of calls share 512 bytes. */
+        struct pt_regs *saved = (void *)scratch->state.tso_words;
+        bpf_probe_read_kernel(saved, sizeof(*saved), (const void *)bpf_task_pt_regs(task));
+        take_registers(&scratch->header.registers, saved);
         scratch->header.flags |= RECORD_IN_KERNEL;
         add_kernel_stack(scratch, context);
     }

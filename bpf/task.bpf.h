@@ -85,11 +85,11 @@ static __always_inline bool adopt_running_task(__u32 slot, struct scratch_state 
 /* The threaded runtime keeps its Task in a thread-local variable, which lies below the thread pointer. */
 __noinline int search_tls(__u32 slot, __u64 address)
 {
-    __u64 words[16];
-    if (!read_user(words, sizeof(words), address))
+    struct scratch *scratch = scratch_at(slot);
+    if (!scratch || !read_user(scratch->state.searched, sizeof(scratch->state.searched), address))
         return false;
-    for (int i = 15; i >= 0; i--)
-        if (adopt_task(slot, words[i], false))
+    for (int i = WORDS_A_SEARCH - 1; i >= 0; i--)
+        if (adopt_task(slot, scratch->state.searched[i], false))
             return true;
     return false;
 }
@@ -108,7 +108,7 @@ __noinline int search_task(__u32 slot)
         return false;
     if (adopt_running_task(slot, state, scratch->header.registers.r13 - RTS_CAP_TO_BASEREG))
         return true;
-    for (__u64 below = 16; below <= TLS_WORDS_SEARCHED; below += 16)
+    for (__u64 below = WORDS_A_SEARCH; below <= TLS_WORDS_SEARCHED; below += WORDS_A_SEARCH)
         if (search_tls(slot, state->thread_pointer - below * 8))
             return true;
     return false;
@@ -142,10 +142,9 @@ static __always_inline enum c_extent copy_callers(__u32 slot, const struct scrat
 }
 
 /* Costs no read. Sp may dip into the words reserved below SpLim, and no chunk reaches 1 GB. */
-static __always_inline bool registers_look_haskell(const struct user_registers *registers)
+static __always_inline bool registers_look_haskell(__u64 sp, __u64 hp, __u64 base, __u64 sp_lim)
 {
-    return !((registers->rbp | registers->r12 | registers->r13 | registers->r15) & 7) &&
-           registers->rbp - (registers->r15 - RTS_STACK_RESERVED_BYTES) < (1 << 30) && registers->r13 >= 0x10000;
+    return !((sp | hp | base | sp_lim) & 7) && sp - (sp_lim - RTS_STACK_RESERVED_BYTES) < (1 << 30) && base >= 0x10000;
 }
 
 /* Enters the running thread and gives its TSO, if the registers are Haskell's and this OS thread's. */
@@ -153,7 +152,7 @@ static __always_inline __u64 prove_registers(__u32 slot, struct scratch *scratch
 {
     struct scratch_state *state = &scratch->state;
     const struct user_registers *registers = &scratch->header.registers;
-    if (!registers_look_haskell(registers) || !read_capability(state, registers->r13 - RTS_CAP_TO_BASEREG))
+    if (!registers_look_haskell(registers->rbp, registers->r12, registers->r13, registers->r15) || !read_capability(state, registers->r13 - RTS_CAP_TO_BASEREG))
         return 0;
     /* In a safe call r13 is the old capability, which may now run another OS thread's work. */
     __u64 task = CAPABILITY_FIELD(state, RTS_CAP_RUNNING_TASK);

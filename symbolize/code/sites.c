@@ -57,22 +57,30 @@ static uint64_t find_next_block(const struct image *image, uint64_t leave)
     return 0;
 }
 
+/* Whether `cmp $408,%rsi; ja` leads here, or the unoptimised comparison of the saved rsi falls through. */
+static bool opens_large_path(const struct image *image, uint64_t address)
+{
+    struct pattern choice = BYTES("\x48\x81\xfe\x98\x01\x00\x00\x0f\x87");
+    uint64_t at = find(image, address - ROUTINE_REACH_BYTES, ROUTINE_REACH_BYTES, choice);
+    return (at && branches_to(image, at + choice.length - 1, address)) ||
+           find(image, address - 40, 40, BYTES("\x48\x89\x75\xd0\x48\x81\x7d\xd0\x98\x01\x00\x00"));
+}
+
 static uint64_t find_large(const struct image *image, uint64_t from, uint64_t end)
 {
-    /* movabs $max_words,%rax opens the path that a comparison with 408 words chooses. */
-    struct pattern limit = BYTES("\x48\xb8\x00\xfe\xff\xff\xff\xff\xff\x1f");
+    /* The path starts by loading the most words that an object may have into rax, rcx or rdx. */
+    struct pattern limit = BYTES("\x00\xfe\xff\xff\xff\xff\xff\x1f");
     uint64_t at = find_only(image, from, end, limit);
-    if (!at)
+    struct cursor code = image_cursor(image, at - 2);
+    uint8_t load[2];
+    if (!at || !CURSOR_READ(&code, &load) || !opens_large_path(image, at - 2))
         return 0;
-    /* The kernel emulates a branch, where it would single-step anything else. */
-    struct pattern test = BYTES("\x48\x39\xf0\x0f\x82"); /* cmp %rsi,%rax; jb */
-    if (find(image, at + limit.length, 1, test))
-        return at + limit.length + 3;
-    bool unoptimised = find(image, at - 40, 40, BYTES("\x48\x89\x75\xd0\x48\x81\x7d\xd0\x98\x01\x00\x00"));
-    return unoptimised ||
-                   find(image, at - ROUTINE_REACH_BYTES, ROUTINE_REACH_BYTES, BYTES("\x48\x81\xfe\x98\x01\x00\x00"))
-               ? at
-               : 0;
+    /* The kernel emulates a branch, where it would single-step anything else: [xor %eax,%eax;] cmp %rsi,%reg; jb */
+    uint64_t next = at + limit.length;
+    next += find(image, next, 1, BYTES("\x31\xc0")) ? 2 : 0;
+    const char test[] = {'\x48', '\x39', (char)(0xf0 | (load[1] & 7)), '\x0f', '\x82'};
+    bool keeps_arguments = load[0] == 0x48 && load[1] >= 0xb8 && load[1] <= 0xba;
+    return keeps_arguments && find(image, next, 1, (struct pattern){test, sizeof(test)}) ? next + 3 : at - 2;
 }
 
 void sites_find(const struct image *image, uint64_t anchor, uint64_t collect_address, struct runtime_sites *sites)

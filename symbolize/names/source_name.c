@@ -294,10 +294,8 @@ static uint32_t only_alias(struct region *region, uint32_t procedure)
 static struct verdict name_numbered(struct region *region, uint32_t procedure, const struct binder *binder)
 {
     const char *name = binder->name;
-    size_t length = strlen(name) - 1, shortest = binder_length_without_number(name);
-    while (length >= shortest && (name[length] == '0' || !outline_exports(region, name, length)))
-        length--;
-    if (length < shortest || binder->prefixed || worker_of(region, name, SIZE_MAX) != NO_PROCEDURE)
+    size_t length = binder_length_without_number(name);
+    if (name[length] == '0' || !outline_exports(region, name, length) || binder->prefixed || worker_of(region, name, SIZE_MAX) != NO_PROCEDURE)
         return verdict_of_binding(region, name, SIZE_MAX, STANDING_NAMED);
     uint32_t base = outline_export_procedure(region, name, length), alias = only_alias(region, procedure);
     if (alias != NO_PROCEDURE && own_verdict(region, alias).path)
@@ -313,10 +311,14 @@ static struct verdict name_numbered(struct region *region, uint32_t procedure, c
 static struct verdict name_export(struct region *region, uint32_t procedure, const struct binder *binder)
 {
     const char *name = binder->name;
+    struct binder outer;
+    binder_parse(binder->referrer, &outer);
+    /* $sgo8, and its own specialisation $sgo8_$s$sgo8, are loops that came with an imported function. */
+    bool has_named_referrer = *binder->referrer && !(outer.prefixed && binder_is_generic(outer.name));
+    if (!has_named_referrer && binder->prefixed && binder_is_generic(name) && !exports(region, name))
+        return (struct verdict){NULL, STANDING_FLOATED};
     if (*binder->referrer)
         return name_after_referrer(region, binder);
-    if (binder->prefixed && binder_is_generic(name) && !exports(region, name))
-        return (struct verdict){NULL, STANDING_FLOATED};
     if (binder->specialised && !exports(region, name))
         return verdict_of_binding(region, name, binder_length_without_number(name), STANDING_GUESSED);
     if (is_plain(binder))

@@ -16,8 +16,8 @@ INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
 echo "release $(uname -r)"
-for target in "" -a; do
-    /ghcprof record -o /r.data $target -- /shares ffi 0.5
+for arguments in "-- /shares ffi 0.5" "-a -e cpu,wall -- /shares ffi 0.5" "-e alloc --count Main.allocMap -- /shares alloc 1"; do
+    /ghcprof record -o /r.data $arguments || GHCPROF_BPF_LOG=1 /ghcprof record $arguments 2>&1 | tail -n 60
     echo "begin $(base64 -w0 /r.data) end"
 done
 poweroff -f
@@ -57,10 +57,13 @@ def test_recording_on_an_older_kernel(compiler, series):
                    "-kernel", kernel_of(compiler), "-initrd", "initramfs.gz",
                    "-append", "console=ttyS0 quiet panic=-1"]).stdout
     runs = re.findall(r"(.*?)begin (\S+) end", console, re.DOTALL)
-    assert "release " + series in console and len(runs) == 2, console[-3000:]
+    assert "release " + series in console and len(runs) == 3, console[-6000:]
     for output, encoded in runs:
         Path("r.data").write_bytes(base64.b64decode(encoded))
         recording = Recording(Path("r.data"), output, "")
         recording.assert_true_shares()
         recording.assert_complete()
-        assert recording.stacks().share("c_burn") > 0.3
+        if "truth allocMap" in output:
+            assert recording.stacks("-e", "calls").total() == 160
+        else:
+            assert recording.stacks().share("c_burn") > 0.3

@@ -1,6 +1,7 @@
 """How record treats its user: sudo, exit statuses, signals, the terminal, files and refusals."""
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -151,15 +152,15 @@ def test_an_unsafe_kernel():
 
 
 def test_a_runtime_whose_layout_cannot_be_confirmed():
-    """The same load of the running thread's stack, in another encoding, hides the layout and runs as before."""
-    program = GHC.shares("-g").read_bytes()
-    usual = bytes.fromhex("498b8568030000 488b5818")
-    assert usual in program
-    Path("odd").write_bytes(program.replace(usual, bytes.fromhex("4b8b8568030000 4a8b5818")))
+    """An unused bit in the prefix of each store to rRet hides the runtime's heap check, and it runs as before."""
+    program, count = re.subn(rb"([\x49\x4d])(\x89[\x85\x8d\x95\x9d]\x90\x03\0\0)",
+                             lambda store: bytes([store[1][0] | 2]) + store[2], GHC.shares("-g").read_bytes())
+    assert count
+    Path("odd").write_bytes(program)
     Path("odd").chmod(0o755)
     with started(GHC.command("./odd", "shares", 100)) as process:
         wait_for_runtime(process.pid)
-        assert_refused(ghcprof("record", "-p", process.pid, status=1), "layout", "supported GHC")
+        assert_refused(ghcprof("record", "-d", 1, "-p", process.pid, status=1), "layout", "supported GHC")
     recording = launch(GHC.command("./odd", "shares", 0.3))
     assert "cannot confirm" in recording.screen and recording.stacks().share("Main.callerA") == 0
     assert recording.stacks("--process", "odd").share("[incomplete]") > 0.9

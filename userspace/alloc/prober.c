@@ -100,8 +100,7 @@ static void detach(struct prober *prober, pid_t pid, link_list *links)
                 VEC_PUSH(links, *link);
             VEC_DEINIT(&attachment->links);
         }
-        /* The last counts are read after the probes have gone. */
-        if (attachment->pid != pid)
+        if (pid && attachment->pid != pid)
             prober->attachments.items[kept++] = *attachment;
     }
     prober->attachments.count = kept;
@@ -289,9 +288,9 @@ struct error *prober_create(const struct alloc_options *options, bool every_bloc
     return NULL;
 }
 
-void prober_stop(struct prober *prober)
+static void stop(struct prober *prober)
 {
-    if (!prober || !prober->running)
+    if (!prober->running)
         return;
     pthread_mutex_lock(&prober->lock);
     prober->stopping = true;
@@ -305,7 +304,7 @@ void prober_destroy(struct prober *prober)
 {
     if (!prober)
         return;
-    prober_stop(prober);
+    stop(prober);
     VEC_FOR_EACH (file, &prober->files) {
         probe_plan_deinit(&(*file)->plan);
         free(*file);

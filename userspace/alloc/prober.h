@@ -30,8 +30,7 @@ struct counted_function {
 MUST_CHECK struct error *prober_create(const struct alloc_options *options, bool every_block,
                                        const struct symbolizer_options *symbolizer, const struct sampler_bpf *bpf,
                                        struct prober **prober);
-/* Takes every probe out. Both accept NULL. */
-void prober_stop(struct prober *prober);
+/* Takes every probe out. Accepts NULL. */
 void prober_destroy(struct prober *prober);
 
 /* Probes the file before it returns. `has_runtime` is only ever set. */

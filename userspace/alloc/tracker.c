@@ -121,7 +121,6 @@ void tracker_stop(struct tracker *tracker)
         return;
     tracker->bpf->bss->alloc_control.stopped = true;
     aimer_destroy(TAKE_POINTER(tracker->aimer));
-    prober_stop(tracker->prober);
 }
 
 void tracker_destroy(struct tracker *tracker)

@@ -24,7 +24,7 @@ struct tracker_options {
 
 /* Probes the target's processes, and its command before that starts. Fails for a function that cannot be counted. */
 MUST_CHECK struct error *tracker_create(const struct tracker_options *options, struct tracker **tracker);
-/* Both accept NULL. Stopping takes out every probe and watchpoint. Stop the capture before destroying. */
+/* Both accept NULL. Stopping ends the counting; destroying, after the capture has stopped, takes the probes out. */
 void tracker_stop(struct tracker *tracker);
 void tracker_destroy(struct tracker *tracker);
 

@@ -1,0 +1,124 @@
+"""Bytes go to the code that allocated them, and --count is exact."""
+import re
+from pathlib import Path
+
+import pytest
+
+from support import compilers
+from support.product import ghcprof, report_json
+from support.recording import assert_close, attach, launch
+
+ALLOC = ("-e", "alloc")
+
+
+def allocating(ghc, *flags):
+    return ghc.program(["Allocating.hs"], *(flags or ["-g"]))
+
+
+def assert_total(recording):
+    expected = int(re.search(r"([\d,]+) bytes allocated", recording.output)[1].replace(",", ""))
+    assert recording.stacks().total() == pytest.approx(expected, rel=0.01)
+    assert recording.json["allocated_bytes"] == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("nursery", [(), ("-A64m",)], ids=["default", "A64m"])
+@pytest.mark.parametrize("way, capabilities", [((), ()), (("-threaded",), ("-N1",)), (("-threaded",), ("-N2",))],
+                         ids=["plain", "N1", "N2"])
+def test_bytes_match_the_truth(ghc, way, capabilities, nursery):
+    recording = launch(ghc.command(ghc.shares("-g", *way), "alloc", 3, "+RTS", "-s", *capabilities, *nursery), *ALLOC)
+    recording.assert_true_shares()
+    recording.assert_complete()
+    assert_total(recording)
+    assert recording.json["collections"] == sum(map(int, re.findall(r"(\d+) colls,", recording.output)))
+
+
+def test_attaching_beside_cpu(ghc):
+    recording = attach(ghc.command(ghc.shares("-g"), "alloc", 3), "-e", "cpu,alloc")
+    recording.assert_true_shares(*ALLOC)
+    assert recording.stacks().share("Main.allocNone") > 0.2
+
+
+def test_a_stripped_program(ghc):
+    recording = launch(ghc.command(ghc.shares("-g", strip=True), "alloc", 1, "+RTS", "-s"), *ALLOC)
+    recording.assert_complete()
+    assert_total(recording)
+    large = recording.stacks("--by", "closure").where(lambda stack: stack[-1].startswith("[large "))
+    assert large.total() == pytest.approx(160 * 4 * 250000, rel=0.1)
+
+
+def test_stock_ghc_through_its_script(ghc):
+    recording = launch([*ghc.plugin_command("api", "-g"), "+RTS", "-s", "-RTS"], *ALLOC)
+    recording.assert_complete()
+    assert_total(recording)
+    assert recording.stacks().share("SlowPlugin.slowPass") > 0.1
+
+
+@pytest.mark.parametrize("flags", [(), ("--alloc-every", "1M")], ids=["each nursery", "dense"])
+def test_probes_alone(ghc, flags):
+    scale = 1 if flags else 4
+    recording = launch(ghc.command(ghc.shares("-g"), "alloc", scale, "+RTS", "-s", "-A1m"), *ALLOC, "--no-watchpoints",
+                       *flags)
+    recording.assert_true_shares()
+    assert_total(recording)
+
+
+def test_a_function_that_allocates_nothing_gets_nothing(ghc):
+    recording = launch(ghc.command(allocating(ghc), "alternate", 8000), "-e", "cpu,alloc")
+    assert recording.stacks().share("Main.idler") > 0.2
+    stacks = recording.stacks(*ALLOC)
+    assert stacks.share("Main.idler") < 0.01 and stacks.share("Main.maker") > 0.97
+
+
+def test_a_periodic_loop_does_not_lock_in(ghc):
+    stacks = launch(ghc.command(allocating(ghc), "periodic", 60000), *ALLOC, "--alloc-every", "1M").stacks()
+    assert (stacks.share("Main.most"), stacks.share("Main.rest")) == pytest.approx((0.75, 0.25), abs=0.05)
+
+
+def test_functions_and_closures_agree_with_ticky(ghc):
+    ghc.run(allocating(ghc, "-ticky", "-ticky-allocd", "-ticky-dyn-thunk"), "closures", 1000, "+RTS", "-rticky")
+    rows = re.findall(r"^ +\d+ +(\d+) +(\d+) +\d+ .*?(\S+)\{v.*?(?:\((\w+)[^)]*\))?(?: in (\w+))?$",
+                      Path("ticky").read_text(), re.M)
+    total = sum(int(row[0]) for row in rows)
+    by_function = {name: sum(int(row[0]) for row in rows if name in row[2]) / total
+                   for name in ("countdown", "suspend", "capture")}
+    by_kind = {kind: sum(int(row[1]) for row in rows if row[3] == kind) / total for kind in ("thk", "fun")}
+    assert sum(by_function.values()) > 0.99 and all(by_kind.values())
+
+    recording = launch(ghc.command(allocating(ghc, *ghc.name_flags[-1:]), "closures", 100000), *ALLOC,
+                       "--alloc-every", "1M")
+    assert_close({name: recording.stacks().share("Main." + name) for name in by_function}, by_function)
+    closures = recording.stacks("--by", "closure")
+    assert_close({kind: closures.where(lambda stack: word in stack[-1]).total() / closures.total()
+                  for kind, word in (("thk", "(thunk)"), ("fun", "(function)"))}, by_kind)
+    assert "Main.Node" in closures.most_common(1)[0][0][-1]
+
+
+@pytest.mark.parametrize("compiler, flag", [(ghc, flag) for ghc in compilers.ALL for flag in ghc.name_flags], ids=str)
+def test_count_is_exact_through_tail_calls_and_failed_heap_checks(compiler, flag):
+    recording = launch(compiler.command(allocating(compiler, flag), "closures", 150, "+RTS", "-A64k"),
+                       "--count", "Main.countdown", "--count", "suspend")
+    calls = {stack[-1]: count for stack, count in recording.stacks("-e", "calls").items()}
+    assert "calls 150000" in recording.output and calls == {"Main.countdown": 150000, "Main.suspend": 150 * 601}
+    assert "150,000" in recording.screen and "slows" in recording.screen
+
+
+@pytest.mark.parametrize("function, reason", [("Main.nothing", "no function of that name"), ("c_burn", "is C")])
+def test_a_function_that_cannot_be_counted_is_refused(function, reason):
+    result = ghcprof("record", "--count", function, "--", compilers.GHC_9_0.shares("-g"), "shares", status=125)
+    assert reason in result.stderr and "truth" not in result.stdout
+
+
+def test_few_samples_bring_a_warning():
+    recording = launch([compilers.GHC_9_0.shares("-g"), "alloc", 0.02], *ALLOC)
+    assert 0 < report_json(recording.path)["samples"] < 100 and "--alloc-every" in recording.screen
+
+
+@pytest.mark.parametrize("flags, message", [
+    (("-e", "bytes"), "takes cpu, alloc, wall"),
+    (("--alloc-every", "1M"), "add -e alloc"),
+    (("-e", "alloc", "--alloc-every", "1k"), "takes from"),
+    (("-e", "alloc", "-F", 99), "--alloc-every"),
+    (("--wall-frequency", 9), "add -e wall"),
+])
+def test_wrong_usage(flags, message):
+    assert message in ghcprof("record", *flags, "--", "true", status=2).stderr

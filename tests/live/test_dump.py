@@ -1,0 +1,159 @@
+"""`dump` and `record -e wall`, on threads that wait in known ways."""
+import contextlib
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import compilers
+from support.product import GHCPROF, Stacks, ghcprof, run, truth
+from support.recording import attach, has_run, launch, started, wait_for_runtime
+
+WAYS = [pytest.param(way, strip, id=name + ("-stripped" if strip else ""))
+        for name, way in (("plain", ()), ("threaded", ("-threaded",))) for strip in (False, True)]
+
+
+def program(ghc, way=("-threaded",), strip=False):
+    return ghc.program(["Waiting.hs"], "-g", *way, strip=strip)
+
+
+@contextlib.contextmanager
+def waiting(command, **options):
+    """Gives the process and {id: (state, function)}, and afterwards checks the program's own result."""
+    with started(command, stdin=subprocess.PIPE, **options) as process:
+        lines = map(str.split, iter(process.stdout.readline, "ready\n"))
+        threads = {int(number): (state, function) for _, number, state, function in lines}
+        while dump(process.pid)["groups"][0]["threads"][0] == next(reversed(threads)):
+            continue
+        yield process, threads
+        process.stdin.close()
+        assert process.stdout.read() == "wrong answers 0\n" and process.wait() == 0
+
+
+def dump(pid, *flags):
+    return json.loads(ghcprof("dump", "-p", pid, "-f", "json", *flags).stdout)
+
+
+def names(found, thread):
+    return [frame["name"] for frame in found["groups"][thread["group"]]["stack"]]
+
+
+def assert_lists(found, expected, managers, named, labelled):
+    """The threaded runtime has a timer manager, and an I/O manager for each capability."""
+    threads = {thread["id"]: thread for thread in found["threads"]}
+    others = [thread for number, thread in threads.items() if number not in expected]
+    assert len(found["threads"]) == len(expected) + managers, others
+    assert all(thread["state"] in ("foreign_call", "running", "runnable") for thread in others)
+    assert all(group["complete"] for group in found["groups"]), found["groups"]
+    for number, (state, function) in expected.items():
+        thread = threads[number]
+        assert thread["state"] in (("running", "runnable") if state == "running" else (state,)), (thread, function)
+        assert not named or any(name.startswith("Main." + function) for name in names(found, thread)), \
+            (function, names(found, thread))
+        assert thread["label"] == (function if labelled else None)
+
+
+@pytest.mark.parametrize("way, strip", WAYS)
+def test_every_thread_is_listed_200_times(ghc, way, strip):
+    with waiting(ghc.command(program(ghc, way, strip), "states")) as (process, expected):
+        for _ in range(200):
+            assert_lists(dump(process.pid), expected, 2 * len(way), not strip, ghc.has_ipe)
+
+
+@pytest.mark.parametrize("way, rts, managers", [
+    ("-threaded", "-N2", 3), ("-threaded", "-xn", 2), ("-threaded", "-G3", 2), ("-threaded", "-G1", 2),
+    ("-threaded", "-c", 2), ("-dynamic", "-A64k", 0), ("-prof", "-A1m", 0), ("-debug", "-A1m", 0)])
+def test_other_runtimes_and_collectors(ghc, way, rts, managers):
+    with waiting(ghc.command(program(ghc, (way,)), "states", "+RTS", rts)) as (process, expected):
+        for _ in range(20):
+            assert_lists(dump(process.pid), expected, managers, True, ghc.has_ipe)
+
+
+@pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
+def test_groups_objects_and_text(ghc, way):
+    with waiting(ghc.command(program(ghc, way), "states")) as (process, expected):
+        found, text = dump(process.pid), ghcprof("dump", "-p", process.pid).stdout
+
+    def ids(state, function):
+        return [number for number, what in expected.items() if what == (state, function)]
+    on_mvar, on_thunk = ids("mvar", "onMVar"), ids("black_hole", "onThunk")
+    shared = sorted((group["kind"], group["threads"]) for group in found["shared_objects"])
+    assert shared == [("MVar", on_mvar[:3]), *[("TVar", ids("stm", "onSTM"))] * 2, ("thunk", on_thunk)]
+    threads = {thread["id"]: thread for thread in found["threads"]}
+    assert len({threads[number]["group"] for number in on_mvar[:3]}) == 1
+    assert [threads[on_thunk[0]]["other_thread"]] == ids("mvar", "onThunk")
+    assert threads[ids("throw_to", "onThrow")[0]]["other_thread"] == on_mvar[3]
+    assert threads[ids("running", "allocator")[0]]["allocated_bytes"] > 1e6 > threads[on_mvar[0]]["allocated_bytes"]
+    assert not way or has_run(tuple(names(found, threads[ids("foreign_call", "inCall")[0]])), "read", "Main.inCall")
+    assert "2 threads waiting in STM" in text and f"threads {on_mvar[0]}-{on_mvar[2]}" in text and "Waiting.hs:" in text
+
+
+def test_ten_thousand_threads():
+    ghc = compilers.GHC_9_10
+    with waiting(ghc.command(program(ghc), "crowd", 10000)) as (process, expected):
+        found = dump(process.pid)
+        assert_lists(found, expected, 2, True, True)
+        assert len(found["groups"]) < 10 and len(found["shared_objects"][0]["threads"]) == 10000
+        assert len(ghcprof("dump", "-p", process.pid).stdout.splitlines()) < 100
+
+
+def test_it_needs_only_the_right_to_trace(tmp_path):
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    # Through descriptors, as that user cannot reach the files by name.
+    with open(program(compilers.GHC_9_0), "rb") as target, open(GHCPROF, "rb") as tool:
+        options = {"pass_fds": [target.fileno(), tool.fileno()], "cwd": "/"}
+        with waiting([*nobody, f"/proc/self/fd/{target.fileno()}", "states"], **options) as (process, expected):
+            command = [f"/proc/self/fd/{tool.fileno()}", "dump", "-f", "json", "-p", process.pid]
+            scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+            if scope.exists() and int(scope.read_text()):
+                assert "Yama" in run([*nobody, *command], status=1, **options).stderr
+                nobody += ["--inh-caps=+sys_ptrace", "--ambient-caps=+sys_ptrace"]
+            assert_lists(json.loads(run([*nobody, *command], **options).stdout), expected, 2, True, False)
+            refusal = run(["setpriv", "--reuid=65533", *command], status=1, **options).stderr
+            assert "may not trace" in refusal and "sudo" in refusal
+
+
+def test_a_stopped_process_stays_stopped():
+    with started([program(compilers.GHC_9_0), "phases", 100000]) as process:
+        wait_for_runtime(process.pid)
+        dump(process.pid)
+        os.kill(process.pid, signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        result = ghcprof("dump", "-p", process.pid, "--timeout", 0.2, status=None)
+        assert "Main.phases" in result.stdout or "kill -CONT" in result.stderr
+        assert "T (stopped)" in Path(f"/proc/{process.pid}/status").read_text()
+
+
+def test_refusals():
+    with started(["sleep", 60]) as process:
+        assert "not a GHC program" in ghcprof("dump", "-p", process.pid, status=1).stderr
+    assert "no process" in ghcprof("dump", "-p", process.pid, status=1).stderr
+    assert "-p PID" in ghcprof("dump", status=2).stderr
+
+
+@pytest.mark.parametrize("way, strip", WAYS)
+def test_wall_clock_time_of_a_thread_that_computes_sleeps_and_waits(ghc, way, strip):
+    how = attach if strip else launch
+    recording = how(ghc.command(program(ghc, way, strip), "phases", 100), "-e", "cpu,wall", "--wall-frequency", 397)
+    stacks = recording.stacks("-e", "wall", "--thread", recording.output.split()[1])
+    found = {"sleep": stacks.share("[wait: delay]"), "onMVar": stacks.share("[wait: MVar]"),
+             "compute": stacks.where(lambda stack: not stack[-1].startswith("[")).total() / stacks.total()}
+    assert found == pytest.approx(truth(recording.output), abs=0.05)
+    if not strip:
+        assert {name: stacks.share("Main." + name) for name in found} == pytest.approx(truth(recording.output), abs=0.05)
+    assert not any(stack[-1].startswith("[wait") for stack in recording.stacks())
+    assert stacks.share("[incomplete]") < 0.05
+
+
+def test_many_threads_are_sampled_and_weighted(ghc):
+    with waiting(ghc.command(program(ghc), "crowd", 3000)) as (process, expected):
+        ghcprof("record", "-e", "wall", "-d", 2, "-p", process.pid, "-o", "wall.data", "-o", "wall.html")
+    summary = json.loads(ghcprof("report", "wall.data", "-f", "json").stdout)
+    stacks = Stacks.of("wall.data")
+    assert summary["samples"] < 40 * 2 * 49 and summary["complete"] > 0.99
+    assert stacks.under("Main.onMVar").total() / 49 / 3000 == pytest.approx(summary["duration_seconds"], rel=0.15)
+    busy = next(number for number, (state, _) in expected.items() if state == "running")
+    assert Stacks.of("wall.data", "--thread", busy).under("Main.churn").total() > 10
