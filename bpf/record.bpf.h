@@ -2,6 +2,7 @@
 /*
  * Building a record in a scratch slot. The functions that are not static are verified once each, whoever calls them,
  * which keeps loading fast. They can take only scalars, so they take the slot's index and keep their state in it.
+ * Older kernels allow a chain of calls 8 frames and 512 bytes of stack in all, and the longest chain here has 8.
  */
 #pragma once
 

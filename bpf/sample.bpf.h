@@ -50,8 +50,10 @@ __noinline int visible_pid(__u64 pid_address)
 static __always_inline void take_registers(struct user_registers *into, const struct pt_regs *from)
 {
     const volatile struct pt_regs *r = from;
-    *into = (struct user_registers){r->rbx, r->rbp, r->r12, r->r13, r->r14, r->r15, r->rip, r->rsp, r->rax,
-                                    r->rcx, r->rdx, r->rsi, r->rdi, r->r8,  r->r9,  r->r10, r->r11};
+#define TAKE(name) into->name = r->name
+    TAKE(rbx), TAKE(rbp), TAKE(r12), TAKE(r13), TAKE(r14), TAKE(r15), TAKE(rip), TAKE(rsp), TAKE(rax);
+    TAKE(rcx), TAKE(rdx), TAKE(rsi), TAKE(rdi), TAKE(r8), TAKE(r9), TAKE(r10), TAKE(r11);
+#undef TAKE
 }
 
 /* Copies [start, end) of the C stack, page by page if some are absent. */
@@ -94,8 +96,11 @@ __noinline int is_haskell_rsp(__u32 slot, __u64 rsp, __u64 top)
     return true;
 }
 
-static __always_inline void copy_c_frames(__u32 slot, struct scratch *scratch, enum c_extent extent)
+__noinline int copy_c_frames(__u32 slot, __u32 extent)
 {
+    struct scratch *scratch = scratch_at(slot);
+    if (!scratch)
+        return 0;
     struct thread_memo *memo = &scratch->state.memo;
     __u64 rsp = scratch->header.registers.rsp, top = scratch->state.c_stack_top, end = top;
     /* The registers alone do not show Haskell code: a C function may have left them as they were. */
@@ -103,14 +108,14 @@ static __always_inline void copy_c_frames(__u32 slot, struct scratch *scratch, e
         (rsp == memo->haskell_rsp || is_haskell_rsp(slot, rsp, top))) {
         memo->haskell_rsp = rsp;
         memo->highest_haskell_rsp = MAX(memo->highest_haskell_rsp, rsp);
-        return;
+        return 0;
     }
     if (extent == C_TO_HASKELL && rsp <= memo->highest_haskell_rsp)
         end = memo->highest_haskell_rsp;
     else if (extent == C_TO_HASKELL && top - rsp > RTS_STG_RUN_RETURN_ADDRESS)
         end = top - RTS_STG_RUN_RETURN_ADDRESS;
     /* An epilogue's rules may still point at registers that it has popped, in the red zone. */
-    copy_c_stack(slot, rsp - RED_ZONE_BYTES, MIN(end, rsp + settings.c_stack_bytes));
+    return copy_c_stack(slot, rsp - RED_ZONE_BYTES, MIN(end, rsp + settings.c_stack_bytes));
 }
 
 /* A thread's control block lies at the top of its stack; the main thread's stack ends at start_stack. */
@@ -164,11 +169,8 @@ static __always_inline void submit(struct scratch *scratch)
 }
 
 /* Copies the Haskell threads and the C stack. False if the process is ignored and shows no sign of Haskell. */
-__noinline int copy_user_state(__u32 slot, bool ignored)
+static __always_inline bool copy_user_state(__u32 slot, struct scratch *scratch, bool ignored)
 {
-    struct scratch *scratch = scratch_at(slot);
-    if (!scratch)
-        return false;
     enum c_extent extent;
     __u64 tso = prove_registers(slot, scratch);
     if (tso) {
@@ -179,9 +181,9 @@ __noinline int copy_user_state(__u32 slot, bool ignored)
     } else if (ignored) {
         return false;
     } else {
-        extent = copy_threads_of_task(slot);
+        extent = copy_threads_of_task(slot, scratch);
     }
-    copy_c_frames(slot, scratch, extent);
+    copy_c_frames(slot, extent);
     return true;
 }
 
@@ -209,13 +211,16 @@ __noinline int sample_end(__u32 source)
         header->flags |= RECORD_NO_USER_STATE;
     } else if (header->pid) {
         struct thread_memo *memo = bpf_map_lookup_elem(&memos, &key);
-        state->memo = memo ? *memo : (struct thread_memo){0};
+        if (memo)
+            state->memo = *memo;
+        else
+            __builtin_memset(&state->memo, 0, sizeof(state->memo));
         if (verdict && verdict->has_layout)
             state->memo.layout = verdict->layout;
         state->main_capability = verdict ? verdict->main_capability : 0;
         state->thread_pointer = task->thread.fsbase;
         state->c_stack_top = c_stack_top(task, header->registers.rsp);
-        kept = copy_user_state(slot, ignored);
+        kept = copy_user_state(slot, scratch, ignored);
         if (memo)
             *memo = state->memo;
         else if (kept)

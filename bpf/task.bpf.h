@@ -152,7 +152,8 @@ static __always_inline __u64 prove_registers(__u32 slot, struct scratch *scratch
 {
     struct scratch_state *state = &scratch->state;
     const struct user_registers *registers = &scratch->header.registers;
-    if (!registers_look_haskell(registers->rbp, registers->r12, registers->r13, registers->r15) || !read_capability(state, registers->r13 - RTS_CAP_TO_BASEREG))
+    if (!registers_look_haskell(registers->rbp, registers->r12, registers->r13, registers->r15) ||
+        !read_capability(state, registers->r13 - RTS_CAP_TO_BASEREG))
         return 0;
     /* In a safe call r13 is the old capability, which may now run another OS thread's work. */
     __u64 task = CAPABILITY_FIELD(state, RTS_CAP_RUNNING_TASK);
@@ -162,12 +163,9 @@ static __always_inline __u64 prove_registers(__u32 slot, struct scratch *scratch
     return tso && registers->rbp >= state->chunk_start && registers->rbp <= state->chunk_end ? tso : 0;
 }
 
-/* Copies whatever threads this OS thread has, when it is in C code. Gives an enum c_extent. */
-__noinline int copy_threads_of_task(__u32 slot)
+/* Copies whatever threads this OS thread has, when it is in C code. */
+static __always_inline enum c_extent copy_threads_of_task(__u32 slot, struct scratch *scratch)
 {
-    struct scratch *scratch = scratch_at(slot);
-    if (!scratch)
-        return C_TO_TOP;
     struct scratch_state *state = &scratch->state;
     struct task_fields task;
     struct incall_fields incall;

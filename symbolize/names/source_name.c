@@ -295,7 +295,8 @@ static struct verdict name_numbered(struct region *region, uint32_t procedure, c
 {
     const char *name = binder->name;
     size_t length = binder_length_without_number(name);
-    if (name[length] == '0' || !outline_exports(region, name, length) || binder->prefixed || worker_of(region, name, SIZE_MAX) != NO_PROCEDURE)
+    if (name[length] == '0' || !outline_exports(region, name, length) || binder->prefixed ||
+        worker_of(region, name, SIZE_MAX) != NO_PROCEDURE)
         return verdict_of_binding(region, name, SIZE_MAX, STANDING_NAMED);
     uint32_t base = outline_export_procedure(region, name, length), alias = only_alias(region, procedure);
     if (alias != NO_PROCEDURE && own_verdict(region, alias).path)

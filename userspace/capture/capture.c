@@ -167,7 +167,7 @@ static bool watch_fd(struct capture *capture, int fd)
     return !epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN | EPOLLET, {.fd = fd}});
 }
 
-static struct error *start_draining(struct capture *capture)
+struct error *capture_start(struct capture *capture)
 {
     capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     capture->stop_fd = eventfd(0, EFD_CLOEXEC);
@@ -202,7 +202,6 @@ struct error *capture_create(const struct capture_options *options, struct file_
     TRY(timers_attach(&capture->timers, options->target, options->held_child, &capture->sideband,
                       &capture->filling->changes));
     follow_up_changes(capture, 0, 0);
-    TRY(start_draining(capture));
     *result = TAKE_POINTER(capture);
     return NULL;
 }

@@ -24,9 +24,11 @@ struct capture_options {
     struct sampler_options sampler;
 };
 
-/* Starts sampling. `files` must outlive the capture. */
+/* Starts the timers. `files` must outlive the capture. */
 MUST_CHECK struct error *capture_create(const struct capture_options *options, struct file_table *files,
                                         struct capture **capture);
+/* Starts the thread. */
+MUST_CHECK struct error *capture_start(struct capture *capture);
 void capture_destroy(struct capture *capture);
 /* Ends the sampling. What was taken until then is in the queue when this returns. */
 void capture_stop(struct capture *capture);

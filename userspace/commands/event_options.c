@@ -1,5 +1,7 @@
 #include "userspace/commands/event_options.h"
 
+#include "symbolize/base/buffer.h"
+#include "symbolize/base/vec.h"
 #include "userspace/commands/command.h"
 #include "userspace/system/units.h"
 
@@ -15,30 +17,6 @@ struct choices {
     struct buffer events; /* -e may repeat */
     uint64_t wall_hz;
 };
-
-struct error *event_options_parse(const char *what, const char *list, struct sampling *sampling)
-{
-    static const char *const names[] = {[EVENT_CPU] = "cpu", [EVENT_ALLOC] = "alloc", [EVENT_WALL] = "wall"};
-    bool wanted[ARRAY_LENGTH(names)] = {false};
-    SCOPED_FREE char *copy = xstrdup(list);
-    char *rest = copy;
-    for (char *word; (word = strsep(&rest, ","));) {
-        bool first = word == copy;
-        word += strspn(word, " ");
-        size_t event = 0;
-        while (event < ARRAY_LENGTH(names) && strcmp(word, names[event]) != 0)
-            event++;
-        if (event == ARRAY_LENGTH(names))
-            return error_create(ERROR_USAGE, "%s takes cpu, alloc, wall or a list of them, not '%s'", what, word);
-        wanted[event] = true;
-        if (first)
-            sampling->first_event = event;
-    }
-    sampling->without_cpu = !wanted[EVENT_CPU];
-    sampling->alloc.bytes = wanted[EVENT_ALLOC];
-    sampling->wall_hz = wanted[EVENT_WALL] ? PIPELINE_DEFAULT_WALL_HZ : 0;
-    return NULL;
-}
 
 static void add_counted(struct argp_state *state, struct alloc_options *options, const char *function)
 {
@@ -57,7 +35,7 @@ static void settle(struct argp_state *state, struct sampling *sampling, const st
 {
     const struct alloc_options *alloc = &sampling->alloc;
     if (choices->events.bytes)
-        command_check_option(state, event_options_parse("-e", (const char *)choices->events.bytes, sampling));
+        command_check_option(state, sampling_set_events(sampling, "-e", (const char *)choices->events.bytes));
     if (!alloc->bytes && (alloc->every_bytes || alloc->no_watchpoints))
         argp_error(state, "%s is about allocation; add -e alloc, or -e cpu,alloc",
                    alloc->every_bytes ? "--alloc-every" : "--no-watchpoints");

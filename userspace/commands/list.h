@@ -17,3 +17,4 @@ COMMAND(symbols)
 COMMAND(doctor)
 
 /* Running unattended */
+COMMAND(daemon)

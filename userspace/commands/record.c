@@ -115,8 +115,9 @@ static int record(struct record_options *options, const char *command_line)
                                         .sink = outputs_sink(&outputs),
                                         .command_line = command_line};
     if (options->sampling.alloc.counted_count)
-        warnings_add(&command_warnings, "--count stops the program at each entry, for a microsecond or more, which slows "
-                                        "it and distorts its time");
+        warnings_add(&command_warnings,
+                     "--count stops the program at each entry, for a microsecond or more, which slows "
+                     "it and distorts its time");
     struct session session;
     status = command_finish(session_start(&session, &pipeline, &invoker, options->duration_ns));
     /* If only the exec failed, the child's own status says how. */

@@ -105,15 +105,6 @@ static struct error *try_sandbox(void)
     return symbolizer_open(symbolizer, fd, "ghcprof", -1, &file, &info);
 }
 
-static bool kernel_addresses_hidden(void)
-{
-    SCOPED_BUFFER struct buffer symbols = {0};
-    if (!proc_read_path("/proc/kallsyms", 256 << 10, &symbols))
-        return true;
-    const char *function = strstr((const char *)symbols.bytes, " T ");
-    return !function || (function - (const char *)symbols.bytes >= 16 && !strtoull(function - 16, NULL, 16));
-}
-
 static void check_extras(FILE *out)
 {
     long rate = proc_read_number("/proc/sys/kernel/perf_event_max_sample_rate", DEFAULT_RATE_HZ);
@@ -122,9 +113,6 @@ static void check_extras(FILE *out)
                              "kernel.perf_event_max_sample_rate is %ld: faster sampling is throttled", rate);
     if (access("/sys/bus/event_source/devices/uprobe", F_OK))
         doctor_print_finding(out, VERDICT_LIMITED, "the kernel has no uprobes: needed for -e alloc and --count");
-    if (kernel_addresses_hidden())
-        doctor_print_finding(out, VERDICT_LIMITED,
-                             "kernel frames get no names: needs CAP_SYSLOG, and kernel.kptr_restrict below 2");
 }
 
 static void print_remedy(FILE *out)

@@ -2,6 +2,7 @@
 
 #include "userspace/capture/preflight.h"
 #include "userspace/pipeline/recorder.h"
+#include "userspace/system/privileges.h"
 #include "userspace/system/units.h"
 #include "userspace/wall/wall.h"
 
@@ -16,7 +17,6 @@ enum {
     MAX_PENDING_BYTES = 16 << 20,
     MAX_BATCHES_A_STEP = 16,
     CLOCK_STEP_MS = 500,
-    DISCOVERY_HZ = 199,
 };
 
 struct pipeline {
@@ -33,16 +33,9 @@ struct pipeline {
     struct recording_segment segment;
 };
 
-static uint32_t frequency_hz(const struct sampling *sampling)
-{
-    /* For allocation alone, ticks only show which processes run. */
-    bool few = sampling->without_cpu && !sampling->wall_hz;
-    return sampling->frequency_hz ?: few ? DISCOVERY_HZ : PIPELINE_DEFAULT_HZ;
-}
-
 static uint64_t period_ns(const struct sampling *sampling)
 {
-    return NS_PER_SECOND / frequency_hz(sampling);
+    return NS_PER_SECOND / sampling_frequency_hz(sampling);
 }
 
 struct error *pipeline_check(const struct target *target, const struct sampling *sampling)
@@ -58,7 +51,7 @@ struct error *pipeline_check(const struct target *target, const struct sampling 
     TRY(preflight_check_privileges());
     TRY(preflight_check_kernel(sampling->allow_unsafe_kernel));
     long limit = proc_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0);
-    if (limit > 0 && frequency_hz(sampling) > limit)
+    if (limit > 0 && sampling_frequency_hz(sampling) > limit)
         return error_create(ERROR_FAILURE,
                             "this kernel allows at most %ld samples a second; pass a lower -F, or raise the sysctl "
                             "kernel.perf_event_max_sample_rate",
@@ -152,6 +145,26 @@ static void raise_descriptor_limit(void)
     }
 }
 
+/* docs/security.md gives the reason for each. */
+static uint64_t privileges_still_needed(const struct pipeline_options *options)
+{
+    uint64_t kept = PRIVILEGE(CAP_BPF) | PRIVILEGE(CAP_SYS_PTRACE) | PRIVILEGE(CAP_DAC_READ_SEARCH) |
+                    PRIVILEGE(CAP_CHECKPOINT_RESTORE) | PRIVILEGE(CAP_SETUID) | PRIVILEGE(CAP_SETGID);
+    bool probes = alloc_uses_probes(&options->sampling.alloc);
+    bool admin_stands_in = !preflight_has_capability(CAP_BPF) || !preflight_has_capability(CAP_CHECKPOINT_RESTORE) ||
+                           (options->unattended && (!preflight_has_capability(CAP_PERFMON) ||
+                                                    proc_read_number("/proc/sys/kernel/perf_event_paranoid", 2) > 2));
+    if (probes || admin_stands_in)
+        kept |= PRIVILEGE(CAP_SYS_ADMIN);
+    if (probes || options->unattended)
+        kept |= PRIVILEGE(CAP_PERFMON) | PRIVILEGE(CAP_IPC_LOCK);
+    if (options->sampling.alloc.bytes)
+        kept |= PRIVILEGE(CAP_SYS_NICE);
+    if (options->held_child || !geteuid())
+        kept |= PRIVILEGE(CAP_KILL);
+    return kept | PRIVILEGE(options->unattended ? CAP_NET_BIND_SERVICE : CAP_DAC_OVERRIDE);
+}
+
 static struct error *start_tracker(struct pipeline *pipeline)
 {
     const struct pipeline_options *options = &pipeline->options;
@@ -187,6 +200,8 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
                     .alloc = options->sampling.alloc},
     };
     TRY(capture_create(&capture, pipeline->files, &pipeline->capture));
+    TRY(privileges_keep(privileges_still_needed(options)));
+    TRY(capture_start(pipeline->capture));
     if (alloc_uses_probes(&options->sampling.alloc))
         TRY(start_tracker(pipeline));
     if (options->sampling.wall_hz)
@@ -296,12 +311,22 @@ struct error *pipeline_step(struct pipeline *pipeline)
 {
     for (int i = 0; i < MAX_BATCHES_A_STEP && process_batch(pipeline); i++)
         continue;
-    if (!flush_is_due(pipeline))
-        return NULL;
+    return flush_is_due(pipeline) ? pipeline_flush(pipeline) : NULL;
+}
+
+struct error *pipeline_flush(struct pipeline *pipeline)
+{
     struct error *error = flush(pipeline);
     if (error || segment_is_over(pipeline))
         begin_segment(pipeline);
     return error;
+}
+
+struct error *pipeline_end_segment(struct pipeline *pipeline)
+{
+    struct error *error = flush(pipeline);
+    begin_segment(pipeline);
+    return error ?: pipeline_flush(pipeline);
 }
 
 struct error *pipeline_finish(struct pipeline *pipeline)
@@ -312,7 +337,7 @@ struct error *pipeline_finish(struct pipeline *pipeline)
     while (process_batch(pipeline))
         continue;
     recorder_retire_all(&pipeline->recorder);
-    if (!pipeline->recorder.haskell_samples)
+    if (!pipeline->recorder.haskell_samples && !pipeline->options.unattended)
         recording_add_note(pipeline->recorder.writer,
                            "no GHC program was running on a CPU; check the target, or record for longer");
     return flush(pipeline);

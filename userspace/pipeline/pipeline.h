@@ -4,30 +4,12 @@
  */
 #pragma once
 
-#include "userspace/alloc/options.h"
 #include "userspace/capture/target.h"
 #include "userspace/pipeline/processes.h"
+#include "userspace/pipeline/sampling.h"
 #include "userspace/recording/writer.h"
 
 struct pipeline;
-
-enum {
-    PIPELINE_DEFAULT_HZ = 997,
-    PIPELINE_MAX_HZ = 50000,
-    PIPELINE_DEFAULT_WALL_HZ = 49,
-    PIPELINE_MAX_WALL_HZ = 1000,
-};
-
-/* What the user chooses about sampling. Zero means the default. */
-struct sampling {
-    uint32_t frequency_hz;
-    uint32_t stack_bytes;
-    bool allow_unsafe_kernel;
-    enum event first_event;
-    bool without_cpu;
-    uint32_t wall_hz; /* 0 without -e wall */
-    struct alloc_options alloc;
-};
 
 /* Everything that it points at must outlive the pipeline. */
 struct pipeline_options {
@@ -42,6 +24,7 @@ struct pipeline_options {
     const struct recording_label *labels;
     size_t label_count;
     uint64_t segment_ns; /* how long a segment lasts; 0 for the default */
+    bool unattended;     /* it may be started again in this process, and having nothing to record is normal */
 };
 
 struct pipeline_progress {
@@ -50,7 +33,7 @@ struct pipeline_progress {
 
 /* The checks that pipeline_create starts with: the kernel, the privileges, the rate, and that the PIDs exist. */
 MUST_CHECK struct error *pipeline_check(const struct target *target, const struct sampling *sampling);
-/* Starts sampling. */
+/* Starts sampling, and gives up the capabilities that are then not needed. No other thread may exist yet. */
 MUST_CHECK struct error *pipeline_create(const struct pipeline_options *options, struct pipeline **pipeline);
 void pipeline_destroy(struct pipeline *pipeline);
 
@@ -64,6 +47,9 @@ int pipeline_fd(const struct pipeline *pipeline);
  * sampling carries on in a new segment.
  */
 MUST_CHECK struct error *pipeline_step(struct pipeline *pipeline);
+/* These flush now; after an error they too carry on in a new segment. */
+MUST_CHECK struct error *pipeline_flush(struct pipeline *pipeline);
+MUST_CHECK struct error *pipeline_end_segment(struct pipeline *pipeline);
 /* Ends the sampling and flushes the rest. */
 MUST_CHECK struct error *pipeline_finish(struct pipeline *pipeline);
 struct pipeline_progress pipeline_progress(const struct pipeline *pipeline);

@@ -4,6 +4,7 @@
  */
 #include "userspace/report/pprof.h"
 
+#include "userspace/report/origin.h"
 #include "userspace/report/view.h"
 
 #include <pprof.pb-c.h>
@@ -31,6 +32,8 @@ struct merged_sample {
 };
 
 struct encoder {
+    struct origin origin;
+    uint32_t origin_process;
     const struct pprof_options *options;
     struct view *view;
     size_t value_of[EVENT_COUNT]; /* where an event's weight goes; 0 if it is left out, as value 0 counts samples */
@@ -180,6 +183,17 @@ static int64_t saturating_sum(int64_t sum, uint64_t more)
     return more > (uint64_t)(INT64_MAX - sum) ? INT64_MAX : sum + (int64_t)more;
 }
 
+/* Lasts until the next call. */
+static const struct origin *origin_of_sample(struct encoder *encoder, const struct profile_sample *sample)
+{
+    const struct profile *profile = encoder->view->profile;
+    if (encoder->options->origin_labels && (!encoder->origin.count || encoder->origin_process != sample->process)) {
+        origin_of(profile, &profile->processes.items[sample->process], &encoder->strings, &encoder->origin);
+        encoder->origin_process = sample->process;
+    }
+    return &encoder->origin;
+}
+
 static void merge_sample(struct encoder *encoder, const struct profile_sample *sample)
 {
     const struct profile *profile = encoder->view->profile;
@@ -187,8 +201,9 @@ static void merge_sample(struct encoder *encoder, const struct profile_sample *s
     if ((!counted && !encoder->value_of[sample->event]) || !view_selects(encoder->view, sample))
         return;
     load_stack(encoder, sample);
-    uint64_t key[SPLIT_COUNT + 1] = {[SPLIT_COUNT] =
-                                         strings_hash(encoder->stack.items, encoder->stack.count * sizeof(uint32_t))};
+    uint64_t key[SPLIT_COUNT + 2] = {[SPLIT_COUNT] =
+                                         strings_hash(encoder->stack.items, encoder->stack.count * sizeof(uint32_t)),
+                                     origin_of_sample(encoder, sample)->hash};
     for (enum split_key split = 0; split < SPLIT_COUNT && encoder->options->thread_labels; split++)
         key[split] = view_split_value(profile, sample, split);
     uint64_t *number = map_upsert(&encoder->sample_numbers, strings_hash(key, sizeof(key)), NULL);
@@ -208,7 +223,7 @@ static void merge_sample(struct encoder *encoder, const struct profile_sample *s
 static void emit_sample(struct encoder *encoder, struct merged_sample *merged)
 {
     static const char *const keys[SPLIT_COUNT] = {"pid", "capability", "os_thread", "thread", "label"};
-    Pprof__Label labels[SPLIT_COUNT], *pointers[SPLIT_COUNT];
+    Pprof__Label labels[SPLIT_COUNT + ORIGIN_MAX_LABELS], *pointers[SPLIT_COUNT + ORIGIN_MAX_LABELS];
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     for (enum split_key key = 0; key < SPLIT_COUNT && encoder->options->thread_labels; key++) {
         if (!view_split_value(encoder->view->profile, merged->first, key))
@@ -218,13 +233,20 @@ static void emit_sample(struct encoder *encoder, struct merged_sample *merged)
         label->key = text_id(encoder, keys[key]);
         label->str = text_id(encoder, strchr(view_split_name(encoder->view, merged->first, key), ':') + 1);
     }
+    const struct origin *origin = origin_of_sample(encoder, merged->first);
+    for (size_t i = 0; i < origin->count; i++) {
+        Pprof__Label *label = pointers[sample.n_label++] = &labels[SPLIT_COUNT + i];
+        pprof__label__init(label);
+        label->key = text_id(encoder, origin->labels[i].key);
+        label->str = text_id(encoder, origin->labels[i].value);
+    }
     load_stack(encoder, merged->first);
     sample.label = pointers;
     sample.location_id = encoder->stack.items;
     sample.n_location_id = encoder->stack.count;
     sample.value = merged->values;
     sample.n_value = encoder->value_count;
-    EMIT_ONE(encoder, sample, sample, 5 * encoder->stack.count + 1024);
+    EMIT_ONE(encoder, sample, sample, 5 * encoder->stack.count + 4096);
 }
 
 static Pprof__ValueType value_type(struct encoder *encoder, const char *type, const char *unit)
@@ -309,7 +331,8 @@ struct error *pprof_encode(const struct profile *profile, const struct query *qu
 struct error *pprof_render(const struct profile *profile, const struct query *query, FILE *out)
 {
     SCOPED_BUFFER struct buffer gzipped = {0};
-    TRY(pprof_encode(profile, query, &(struct pprof_options){.thread_labels = true}, &gzipped, NULL));
+    TRY(pprof_encode(profile, query, &(struct pprof_options){.thread_labels = true, .origin_labels = !profile->folded},
+                     &gzipped, NULL));
     fwrite(gzipped.bytes, gzipped.length, 1, out);
     return NULL;
 }

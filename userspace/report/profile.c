@@ -191,8 +191,9 @@ static struct error *add_sample(void *context, const struct recording_sample *sa
 {
     struct profile *profile = context;
     struct profile_store *store = profile->store;
-    TRY(check_room(profile->samples.count, PROFILE_MAX_SAMPLES, "samples"));
-    TRY(check_room(store->frames.count, PROFILE_MAX_STORED_FRAMES, "frames"));
+    TRY(check_room(profile->samples.count, profile->sample_limit ?: PROFILE_MAX_SAMPLES, "samples"));
+    TRY(check_room(store->frames.count,
+                   MIN((profile->sample_limit ?: PROFILE_MAX_SAMPLES) * 64, PROFILE_MAX_STORED_FRAMES), "frames"));
     struct profile_sample kept = {
         .time_ns = sample->time_ns,
         .weight = sample->weight,

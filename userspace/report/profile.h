@@ -59,6 +59,7 @@ struct profile {
     /* From folded files: a sample stands for `weight` samples, and has no time, thread or process frame. */
     bool folded;
     uint64_t location_generation; /* changes when location ids are given out afresh */
+    size_t sample_limit;          /* if not 0, replaces PROFILE_MAX_SAMPLES, and allows 64 stored frames for each */
 
     struct profile_store *store; /* private */
 };
