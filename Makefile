@@ -10,6 +10,9 @@ WERROR ?=
 ifdef SANITIZE
 BUILD := build/sanitize
 SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+else ifdef FUZZING
+BUILD := build/fuzz
+SANITIZERS := -O1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 else
 BUILD := build
 endif

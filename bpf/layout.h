@@ -49,6 +49,8 @@ enum {
     RTS_DESCRIPTOR_LINK = 16,
     RTS_DESCRIPTOR_BACK = 24,
     RTS_DESCRIPTOR_GENERATION = 32,
+    RTS_DESCRIPTOR_FLAGS = 46,
+    RTS_BLOCK_NON_MOVING = 1024, /* a flag */
     /* From a Task of the runtime without threads. */
     RTS_PLAIN_TASK_INCALL = 8,
     /* From the end of a stack chunk's header. */

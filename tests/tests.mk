@@ -8,7 +8,7 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_test.c,$(wildcard
 C_FILES := $(shell find bpf symbolize userspace tests -name node_modules -prune -o -name '*.[ch]' -print)
 SHELL_FILES := $(shell grep -rlIE --exclude-dir=node_modules '^(.!/bin/(ba)?sh|. shellcheck shell=)' .ci packaging tests)
 
-.PHONY: deps demo test unit-tests bench format lint lint-c lint-scripts
+.PHONY: deps demo test unit-tests probes fuzzers fuzz bench format lint lint-c lint-scripts
 
 deps:
 	tests/tools/install-packages build $(if $(filter test bench lint fuzz,$(MAKECMDGOALS)),test)
@@ -23,17 +23,38 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/libg
 	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
 unit-tests: $(UNIT_TESTS)
+probes: $(patsubst tests/probes/%.c,$(BUILD)/tests/%,$(wildcard tests/probes/*.c))
 
 # Sub-makes, because `deps` may only just have installed what the variables above look for.
 test: | $(filter deps,$(MAKECMDGOALS))
 	tests/tools/set-up-compilers
-	$(MAKE) -j$(JOBS) WERROR=-Werror all
-	$(MAKE) -j$(JOBS) WERROR=-Werror SANITIZE=1 all unit-tests
+	$(MAKE) -j$(JOBS) WERROR=-Werror all probes
+	$(MAKE) -j$(JOBS) WERROR=-Werror SANITIZE=1 all probes unit-tests
+	$(MAKE) fuzzers
 	$(PYTHON) -m pytest tests -n $(TEST_JOBS) --dist loadfile $(PYTEST_FLAGS)
+
+# The fuzzers have a build of their own, with clang's coverage and sanitizers.
+FUZZ_SECONDS ?= 300
+FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
+FUZZ ?= $(FUZZERS)
+
+$(BUILD)/tests/fuzz/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/libghcprof.a
+	@mkdir -p $(@D)
+	@$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBS)
+
+fuzzers:
+	$(MAKE) -j$(JOBS) CC='$(CLANG)' FUZZING=1 $(patsubst %,build/fuzz/tests/fuzz/%_fuzz,$(FUZZERS))
+
+fuzz: fuzzers
+	printf '%s\n' $(FUZZ) | xargs -P$(JOBS) -I{} tests/tools/fuzz {} -max_total_time=$(FUZZ_SECONDS)
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/probes/%.o $(BUILD)/libghcprof.a
+	@mkdir -p $(@D)
+	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
 bench: | $(filter deps,$(MAKECMDGOALS))
 	tests/tools/set-up-compilers
-	$(MAKE) -j$(JOBS) all
+	$(MAKE) -j$(JOBS) all probes
 	cd tests && $(PYTHON) -m bench $(BENCH)
 
 format:

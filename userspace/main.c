@@ -22,7 +22,44 @@ static void print_usage(FILE *out)
     fputs("Usage: ghcprof COMMAND [OPTION]...\nA sampling profiler for GHC programs.\n\n", out);
     for (const struct command *const *command = commands; *command; command++)
         fprintf(out, "  %-10s%s\n", (*command)->name, (*command)->summary);
-    fputs("\nRun 'ghcprof COMMAND --help' for a command's options and examples.\n", out);
+    fputs("\nTo start:  sudo ghcprof record -- ./my-program    and open ghcprof.html\n", out);
+    fputs("Run 'ghcprof COMMAND --help' for a command's options and examples.\n", out);
+}
+
+/* The edits, a swap of neighbours among them, that turn one word into the other. */
+static size_t edit_distance(const char *typed, const char *name)
+{
+    enum {
+        MAX_CHARS = 16
+    };
+    size_t rows = strnlen(typed, MAX_CHARS), columns = strnlen(name, MAX_CHARS), cost[MAX_CHARS + 1][MAX_CHARS + 1] = {0};
+    for (size_t i = 0; i <= rows; i++) {
+        for (size_t j = 0; j <= columns; j++) {
+            cost[i][j] = i && j ? MIN(MIN(cost[i - 1][j], cost[i][j - 1]) + 1,
+                                      cost[i - 1][j - 1] + (typed[i - 1] != name[j - 1]))
+                                : i + j;
+            if (i > 1 && j > 1 && typed[i - 1] == name[j - 2] && typed[i - 2] == name[j - 1])
+                cost[i][j] = MIN(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    }
+    return cost[rows][columns];
+}
+
+static struct error *unknown_command(const char *typed)
+{
+    const char *nearest = NULL;
+    size_t least = MIN(strlen(typed), 5) / 2 + 1;
+    for (const struct command *const *command = commands; *command; command++) {
+        bool begins = strlen(typed) > 2 && !strncmp(typed, (*command)->name, strlen(typed));
+        size_t distance = begins ? 0 : edit_distance(typed, (*command)->name);
+        if (distance < least) {
+            least = distance;
+            nearest = (*command)->name;
+        }
+    }
+    if (nearest)
+        return error_create(ERROR_USAGE, "no command '%s'; did you mean '%s'?", typed, nearest);
+    return error_create(ERROR_USAGE, "no command '%s'; run 'ghcprof --help' for the list", typed);
 }
 
 int main(int argc, char **argv)
@@ -33,8 +70,12 @@ int main(int argc, char **argv)
         print_usage(stderr);
         return EXIT_USAGE;
     }
-    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")) {
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
         print_usage(stdout);
+        return 0;
+    }
+    if (!strcmp(argv[1], "--version")) {
+        puts("ghcprof " GHCPROF_VERSION);
         return 0;
     }
     for (const struct command *const *command = commands; *command; command++) {
@@ -44,5 +85,5 @@ int main(int argc, char **argv)
             return (*command)->run(argc - 1, argv + 1);
         }
     }
-    return command_finish(error_create(ERROR_USAGE, "no command '%s'; run 'ghcprof --help' for the list", argv[1]));
+    return command_finish(unknown_command(argv[1]));
 }

@@ -103,6 +103,7 @@ struct error *serve_heap_check(struct served_file *file, struct cursor *request,
 
 enum version {
     NO_VERSION, /* a lambda inside the function, or a binding derived from it */
+    VERSION_UNTOLD, /* it starts at the definition, and its binder is lost: DWARF has none for a private function */
     VERSION_WHOLE,
     VERSION_WORKER,
 };
@@ -124,7 +125,9 @@ static enum version version_of(const struct name *name)
         worker |= binder[1] == 'w';
     size_t length = strlen(own);
     if (strncmp(binder, own, length) != 0 || (binder[length] && binder[length] != '_'))
-        return NO_VERSION;
+        return name->evidence == EVIDENCE_DWARF && name->closure_type == CLOSURE_FUN_STATIC && name->column == 1
+                   ? VERSION_UNTOLD
+                   : NO_VERSION;
     return worker ? VERSION_WORKER : VERSION_WHOLE;
 }
 
@@ -140,11 +143,16 @@ struct error *serve_count_points(struct served_file *file, struct cursor *reques
     namer_procedures_of(namer, function, &procedures);
     /* A wrapper only calls its worker, and is mostly inlined, so where there are workers they are what is entered. */
     enum version wanted = NO_VERSION;
+    size_t untold = 0;
     VEC_FOR_EACH (procedure, &procedures) {
         namer_name(namer, procedure->entry_address, &strings, &name);
-        if (closure_is_function(procedure->closure_type))
-            wanted = MAX(wanted, version_of(&name));
+        enum version version = closure_is_function(procedure->closure_type) ? version_of(&name) : NO_VERSION;
+        wanted = MAX(wanted, version);
+        untold += version == VERSION_UNTOLD;
     }
+    if (untold && (untold > 1 || wanted > VERSION_UNTOLD))
+        return error_create(ERROR_FAILURE, "it is compiled to several functions, and -g does not say which is the "
+                                           "worker; build with -finfo-table-map or -fexpose-internal-symbols");
     if (procedures.count && wanted == NO_VERSION)
         return error_create(ERROR_FAILURE, "it is not compiled to a Haskell function of its own: it is a constant, is "
                                            "inlined or is C. A NOINLINE pragma keeps a function whole");

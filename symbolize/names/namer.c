@@ -113,6 +113,13 @@ static void add_locations(struct region *region, uint32_t procedure, uint64_t ad
         if (giver == source->procedure)
             break;
     }
+    /* DWARF may have lost a private function's name and still have its lines. */
+    size_t row_count = 0;
+    const struct dwarf_row *rows = defined.file ? NULL : note_rows(region, source->procedure, &row_count);
+    for (size_t i = 0; i < row_count; i++)
+        if (region_owns_file(region, rows[i].file, strlen(rows[i].file)) && rows[i].line &&
+            (!defined.file || rows[i].line < defined.span.line))
+            defined = (struct location){rows[i].file, strlen(rows[i].file), {.line = rows[i].line}, true};
     if (defined.file) {
         name->function_file = wording_path(strings, defined.file, defined.file_length);
         name->function_line = defined.span.line;

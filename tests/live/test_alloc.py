@@ -12,7 +12,7 @@ ALLOC = ("-e", "alloc")
 
 
 def allocating(ghc, *flags):
-    return ghc.program(["Allocating.hs"], *(flags or ["-g"]))
+    return ghc.program(["Allocating.hs"], *(flags or ["-g", "-fexpose-internal-symbols"]))
 
 
 def assert_total(recording):
@@ -29,7 +29,7 @@ def test_bytes_match_the_truth(ghc, way, capabilities, nursery):
     recording.assert_true_shares()
     recording.assert_complete()
     assert_total(recording)
-    assert recording.json["collections"] == sum(map(int, re.findall(r"(\d+) colls,", recording.output)))
+    assert recording.json["gc"]["collections"] == sum(map(int, re.findall(r"(\d+) colls,", recording.output)))
 
 
 def test_attaching_beside_cpu(ghc):
@@ -76,12 +76,14 @@ def test_a_periodic_loop_does_not_lock_in(ghc):
 
 def test_functions_and_closures_agree_with_ticky(ghc):
     ghc.run(allocating(ghc, "-ticky", "-ticky-allocd", "-ticky-dyn-thunk"), "closures", 1000, "+RTS", "-rticky")
-    rows = re.findall(r"^ +\d+ +(\d+) +(\d+) +\d+ .*?(\S+)\{v.*?(?:\((\w+)[^)]*\))?(?: in (\w+))?$",
+    rows = re.findall(r"^ +(\d+) +(\d+) +(\d+) +\d+ .*?(\S+)\{v.*?(?:\((\w+)[^)]*\))?(?: in \w+)?$",
                       Path("ticky").read_text(), re.M)
-    total = sum(int(row[0]) for row in rows)
-    by_function = {name: sum(int(row[0]) for row in rows if name in row[2]) / total
+    total = sum(int(row[1]) for row in rows)
+    by_function = {name: sum(int(row[1]) for row in rows if name in row[3]) / total
                    for name in ("countdown", "suspend", "capture")}
-    by_kind = {kind: sum(int(row[1]) for row in rows if row[3] == kind) / total for kind in ("thk", "fun")}
+    # 9.6 prints Alloc'd under Entries. These closures are never entered.
+    by_kind = {kind: sum(int(row[0]) + int(row[2]) for row in rows if row[4] == kind and row[3].startswith("sat_")) / total
+               for kind in ("thk", "fun")}
     assert sum(by_function.values()) > 0.99 and all(by_kind.values())
 
     recording = launch(ghc.command(allocating(ghc, *ghc.name_flags[-1:]), "closures", 100000), *ALLOC,
@@ -89,7 +91,7 @@ def test_functions_and_closures_agree_with_ticky(ghc):
     assert_close({name: recording.stacks().share("Main." + name) for name in by_function}, by_function)
     closures = recording.stacks("--by", "closure")
     assert_close({kind: closures.where(lambda stack: word in stack[-1]).total() / closures.total()
-                  for kind, word in (("thk", "(thunk)"), ("fun", "(function)"))}, by_kind)
+                  for kind, word in (("thk", "(thunk"), ("fun", "(function"))}, by_kind)
     assert "Main.Node" in closures.most_common(1)[0][0][-1]
 
 

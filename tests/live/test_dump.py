@@ -17,7 +17,7 @@ WAYS = [pytest.param(way, strip, id=name + ("-stripped" if strip else ""))
 
 
 def program(ghc, way=("-threaded",), strip=False):
-    return ghc.program(["Waiting.hs"], "-g", *way, strip=strip)
+    return ghc.program(["Waiting.hs"], ghc.name_flags[-1], *way, strip=strip)
 
 
 @contextlib.contextmanager
@@ -150,10 +150,10 @@ def test_wall_clock_time_of_a_thread_that_computes_sleeps_and_waits(ghc, way, st
 
 def test_many_threads_are_sampled_and_weighted(ghc):
     with waiting(ghc.command(program(ghc), "crowd", 3000)) as (process, expected):
-        ghcprof("record", "-e", "wall", "-d", 2, "-p", process.pid, "-o", "wall.data", "-o", "wall.html")
+        ghcprof("record", "-e", "wall", "-d", 3, "-p", process.pid, "-o", "wall.data", "-o", "wall.html")
     summary = json.loads(ghcprof("report", "wall.data", "-f", "json").stdout)
     stacks = Stacks.of("wall.data")
-    assert summary["samples"] < 40 * 2 * 49 and summary["complete"] > 0.99
+    assert summary["samples"] < 40 * 3 * 49 and summary["complete"] > 0.99
     assert stacks.under("Main.onMVar").total() / 49 / 3000 == pytest.approx(summary["duration_seconds"], rel=0.15)
     busy = next(number for number, (state, _) in expected.items() if state == "running")
-    assert Stacks.of("wall.data", "--thread", busy).under("Main.churn").total() > 10
+    assert Stacks.of("wall.data", "--thread", busy).total() / 49 == pytest.approx(summary["duration_seconds"], rel=0.3)

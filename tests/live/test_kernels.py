@@ -61,7 +61,8 @@ def test_recording_on_an_older_kernel(compiler, series):
     for output, encoded in runs:
         Path("r.data").write_bytes(base64.b64decode(encoded))
         recording = Recording(Path("r.data"), output, "")
-        recording.assert_true_shares()
+        # Under emulation the timer thread and the start take a good part of the time.
+        recording.assert_true_shares("--process", "shares", covered=0.5)
         recording.assert_complete()
         if "truth allocMap" in output:
             assert recording.stacks("-e", "calls").total() == 160

@@ -30,12 +30,12 @@ class Recording:
     def assert_complete(self, at_least=0.99):
         assert self.json["complete"] >= at_least, self.json["walk_ends"]
 
-    def assert_true_shares(self, *flags):
+    def assert_true_shares(self, *flags, covered=0.9):
         """The truths count the collections during each call, and add up to 1."""
         stacks = self.stacks("--gc", "caller", *flags)
         expected = truth(self.output)
         counts = {name: stacks.under("Main." + name).total() for name in expected}
-        assert expected and sum(counts.values()) >= 0.9 * stacks.total(), (counts, stacks.most_common(5))
+        assert expected and sum(counts.values()) >= covered * stacks.total(), (counts, stacks.most_common(5))
         assert_close({name: count / sum(counts.values()) for name, count in counts.items()}, expected)
 
 

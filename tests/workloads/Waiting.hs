@@ -24,6 +24,7 @@ import System.IO.Unsafe
 import Text.Printf
 
 foreign import ccall unsafe "pipe" cPipe :: Ptr CInt -> IO CInt
+foreign import ccall unsafe "exit" cExit :: CInt -> IO ()
 foreign import ccall safe "read" cRead :: CInt -> Ptr Word8 -> CSize -> IO CLong
 
 -- | Keeps the caller's frame on the stack.
@@ -125,13 +126,18 @@ whileAllocating setUp = do
   _ <- untilInputEnds 0
   writeIORef stop True
   takeMVar result >>= printf "wrong answers %d\n"
+  -- The debug runtime fails an assertion if it shuts down with a thread waiting in throwTo.
+  hFlush stdout >> cExit 0
 
 compute, sleep :: Int -> IO Int
-compute n = getMonotonicTime >>= \begin ->
-  let go s = getMonotonicTime >>= \now -> if now > begin + 0.008 then pure s else go $! spin 20000 s in (+ 1) <$!> go n
-sleep = thenReturn (threadDelay 20000)
+compute n = getMonotonicTime >>= \begin -> (+ 1) <$!> spinUntil (begin + 0.008) n
+sleep n = thenReturn (threadDelay (20000 + n `shiftR` 30)) n
 {-# NOINLINE compute #-}
 {-# NOINLINE sleep #-}
+
+spinUntil :: Double -> Int -> IO Int
+spinUntil end s = getMonotonicTime >>= \now -> if now > end then pure s else spinUntil end $! spin 20000 s
+{-# NOINLINE spinUntil #-}
 
 spin :: Int -> Int -> Int
 spin 0 s = s

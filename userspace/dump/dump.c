@@ -12,7 +12,6 @@ enum {
     START_UP_MS = 500,
     /* The scheduler was changing a stack, which is over in microseconds. */
     MAX_TRIES_FOR_WHOLE_STACKS = 3,
-    MARKING_WAIT_MS = 20,
 };
 
 struct dumper {
@@ -26,19 +25,18 @@ struct dumper {
     struct recording_writer *writer;
 };
 
-/* Walks from an OS thread's registers. `copy` is the Haskell thread that it works for, or NULL. */
 static void walk_os_thread(struct dumper *dumper, const struct still_os_thread *host, const struct thread_copy *copy)
 {
     struct record_header header = {.registers = host->paused.registers};
     struct c_run run = {host->stack_address, host->stack.bytes, host->stack.length};
-    struct snapshot snapshot = {.header = &header, .c_runs = {&run, 1, 1}};
-    if (copy) {
-        snapshot.slices.items = copy->slices.items;
-        snapshot.threads[snapshot.thread_count++] =
-            (struct snapshot_thread){.role = copy->waiting.state == STATE_RUNNING ? THREAD_RUNNING : THREAD_SUSPENDED,
-                                     .slice_count = copy->slices.count,
-                                     .too_deep = copy->too_deep};
-    }
+    struct snapshot snapshot = {
+        .header = &header,
+        .c_runs = {&run, 1, 1},
+        .slices.items = copy->slices.items,
+        .threads = {{.role = copy->waiting.state == STATE_RUNNING ? THREAD_RUNNING : THREAD_SUSPENDED,
+                     .slice_count = copy->slices.count,
+                     .too_deep = copy->too_deep}},
+        .thread_count = 1};
     struct code_lookup lookup = space_lookup(&dumper->process->space);
     stack_build(&dumper->stack, &snapshot, true, &lookup);
 }
@@ -80,18 +78,6 @@ static bool stacks_are_whole(struct dumper *dumper)
     return true;
 }
 
-/* The non-moving collector marks beside the program, and has the old threads off their list meanwhile. */
-static bool is_marking(struct dumper *dumper)
-{
-    VEC_FOR_EACH (thread, &dumper->still.os_threads) {
-        walk_os_thread(dumper, thread, NULL);
-        if (dumper->stack.activity == ACTIVITY_GC && !dumper->stack.gc_worker && dumper->stack.frames.count > 2 &&
-            thread->paused.registers.rcx != thread->paused.registers.rip)
-            return true;
-    }
-    return false;
-}
-
 static struct error *explain(const struct dumper *dumper, enum census_result result)
 {
     pid_t pid = dumper->options->pid;
@@ -126,10 +112,6 @@ static struct error *take_still(struct dumper *dumper)
             dumper->dump->pauses++;
             dumper->dump->longest_pause_ns = MAX(dumper->dump->longest_pause_ns, paused_ns);
             result = dumper->still.result;
-            if (result == CENSUS_TAKEN && is_marking(dumper)) {
-                result = CENSUS_BUSY;
-                usleep(MARKING_WAIT_MS * 1000);
-            }
             if (result == CENSUS_TAKEN && (++tries == MAX_TRIES_FOR_WHOLE_STACKS || stacks_are_whole(dumper)))
                 return NULL;
             usleep((unsigned)(paused_ns / 1000));

@@ -6,6 +6,7 @@ enum {
     /* The runtime is linked last, so its variables end the zeroed data. */
     MAX_VARIABLE_BYTES = 4 << 20,
     MAX_GENERATION_BYTES = 1024,
+    HEAP_ADDRESS_BITS = 41, /* the heap is a terabyte in one piece */
 };
 
 void census_init(struct census *census, pid_t pid, const struct file_info *file, uint64_t load_bias)
@@ -29,6 +30,7 @@ void census_deinit(struct census *census)
 {
     for (size_t i = 0; i < CENSUS_MAX_GENERATIONS; i++)
         VEC_DEINIT(&census->generations[i].threads);
+    VEC_DEINIT(&census->marking);
     VEC_DEINIT(&census->capabilities);
     remote_deinit(&census->remote);
 }
@@ -53,6 +55,7 @@ static bool adopt_generations(struct census *census, uint64_t address)
         if (type != CLOSURE_TSO && (type < CLOSURE_CONSTR_FIRST || type > CLOSURE_CONSTR_LAST))
             return false;
         census->generations[index].address = address;
+        census->oldest_relisted = true;
         if (next == address) {
             census->generation_count = index + 1;
             return true;
@@ -166,14 +169,16 @@ static enum census_result list_generation(struct census *census, size_t index)
     struct remote *remote = &census->remote;
     const struct rts_layout *layout = &remote->layout;
     uint64_t epoch = epoch_of(census, index), link;
-    /* The non-moving collector takes the list away while it marks, and later joins it on at the far end. */
-    if (epoch != generation->epoch ||
+    /* The non-moving collector joins the threads that it has marked on at the far end. */
+    bool moved = epoch != generation->epoch;
+    if (moved ||
         (generation->threads.count &&
          !(remote_word(remote, generation->threads.items[0].address + layout->tso_global_link, &link) &&
            ends_list(remote, link))))
         generation->threads.count = 0;
     generation->epoch = epoch;
     size_t known = generation->threads.count;
+    census->oldest_relisted |= moved && index + 1 == census->generation_count;
     uint64_t newest_known = known ? generation->threads.items[known - 1].address : 0;
     SCOPED_VEC VEC(struct census_entry) added = {0};
     if (!remote_word(remote, generation->address + RTS_GENERATION_THREADS, &link))
@@ -198,6 +203,44 @@ static enum census_result list_generation(struct census *census, size_t index)
     return CENSUS_TAKEN;
 }
 
+static bool is_non_moving_thread(struct remote *remote, uint64_t address)
+{
+    uint64_t megablock = address - address % RTS_MEGABLOCK_BYTES;
+    uint64_t descriptor = megablock + (address - megablock) / RTS_BLOCK_BYTES * RTS_DESCRIPTOR_BYTES;
+    uint16_t flags;
+    return address % 8 == 0 && remote_read(remote, descriptor + RTS_DESCRIPTOR_FLAGS, sizeof(flags), &flags) &&
+           (flags & RTS_BLOCK_NON_MOVING) && remote_table_of(remote, address).type == CLOSURE_TSO;
+}
+
+/*
+ * While the non-moving collector marks, beside the program, the old threads hang from its private variables. Any
+ * pointer to a thread in that heap is to a real one, as nothing there is ever copied.
+ */
+static void list_marking(struct census *census)
+{
+    struct remote *remote = &census->remote;
+    uint64_t nursery, link;
+    census->marking.count = 0;
+    if (!remote_word(remote, census->capabilities.items[0] + RTS_CAP_CURRENT_NURSERY, &nursery))
+        return;
+    SCOPED_MAP struct map seen = {0};
+    for (uint64_t at = census->variables_start; at < census->variables_end; at += sizeof(link)) {
+        if (!remote_word(remote, at, &link) || (link ^ nursery) >> HEAP_ADDRESS_BITS || !is_non_moving_thread(remote, link))
+            continue;
+        for (size_t i = 0, count = seen.count ? 0 : census_count(census); i < count; i++)
+            map_upsert(&seen, census_entry(census, i).address, NULL);
+        for (struct census_entry entry = {.address = link};
+             !map_find(&seen, entry.address) && seen.count < CENSUS_MAX_THREADS &&
+             is_non_moving_thread(remote, entry.address) &&
+             remote_read(remote, entry.address + remote->layout.tso_id, sizeof(entry.id), &entry.id) &&
+             remote_word(remote, entry.address + remote->layout.tso_global_link, &link);
+             entry.address = link) {
+            map_upsert(&seen, entry.address, NULL);
+            VEC_PUSH(&census->marking, entry);
+        }
+    }
+}
+
 enum census_result census_take(struct census *census)
 {
     enum census_result result = census_check(census);
@@ -206,6 +249,10 @@ enum census_result census_take(struct census *census)
     /* An old list that was read across young collections stays good for the next try. */
     for (size_t i = census->generation_count; i-- && result == CENSUS_TAKEN;)
         result = list_generation(census, i);
+    if (result == CENSUS_TAKEN && (census->oldest_relisted || census->marking.count)) {
+        list_marking(census);
+        census->oldest_relisted = false;
+    }
     if (result == CENSUS_TAKEN)
         result = census_check(census);
     return result == CENSUS_TAKEN && census_collections(census) != collections ? CENSUS_BUSY : result;
@@ -213,7 +260,7 @@ enum census_result census_take(struct census *census)
 
 size_t census_count(const struct census *census)
 {
-    size_t count = 0;
+    size_t count = census->marking.count;
     for (size_t i = 0; i < census->generation_count; i++)
         count += census->generations[i].threads.count;
     return count;
@@ -221,8 +268,8 @@ size_t census_count(const struct census *census)
 
 struct census_entry census_entry(const struct census *census, size_t index)
 {
-    const struct census_generation *generation = census->generations;
-    for (; index >= generation->threads.count; generation++)
-        index -= generation->threads.count;
-    return generation->threads.items[index];
+    for (size_t i = 0; i < census->generation_count; index -= census->generations[i++].threads.count)
+        if (index < census->generations[i].threads.count)
+            return census->generations[i].threads.items[index];
+    return census->marking.items[index];
 }

@@ -158,7 +158,7 @@ static uint64_t privileges_still_needed(const struct pipeline_options *options)
         kept |= PRIVILEGE(CAP_SYS_ADMIN);
     if (probes || options->unattended)
         kept |= PRIVILEGE(CAP_PERFMON) | PRIVILEGE(CAP_IPC_LOCK);
-    if (options->sampling.alloc.bytes)
+    if (options->sampling.alloc.bytes || options->sampling.wall_hz)
         kept |= PRIVILEGE(CAP_SYS_NICE);
     if (options->held_child || !geteuid())
         kept |= PRIVILEGE(CAP_KILL);

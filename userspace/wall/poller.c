@@ -4,10 +4,12 @@
 #include "userspace/system/units.h"
 
 #include <stdatomic.h>
+#include <sys/resource.h>
 
 enum {
     /* It rests this many times as long as it worked. The polls that it leaves out add to the next one's weight. */
     REST_FACTOR = 19,
+    POLLS_AVERAGED = 32,
     FIRST_RETRY_NS = 50000,
     MAX_COPY_TRIES = 3,
     MAX_QUEUED_THREADS = 4096,
@@ -18,7 +20,7 @@ struct watched {
     struct census census;
     uint64_t owed_ns;
     uint64_t collections_when_due;
-    bool delayed;
+    bool tried, delayed;
 };
 
 struct poller {
@@ -130,7 +132,8 @@ static bool poll_all(struct poller *poller)
         struct watched *watched = *each;
         if (!watched->owed_ns || poller->queued_threads > MAX_QUEUED_THREADS)
             continue;
-        if (!watched->delayed) {
+        if (!watched->tried) {
+            watched->tried = true;
             watched->collections_when_due = census_collections(&watched->census);
             watched->delayed = census_check(&watched->census) == CENSUS_BUSY;
         }
@@ -138,7 +141,7 @@ static bool poll_all(struct poller *poller)
         for (int i = 0; i < MAX_COPY_TRIES && result == CENSUS_BUSY; i++)
             result = try_poll(poller, watched);
         if (result != CENSUS_BUSY)
-            watched->owed_ns = watched->delayed = 0;
+            watched->owed_ns = watched->tried = 0;
         any |= result == CENSUS_BUSY;
     }
     return any;
@@ -163,6 +166,9 @@ static void *run(void *context)
 {
     struct poller *poller = context;
     const uint64_t period_ns = poller->period_ns;
+    uint64_t mean_cost_ns = 0;
+    /* If it waited for a CPU, it would look late just when the target is busy. */
+    setpriority(PRIO_PROCESS, (id_t)gettid(), -20);
     pthread_mutex_lock(&poller->watch_lock);
     for (uint64_t first = monotonic_ns() / period_ns + 1, next = first; !poller->stopping;) {
         sleep_until(poller, next * period_ns + (uint64_t)nrand48(poller->random_state) % period_ns);
@@ -175,7 +181,9 @@ static void *run(void *context)
              !poller->stopping && poll_all(poller) && monotonic_ns() + wait_ns < next * period_ns;
              wait_ns += wait_ns / 2)
             sleep_until(poller, monotonic_ns() + wait_ns);
-        next = MAX(next, (begun_ns + (REST_FACTOR + 1) * (own_cpu_ns() - cpu_ns)) / period_ns);
+        /* A mean: a rest that depended on what this poll saw would move time from one state to the next. */
+        mean_cost_ns = (mean_cost_ns * (POLLS_AVERAGED - 1) + own_cpu_ns() - cpu_ns) / POLLS_AVERAGED;
+        next = MAX(next, (begun_ns + (REST_FACTOR + 1) * mean_cost_ns) / period_ns);
     }
     pthread_mutex_unlock(&poller->watch_lock);
     return NULL;

@@ -1,0 +1,41 @@
+# `make install`, `make uninstall` and `make deb`. The manual pages are made from docs/commands.
+PREFIX ?= /usr/local
+SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),/etc,$(PREFIX)/etc)
+MANUAL_PAGES := $(patsubst docs/commands/%.md,build/man/ghcprof-%.1,$(filter-out %/ghcprof.md,$(wildcard docs/commands/*.md))) \
+	build/man/ghcprof.1
+INSTALLED := $(DESTDIR)$(PREFIX)
+
+.PHONY: install uninstall deb
+
+build/man/ghcprof-%.1: docs/commands/%.md packaging/manual-page
+	@mkdir -p $(@D)
+	@packaging/manual-page $(VERSION) $< >$@
+
+build/man/ghcprof.1: docs/commands/ghcprof.md packaging/manual-page
+	@mkdir -p $(@D)
+	@packaging/manual-page $(VERSION) $< >$@
+
+install: $(BUILD)/ghcprof $(MANUAL_PAGES)
+	install -D $(BUILD)/ghcprof $(INSTALLED)/bin/ghcprof
+	@install -Dm644 -t $(INSTALLED)/share/man/man1 $(MANUAL_PAGES)
+	@install -Dm644 -t $(INSTALLED)/share/doc/ghcprof/docs $(wildcard docs/*.md docs/*.svg)
+	@install -Dm644 -t $(INSTALLED)/share/doc/ghcprof/docs/commands $(wildcard docs/commands/*.md)
+	@install -Dm644 -t $(INSTALLED)/share/doc/ghcprof README.md LICENSE
+	@install -Dm644 packaging/completions/ghcprof.bash $(INSTALLED)/share/bash-completion/completions/ghcprof
+	@install -Dm644 -t $(INSTALLED)/share/zsh/$(ZSH_FUNCTIONS) packaging/completions/_ghcprof
+	@sed 's|@BINDIR@|$(PREFIX)/bin|; s|@SYSCONFDIR@|$(SYSCONFDIR)|' packaging/ghcprof.service | \
+		install -Dm644 /dev/stdin $(INSTALLED)/lib/systemd/system/ghcprof.service
+	@[ -e $(DESTDIR)$(SYSCONFDIR)/ghcprof.conf ] || install -Dm644 -t $(DESTDIR)$(SYSCONFDIR) packaging/ghcprof.conf
+
+ZSH_FUNCTIONS = $(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)
+
+# The settings and the daemon's recordings stay.
+uninstall:
+	rm -rf $(INSTALLED)/bin/ghcprof $(addprefix $(INSTALLED)/share/man/man1/,$(notdir $(MANUAL_PAGES))) \
+		$(INSTALLED)/share/doc/ghcprof $(INSTALLED)/share/bash-completion/completions/ghcprof \
+		$(INSTALLED)/share/zsh/$(ZSH_FUNCTIONS)/_ghcprof $(INSTALLED)/lib/systemd/system/ghcprof.service
+
+deb: $(BUILD)/ghcprof
+	rm -rf build/deb
+	umask 022 && $(MAKE) install DESTDIR=build/deb PREFIX=/usr
+	packaging/make-deb $(VERSION) build/deb build/ghcprof_$(VERSION)_amd64.deb

@@ -1,0 +1,198 @@
+"""Names are right, and guesses are marked. `pytest -s` prints the figures of docs/names.md."""
+import bisect
+import json
+import re
+import shutil
+import struct
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support import compilers, ipe_files, pprof
+from support.libraries import EDISON, HAXML
+from support.product import ghcprof, report_json, run
+from support.recording import DENSE, launch
+
+IPE = "-finfo-table-map -fdistinct-constructor-tables"
+
+
+def symbols(path, addresses=()):
+    found = json.loads(ghcprof("symbols", "-f", "json", path, *map(hex, addresses)).stdout)["symbols"]
+    return {int(symbol["address"], 16): symbol for symbol in found}
+
+
+def share(what, counts, wanted):
+    result = sum(count for address, count in counts.items() if wanted(address)) / counts.total()
+    print(f"{what}: {100 * result:.1f}% of {counts.total()} samples")
+    return result
+
+
+def sure(symbol):
+    return symbol["named"] and not symbol["guess"]
+
+
+def eventlog_entries(path):
+    """Event 169 gives an address 16 below the info pointer, and declares a length that is one too many."""
+    log = Path(path).read_bytes()
+    sizes, at = {}, 8
+    while log[at:at + 4] == b"etb\0":
+        number, size, length = struct.unpack_from(">HhI", log, at + 4)
+        sizes[number] = size
+        at += 12 + length
+        at += 8 + struct.unpack_from(">I", log, at)[0]
+    at += 12
+    while (number := struct.unpack_from(">H", log, at)[0]) != 0xffff:
+        at += 10
+        if number == 169:
+            address, at, texts = struct.unpack_from(">Q", log, at + 2)[0], at + 10, []
+            for _ in range(6):
+                texts.append(log[at:(at := log.index(0, at))].decode())
+                at += 1
+            yield address + 16, texts
+        else:
+            at += sizes[number] if sizes[number] >= 0 else 2 + struct.unpack_from(">H", log, at)[0]
+
+
+def span_text(span):
+    if not span or not span.get("line"):
+        return ""
+    line, column, end_line, end_column = (span[key] for key in ("line", "column", "end_line", "end_column"))
+    if line != end_line:
+        return f"{span['file']}:({line},{column})-({end_line},{end_column})"
+    return f"{span['file']}:{line}:{column}" + (f"-{end_column}" if end_column != column else "")
+
+
+@pytest.mark.parametrize("ghc", compilers.WITH_IPE, ids=str)
+def test_every_entry_agrees_with_the_eventlog(ghc):
+    driver = HAXML.build(ghc, IPE) / "driver"
+    ghc.run(driver, 1, "+RTS", "-l", "-olipe.eventlog")
+    run(["strip", driver, "-o", "stripped"])
+    found = {address: symbol["ipe"] for address, symbol in symbols("stripped").items() if symbol["ipe"]}
+    expected = dict(eventlog_entries("ipe.eventlog"))
+    print(f"{len(expected)} entries")
+    assert len(expected) > 10000 and found.keys() == expected.keys()
+    for address, (table, _, kind, label, module, place) in expected.items():
+        entry = found[address]
+        assert [entry[key] or "" for key in ("table_name", "type", "label", "module")] == \
+            [table, kind.replace("\n", " "), label, module]
+        assert span_text(entry["span"]) == (place if re.search(r":\(?\d", place) else "")
+
+
+@pytest.mark.parametrize("ghc", compilers.WITH_IPE, ids=str)
+def test_the_info_table_map_alone_names_the_users_code(ghc):
+    driver = HAXML.build(ghc, IPE) / "driver"
+    run(["strip", driver, "-o", "stripped"])
+    counts = pprof.leaf_addresses(pprof.export(launch(ghc.command("./stripped", HAXML.rounds), *DENSE).path), "stripped")
+    names, package_at = symbols("stripped", counts), linked_packages(driver.parent)
+    own = Counter({address: count for address, count in counts.items() if package_at(address) in ("HaXml", "main")})
+    assert own.total() > 1000 and share("named", own, lambda address: sure(names[address])) >= 0.98
+
+
+def top_level(symbol):
+    return re.match(r"[\w'#]+|[^\w{]+?(?=$|\{|\.\w)|", symbol["name"][len(symbol["module"]) + 1:])[0], symbol["module"]
+
+
+@pytest.mark.parametrize("library", [HAXML, EDISON], ids=str)
+def test_names_recovered_from_a_stripped_library_are_right(library):
+    ghc = compilers.GHC_9_6
+    folder = library.build(ghc, "-g", dynamic=True)
+    assert sum(len(path.read_bytes().splitlines()) for path in (folder / "library").rglob("*.hs")) > 10000
+    recording = launch(ghc.command(folder / "driver", library.rounds), *DENSE)
+    counts = pprof.leaf_addresses(pprof.export(recording.path), "libHS" + library.name)
+    run(["strip", folder / "library.so", "-o", stripped := (folder / "library.so").resolve().name])
+    truth, found = symbols(folder / "library.so", counts), symbols(stripped, counts)
+    share("coverage", counts, lambda address: sure(found[address]))
+    share("coverage with -g", counts, lambda address: sure(truth[address]))
+    judged = Counter({address: count for address, count in counts.items() if sure(found[address]) and sure(truth[address])})
+    wrong = Counter()
+    for address, count in judged.items():
+        if top_level(found[address]) != top_level(truth[address]):
+            wrong[found[address]["name"], truth[address]["name"]] += count
+    print(f"right: {100 - 100 * wrong.total() / judged.total():.2f}% of {judged.total()} samples")
+    assert judged.total() > 300 and wrong.total() <= 0.01 * judged.total(), wrong.most_common(10)
+
+
+def test_coverage_of_stock_ghc(ghc):
+    """Compiling real code, with no plugin."""
+    command = ghc.command("ghc", "-v0", "-O2", "-fforce-recomp", "-outputdir", ".", "-c",
+                          *(compilers.WORKLOADS / name for name in ("Shares.hs", "Waiting.hs", "Foreign.hs")))
+    rows = report_json(launch(command, *DENSE).path, "--limit", 0)["functions"]
+    counts = Counter({number: row["self_samples"] for number, row in enumerate(rows)
+                      if row["kind"] == "haskell" and row["package"] not in (None, "~ghc-bin")})
+    assert counts.total() > 3000
+    assert share("module", counts, lambda number: not (rows[number]["module"] or "~").startswith("~")) >= 0.99
+    assert share("function", counts, lambda number: not re.search("^~|<0x", rows[number]["name"])) >= 0.65
+    assert share("or under", counts, lambda number: not re.search("^~|<0x[0-9a-f]+>", rows[number]["name"])) >= 0.8
+
+
+def linked_packages(folder):
+    """From the linker's own map: a function from an address to its package."""
+    pieces = sorted((int(start, 16), int(size, 16), archive) for start, size, archive in re.findall(
+        r"^ \.text\S*\s+0x(\w+) +0x(\w+) (\S+)", (folder / "link.map").read_text(), re.M) if int(size, 16) and int(start, 16))
+
+    def package_at(address):
+        start, size, archive = pieces[bisect.bisect(pieces, (address + 1,)) - 1]
+        package = re.search(r"libHS([A-Za-z-]+?)-\d[^/]*$", archive)
+        return package[1] if package else "main" if archive.endswith("Main.o") else "rts"
+    return package_at
+
+
+@pytest.mark.parametrize("ghc", compilers.WITH_IPE, ids=str)
+def test_a_fully_stripped_executable_is_placed_in_its_packages(ghc):
+    folder = HAXML.build(ghc, "")
+    run(["strip", folder / "driver", "-o", "stripped"])
+    counts = pprof.leaf_addresses(pprof.export(launch(ghc.command("./stripped", HAXML.rounds), *DENSE).path), "stripped")
+    names, package_at = symbols("stripped", counts), linked_packages(folder)
+    counts = Counter({address: count for address, count in counts.items() if package_at(address) != "rts"})
+    assert len(set(map(package_at, counts))) >= 5
+    assert share("right package", counts, lambda address: (names[address]["package"] or "").lstrip("~") == package_at(address)) >= 0.9
+    assert not any(sure(names[address]) and names[address]["evidence"] != "constructor" for address in counts)
+
+
+def test_pandoc_reads_by_package():
+    recording = launch(compilers.pandoc_command())
+    rows = report_json(recording.path, "--by", "package", "--limit", 0)["functions"]
+    assert {"~pandoc", "~parsec", "~text", "rts"} <= {row["name"] for row in rows[:12]}
+    assert sum(row["self_samples"] for row in rows if row["name"].startswith("pandoc")) < 0.1 * recording.json["samples"]
+
+
+@pytest.mark.parametrize("form", ipe_files.FORMATS)
+def test_each_ipe_format(form):
+    ipe_files.write("built", form, 3, 5)
+    found = symbols("built")
+    assert len(found) == 15
+    for module in range(3):
+        for number in range(5):
+            table, label, file, span = ipe_files.fields(module, number)
+            symbol = found[ipe_files.entry_address(5 * module + number)]
+            assert (symbol["name"], symbol["type"], symbol["ipe"]["table_name"]) == (f"M{module}.{label}", "Int -> Int", table)
+            assert span_text(symbol["span"]) == f"{file}:{span}"
+
+
+@pytest.mark.parametrize("flags", [("-split-sections",), ("-dynamic", "-fPIC", "-pie")], ids=["split", "PIE"])
+@pytest.mark.parametrize("ghc", compilers.WITH_IPE, ids=str)
+def test_a_function_has_one_name_from_any_evidence(ghc, flags):
+    def names(*evidence, strip=False):
+        return {symbol["name"] for symbol in symbols(ghc.shares(*evidence, *flags, strip=strip)).values()}
+    wanted = {"Main.worker", "Main.spinLoop", "Main.callerA", "Main.insertMany", "Main.timedChunk", "Main.viaSTM"}
+    assert wanted <= names("-finfo-table-map", strip=True) & names("-g") & names("-fexpose-internal-symbols")
+
+
+def test_cpp_rust_and_plt_names():
+    Path("native.s").write_text("".join(f".globl {name}\n.type {name},@function\n{name}: call puts@PLT\nret\n.size {name},6\n"
+                                        for name in ("_ZN3geo5Shape4areaEv", "_ZN4core3fmt5write17h0123456789abcdefE")))
+    run(["gcc", "-shared", "native.s", "-o", "native.so"])
+    names = {symbol["name"] for symbol in symbols("native.so").values()}
+    assert {"core::fmt::write", "puts@plt"} <= names and any(name.startswith("geo::Shape::area") for name in names)
+
+
+def test_a_damaged_file_costs_only_its_own_names():
+    ghc = compilers.GHC_9_0
+    shutil.copy(ghc.shares("-g"), "damaged")
+    Path("junk").write_bytes(b"\xff" * 4096)
+    run(["objcopy", "--update-section", ".debug_info=junk", "damaged"])
+    recording = launch(["sh", "-c", f"./damaged shares 0.2; {ghc.shares('-g')} shares 0.2"])
+    recording.assert_complete()
+    assert len([note for note in recording.json["notes"] if "damaged" in note]) == 1
+    assert recording.stacks("--process", "shares").share("Main.worker") > 0.5
