@@ -24,6 +24,7 @@ struct thread_memo {
     __u64 haskell_rsp, highest_haskell_rsp; /* rsp in Haskell code, which changes only between calls into Haskell */
     __u32 task_cap_offset;                  /* of Task.cap, which Task.incall follows */
     __u32 samples_without_task;
+    __u64 bound_thread; /* the id of the latest, for which the two values of rsp hold */
 };
 
 struct span {

@@ -103,6 +103,12 @@ __noinline int copy_c_frames(__u32 slot, __u32 extent)
         return 0;
     struct thread_memo *memo = &scratch->state.memo;
     __u64 rsp = scratch->header.registers.rsp, top = scratch->state.c_stack_top, end = top;
+    /* Each call into Haskell has its own bound thread, and may have been made from another depth. */
+    __u32 id = tso_field(&scratch->state, memo->layout.tso_id);
+    if (extent == C_TO_HASKELL && tso_field(&scratch->state, memo->layout.tso_bound) && id != memo->bound_thread) {
+        memo->bound_thread = id;
+        memo->haskell_rsp = memo->highest_haskell_rsp = 0;
+    }
     /* The registers alone do not show Haskell code: a C function may have left them as they were. */
     if (extent == C_TO_HASKELL && (scratch->header.flags & RECORD_REGISTERS_PROVEN) &&
         (rsp == memo->haskell_rsp || is_haskell_rsp(slot, rsp, top))) {

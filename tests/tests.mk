@@ -67,6 +67,11 @@ build/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED_HEADERS)
 	@clang-tidy --quiet $< -- $(if $(filter bpf/%,$<),$(BPF_FLAGS),$(ALL_CPPFLAGS) -std=gnu11) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
+# These two include GHC's own headers.
+GHC_C_FILES := tests/workloads/layout.c tests/workloads/impostor.c
+$(patsubst %.c,build/tidy/%.ok,$(GHC_C_FILES)): ALL_CPPFLAGS += \
+	-isystem $(shell /usr/bin/ghc-pkg field rts include-dirs --simple-output --expand-pkgroot | cut -d" " -f1)
+
 lint-c: $(patsubst %.c,build/tidy/%.ok,$(filter %.c,$(C_FILES)))
 	@clang-format --dry-run -Werror $(C_FILES)
 

@@ -127,6 +127,10 @@ void note_of_procedure(struct region *region, uint32_t index, struct note *note)
     note->exported = note->located_by_binder = false;
     note->evidence = EVIDENCE_RECOVERED;
     const struct symbol *symbol = symbol_table_at(evidence_symbols(region->evidence), procedure_entry(procedure));
+    /* -fexpose-internal-symbols puts its label before the info table. */
+    const struct symbol *before = symbol_table_at(evidence_symbols(region->evidence), procedure->start_address);
+    if (!symbol && before && before->name[0] == '_')
+        symbol = before;
     if (symbol) {
         evidence_touch(region->evidence, symbol->name);
         if (take_symbol(note, symbol->name))

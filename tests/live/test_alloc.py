@@ -12,7 +12,7 @@ ALLOC = ("-e", "alloc")
 
 
 def allocating(ghc, *flags):
-    return ghc.program(["Allocating.hs"], *(flags or ["-g", "-fexpose-internal-symbols"]))
+    return ghc.program(["Allocating.hs"], *(flags or ["-g"]))
 
 
 def assert_total(recording):

@@ -43,7 +43,7 @@ def test_a_copy_supplied_later():
     os.remove("program")
     assert is_named(recording.stacks("--debug-file", GHC.shares("-g")))
     other = ghcprof("report", recording.path, "--debug-file", GHC.shares("-g", "-threaded"), status=None)
-    assert "build id" in other.stderr and "Main.callerA" not in other.stdout
+    assert "another build" in other.stderr and "Main.callerA" not in other.stdout
 
 
 def test_the_wrong_debug_data_is_not_used(program):

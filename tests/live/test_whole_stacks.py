@@ -14,7 +14,7 @@ def way(request):
 
 
 def foreign(ghc, way, *arguments, strip=False):
-    return ghc.command(ghc.program(["Foreign.hs", "foreign.c"], "-g", *way, strip=strip), *arguments)
+    return ghc.command(ghc.program(["Foreign.hs", "foreign.c"], ghc.name_flags[-1], *way, strip=strip), *arguments)
 
 
 def measured(command, process, *flags):
@@ -126,8 +126,9 @@ def test_interpreted_code_is_bytecode(ghc):
     Path("Burn.hs").write_text(BURN)
     recording = launch(ghc.command("ghc", "-v0", "Burn.hs", "-e", "burn 3000000"), *DENSE)
     recording.assert_complete()
-    assert_mostly(recording.stacks().where(lambda stack: any(frame.endswith(".itos") for frame in stack)),
-                  lambda stack: "[bytecode]" in stack)
+    assert_mostly(recording.stacks().where(lambda stack: stack[-1] == "[bytecode]"),
+                  lambda stack: any(frame.startswith("GHCi.Run.") for frame in stack))
+    assert recording.stacks().share("[bytecode]") > 0.1
 
 
 def test_code_from_the_runtimes_linker_is_walked_through(ghc):

@@ -1,5 +1,4 @@
 """Asking the symbolizer directly, through tests/probes/symbolizer_probe.c, and what binutils says of the same files."""
-import functools
 import re
 from collections import namedtuple
 
@@ -10,12 +9,8 @@ Rule = namedtuple("Rule", "start end kind role frame saved")
 Row = namedtuple("Row", "start end frame saved")
 
 
-@functools.cache
 def probe():
-    sanitized = GHCPROF.parent.name == "sanitize"
-    target = f"build{'/sanitize' if sanitized else ''}/tests/symbolizer_probe"
-    run(["make", "-C", ROOT, *(["SANITIZE=1"] if sanitized else []), target])
-    return ROOT / target
+    return ROOT / ("build/sanitize" if GHCPROF.parent.name == "sanitize" else "build") / "tests/symbolizer_probe"
 
 
 def file_info(path):
@@ -28,19 +23,6 @@ def rules(path, addresses):
     assert len(lines) == len(addresses)
     return [Rule(int(words[0], 16), int(words[1], 16), *words[2:5], dict(zip(SAVED, words[5:])))
             for words in map(str.split, lines)]
-
-
-def symbols(path, *flags):
-    """(address, size, type letter, name) of each defined symbol, by address."""
-    lines = map(str.split, run(["nm", "-nS", "--defined-only", *flags, path]).stdout.splitlines())
-    return [(int(words[0], 16), int(words[1], 16) if len(words) == 4 else 0, *words[-2:]) for words in lines]
-
-
-def instructions(path, *flags):
-    """(address, text) of each instruction, without padding."""
-    listing = run(["objdump", "-d", "--no-show-raw-insn", *flags, path]).stdout
-    return [(int(address, 16), text) for address, text in re.findall(r"^ *([0-9a-f]+):\t(.*)$", listing, re.M)
-            if not re.search(r"nop|xchg +%ax,%ax|int3", text)]
 
 
 def frame_rows(path):

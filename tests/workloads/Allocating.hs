@@ -15,17 +15,14 @@ import System.Environment
 data Pair = Pair !Int !Int !Int
 data Tree = Leaf | Node !Tree !Int !Tree
 
--- | 32 bytes a step.
-pairs :: IORef Pair -> Int -> IO ()
-pairs !sink = go where
-  go 0 = pure ()
-  go n = (writeIORef sink $! Pair n n n) >> go (n - 1)
-{-# INLINE pairs #-}
-
+-- | Each allocates 32 bytes a step.
 maker, most, rest :: IORef Pair -> Int -> IO ()
-maker sink n = pairs sink n
-most sink n = pairs sink (3 * n)
-rest sink n = pairs sink (n `quot` 2)
+maker !_ 0 = pure ()
+maker sink n = (writeIORef sink $! Pair n n 1) >> maker sink (n - 1)
+most !_ 0 = pure ()
+most sink n = (writeIORef sink $! Pair n n 2) >> most sink (n - 1)
+rest !_ 0 = pure ()
+rest sink n = (writeIORef sink $! Pair n n 3) >> rest sink (n - 1)
 {-# NOINLINE maker #-}
 {-# NOINLINE most #-}
 {-# NOINLINE rest #-}
@@ -62,7 +59,7 @@ main = do
   sink <- newIORef (Pair 0 0 0)
   case scenario of
     "alternate" -> forM_ [1 .. rounds] $ \i -> maker sink 15000 >> idler sink 30000 i
-    "periodic" -> replicateM_ rounds (most sink 512 >> rest sink 1024)
+    "periodic" -> replicateM_ rounds (most sink 1536 >> rest sink 512)
     _ -> do
       numbers <- newIORef 0
       functions <- newIORef id

@@ -56,7 +56,9 @@ viaInterruptible = (+ 5) <$!> burnInterruptible 1000000
 -- * gmp
 
 multiplier, divider, plain :: Integer -> IO Int
-multiplier x = pure $! 3 * foldl' (\a i -> a + fromInteger ((x + i) * x)) 1 [1 .. 40]
+multiplier x = go 1 (40 :: Integer) where
+  go !a 0 = pure a
+  go !a i = go (a + fromInteger ((x + i) * x)) (i - 1)
 divider x = pure $! 5 * foldl' (\a i -> a + fromInteger ((x + i) `quot` (x `shiftR` 30000))) 2 [1 .. 60]
 plain x = pure $! spin 1000000 (fromInteger x) + 3
 {-# NOINLINE multiplier #-}

@@ -1,0 +1,117 @@
+"""Pushing to a stand-in for Pyroscope: each stored sample arrives exactly once."""
+import base64
+import os
+import random
+import time
+from pathlib import Path
+
+import pytest
+
+from support import compilers
+from support.daemon import daemon, own_program, stored_samples
+from support.product import run
+from support.pyroscope import Pyroscope
+from support.recording import started, wait_until
+
+FOREVER = 1000
+
+
+def pushing(server):
+    return "--push", server.url, "--push-interval", 1, "--push-timeout", 2, "-F", 499, "--rotate", 3
+
+
+def assert_all_arrive(program, server):
+    with daemon(program.name, *pushing(server)):
+        wait_until(lambda: server.samples() >= stored_samples())
+    assert server.samples() == stored_samples() > 100
+
+
+@pytest.mark.parametrize("trouble", ["down", "slow", "429", "500"])
+def test_a_server_in_trouble_never_stops_the_sampling(trouble):
+    program = own_program()
+    with Pyroscope() as server:
+        with daemon(program.name, *pushing(server)) as running, started([program, "shares", FOREVER]):
+            wait_until(server.samples)
+            server.mode = trouble
+            wait_until(lambda: running.metrics()['ghcprof_push_profiles_total{outcome="retried"}'] >= 3)
+            running.wait_for_samples(300)
+            assert running.metrics()["ghcprof_push_up"] == 0 and len(server.requests) < 30
+            server.mode = "ok"
+            running.wait_for_log("works again")
+        assert_all_arrive(program, server)
+
+
+def test_kills_neither_lose_nor_repeat_what_was_stored():
+    program, chance = own_program(), random.Random(2)
+    with Pyroscope() as server:
+        with started([program, "shares", FOREVER]):
+            for _ in range(8):
+                server.mode = chance.choice(["ok", "500", "slow"])
+                with daemon(program.name, *pushing(server)) as running:
+                    time.sleep(chance.uniform(1, 3))
+                    running.process.kill()
+                    running.process.wait()
+        server.mode = "ok"
+        assert_all_arrive(program, server)
+
+
+def test_a_stepped_clock():
+    """libfaketime steps the wall clock for the daemon alone."""
+    program, offset = own_program(), Path("offset").absolute()
+    offset.write_text("+0\n")
+    environment = {"LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))), "NO_FAKE_STAT": "1",
+                   "FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+                   "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    with Pyroscope() as server:
+        with daemon(program.name, *pushing(server), environment=environment) as running, \
+                started([program, "shares", FOREVER]):
+            for step in ("-1000", "-2", "+300", "+0"):
+                running.wait_for_samples(500)
+                Path("next").write_text(step + "\n")
+                os.replace("next", offset)
+            running.wait_for_samples(500)
+            taken = running.samples()
+        assert_all_arrive(program, server)
+    assert stored_samples() >= taken and stored_samples("store", "--until", "900s") > 0
+
+
+def test_what_is_too_old_is_not_sent():
+    program = own_program()
+    with Pyroscope() as server:
+        server.mode = "down"
+        with daemon(program.name, *pushing(server), "--push-max-age", 3) as running, started([program, "shares", FOREVER]):
+            wait_until(lambda: running.metrics()['ghcprof_push_profiles_total{outcome="expired"}'] >= 2)
+            server.mode, since = "ok", time.time()
+            wait_until(server.samples)
+        assert min(stamp for _, stamp in server.profiles) / 1e9 > since - 3.5
+
+
+def test_a_large_profile_is_split_to_fit():
+    ghc = compilers.GHC_9_0
+    program = own_program(ghc.shares("-g"))
+    with Pyroscope() as server:
+        with daemon(program.name, "--push", server.url, "--push-interval", 600, "-F", 3989, "-e", "cpu,alloc"):
+            run([program, "deepmix", 3])
+        assert_all_arrive(program, server)
+        assert len(server.profiles) > 2 and server.samples("memory") == stored_samples("store", "-e", "alloc") > 0
+        assert max(len(sample.location_id) for profile in server.profiles.values() for sample in profile.sample) == 1000
+
+
+@pytest.mark.parametrize("secret, header", [("me:sesame", "Basic " + base64.b64encode(b"me:sesame").decode()),
+                                            ("sesame", "Bearer sesame")], ids=["basic", "bearer"])
+def test_tls_credentials_tenant_and_labels(secret, header):
+    run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test", "-addext",
+         "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "certificate.pem"])
+    Path("both.pem").write_text(Path("key.pem").read_text() + Path("certificate.pem").read_text())
+    Path("secret").write_text(secret + "\n")
+    program = own_program()
+    with Pyroscope("both.pem") as server, started([program, "shares", FOREVER]):
+        flags = (*pushing(server), "--push-credentials", "secret", "--push-tenant", "team-1", "--label", "region=eu")
+        with daemon(program.name, *flags) as running:
+            running.wait_for_log("certificate")
+        assert not server.requests
+        with daemon(program.name, *flags, "--push-ca", "certificate.pem") as running:
+            wait_until(server.samples)
+    assert all((headers["Authorization"], headers["X-Scope-OrgID"]) == (header, "team-1") for _, headers in server.requests)
+    assert all({("region", "eu"), ("service_name", program.name)} <= set(labels) for labels, _ in server.profiles)
+    assert "sesame" not in running.log.read_text()

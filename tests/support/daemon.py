@@ -1,0 +1,78 @@
+"""A daemon that keeps only the programs that its test starts."""
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import urllib.error
+import urllib.request
+import uuid
+from pathlib import Path
+
+from . import compilers
+from .product import GHCPROF, report_json
+from .recording import wait_until
+
+LOCAL = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def own_program(source=None):
+    """A copy under a name that nothing else on the machine has."""
+    return Path(shutil.copy(source or compilers.GHC_9_0.shares("-g"), f"p{uuid.uuid4().hex[:10]}")).absolute()
+
+
+class Daemon:
+    def __init__(self, process, log):
+        self.process, self.log = process, log
+
+    def wait_for_log(self, text, times=1):
+        wait_until(lambda: self.log.read_text().count(text) >= times or self.process.poll() is not None)
+        assert self.log.read_text().count(text) >= times, self.log.read_text()
+
+    @property
+    def url(self):
+        return "http://127.0.0.1:" + re.findall(r"listening on port (\d+)", self.log.read_text())[-1]
+
+    def get(self, path, status=200, **request):
+        try:
+            answer = LOCAL.open(urllib.request.Request(self.url + path, **request), timeout=60)
+        except urllib.error.HTTPError as refusal:
+            answer = refusal
+        with answer:
+            body = answer.read()
+        assert answer.status == status, body[:300]
+        return body
+
+    def metrics(self):
+        return {name: float(value) for name, value in re.findall(r"^(ghcprof\S+) (\S+)$", self.get("/metrics").decode(), re.M)}
+
+    def samples(self):
+        return self.metrics()['ghcprof_samples_total{event="cpu"}']
+
+    def wait_for_samples(self, count):
+        wanted = self.samples() + count
+        wait_until(lambda: self.samples() >= wanted)
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(30) == 0, self.log.read_text()
+
+
+@contextlib.contextmanager
+def daemon(name, *flags, folder="store", prefix=(), environment=()):
+    log = Path(f"daemon-{uuid.uuid4().hex[:6]}.log")
+    command = [*prefix, GHCPROF, "daemon", "--dir", folder, "--listen", 0, *(["--name", name] if name else []), *flags]
+    with log.open("w") as file, subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, stderr=file,
+                                                 env={**os.environ, "no_proxy": "*", **dict(environment)}) as process:
+        try:
+            running = Daemon(process, log)
+            running.wait_for_log("recording into")
+            yield running
+            if process.poll() is None:
+                running.stop()
+        finally:
+            process.kill()
+
+
+def stored_samples(folder="store", *flags):
+    return report_json(folder, *flags)["samples"]

@@ -1,2 +1,0 @@
-main :: IO ()
-main = print (length (show (product [1 .. 3000 :: Integer])))
