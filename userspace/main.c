@@ -32,7 +32,8 @@ static size_t edit_distance(const char *typed, const char *name)
     enum {
         MAX_CHARS = 16
     };
-    size_t rows = strnlen(typed, MAX_CHARS), columns = strnlen(name, MAX_CHARS), cost[MAX_CHARS + 1][MAX_CHARS + 1] = {0};
+    size_t rows = strnlen(typed, MAX_CHARS), columns = strnlen(name, MAX_CHARS),
+           cost[MAX_CHARS + 1][MAX_CHARS + 1] = {0};
     for (size_t i = 0; i <= rows; i++) {
         for (size_t j = 0; j <= columns; j++) {
             cost[i][j] = i && j ? MIN(MIN(cost[i - 1][j], cost[i][j - 1]) + 1,

@@ -102,7 +102,7 @@ struct error *serve_heap_check(struct served_file *file, struct cursor *request,
 }
 
 enum version {
-    NO_VERSION, /* a lambda inside the function, or a binding derived from it */
+    NO_VERSION,     /* a lambda inside the function, or a binding derived from it */
     VERSION_UNTOLD, /* it starts at the definition, and its binder is lost: DWARF has none for a private function */
     VERSION_WHOLE,
     VERSION_WORKER,

@@ -10,25 +10,15 @@ from support.compilers import GHC_9_6
 from support.product import GHCPROF
 from support.tmux import Tmux
 
+from .watch import cpu_seconds, megabytes
+
 # Memory settles once top holds two segments of a minute each, and is then compared across one more.
 SETTLE_SECONDS = 125
 MEASURE_SECONDS = 60
 
 
-def family(pid):
-    children = [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
-    return [pid] + [member for child in children for member in family(child)]
-
-
 def usage(pid):
-    """The CPU seconds and own resident megabytes of a process and its helpers."""
-    cpu_s = megabytes = 0
-    for member in family(pid):
-        fields = Path(f"/proc/{member}/stat").read_text().rsplit(")", 1)[1].split()
-        cpu_s += sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-        resident, shared = map(int, Path(f"/proc/{member}/statm").read_text().split()[1:3])
-        megabytes += (resident - shared) * os.sysconf("SC_PAGE_SIZE") / 1e6
-    return cpu_s, megabytes
+    return cpu_seconds(pid), megabytes(pid, "RssAnon")
 
 
 def run(table):

@@ -57,8 +57,8 @@ def test_speedscope(recording):
         driver.find_element(By.TAG_NAME, "body").send_keys("3")
         cells = wait_for(driver, "(rows => rows.length > 5 && rows)([...document.querySelectorAll('tr')]"
                                  ".map(row => [...row.cells].map(cell => cell.textContent)).filter(row => row[0]?.includes('%')))")
-    thread = re.search(r"thread:? ?(\d+)", profile["name"])[1]
-    expected = report_json(recording.path, "--thread", thread, "--process", "ghc*", "--limit", 3)
+    thread = re.search(r"os-thread:(\d+)", profile["name"])[1]
+    expected = report_json(recording.path, "--os-thread", thread, "--process", "ghc*", "--limit", 3)
     assert expected["samples"] == len(profile["samples"])
     for (total, own, name), row in zip(cells, expected["functions"]):
         shares = [float(re.search(r"\(([\d.]+)%", text)[1]) / 100 for text in (total, own)]
@@ -118,7 +118,7 @@ def test_a_hostile_label_stays_text():
                                 'print (length (show (3 ^ 9000000)))')
     recording = launch(GHC.command(GHC.program([Path("Label.hs").absolute()])))
     assert "\x1b" not in recording.screen
-    assert "label:a:b?[2J?<i> 7" in {stack[1] for stack in recording.stacks("--split", "label")}
+    assert "label:a:b?[2J?<i>_7" in {stack[1] for stack in recording.stacks("--split", "label")}
 
 
 @pytest.mark.parametrize("text", [b"\xef\xbb\xbfa;b 3\r\n\r\na;c 1\r\n", "a;b 3\na;c 1".encode("utf-16"), b"a;b\t3 \n\na;c  1"],
@@ -130,7 +130,7 @@ def test_folded_files_as_people_save_them(text):
 
 def test_a_malformed_line_is_reported_with_its_number():
     Path("in.folded").write_text("a;b 3\n\na;c many\n")
-    assert re.search(r"in.folded(:|, line )3", ghcprof("report", "in.folded", status=1).stderr)
+    assert "in.folded: line 3" in ghcprof("report", "in.folded", status=1).stderr
 
 
 def changes(before, after):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import compilers, ipe_files, pprof
-from support.libraries import EDISON, HAXML
+from support.libraries import HAXML, HXT
 from support.product import ghcprof, report_json, run
 from support.recording import DENSE, launch
 
@@ -93,7 +93,7 @@ def top_level(symbol):
     return re.match(r"[\w'#]+|[^\w{]+?(?=$|\{|\.\w)|", symbol["name"][len(symbol["module"]) + 1:])[0], symbol["module"]
 
 
-@pytest.mark.parametrize("library", [HAXML, EDISON], ids=str)
+@pytest.mark.parametrize("library", [HAXML, HXT], ids=str)
 def test_names_recovered_from_a_stripped_library_are_right(library):
     ghc = compilers.GHC_9_6
     folder = library.build(ghc, "-g", dynamic=True)
@@ -183,7 +183,8 @@ def test_cpp_rust_and_plt_names():
     Path("native.s").write_text("".join(f".globl {name}\n.type {name},@function\n{name}: call puts@PLT\nret\n.size {name},6\n"
                                         for name in ("_ZN3geo5Shape4areaEv", "_ZN4core3fmt5write17h0123456789abcdefE")))
     run(["gcc", "-shared", "native.s", "-o", "native.so"])
-    names = {symbol["name"] for symbol in symbols("native.so").values()}
+    stub = int(re.search(r"call +(\w+) <puts@plt>", run(["objdump", "-d", "native.so"]).stdout)[1], 16)
+    names = {symbol["name"] for symbol in (symbols("native.so") | symbols("native.so", [stub])).values()}
     assert {"core::fmt::write", "puts@plt"} <= names and any(name.startswith("geo::Shape::area") for name in names)
 
 

@@ -162,7 +162,7 @@ deep s n = deep s (n - 1) * s + 1
 main = readLn >>= \\s -> print (deep s 100)""")
     recording = launch([GHC.program([Path("Secret.hs").absolute()], "-g")], "-e", "cpu,alloc,wall", input=str(0x1122334455667788))
     data = recording.path.read_bytes()
-    frames = re.split(b"(?=\x28\xb5\x2f\xfd)", data)[1:]
+    frames = re.split(rb"(?=\x28\xb5\x2f\xfd)", data)[1:]
     plain = b"".join(subprocess.run(["zstd", "-dc"], input=frame, capture_output=True).stdout for frame in frames)
     assert b"Main.deep" in plain and bytes.fromhex("8877665544332211") not in plain
 

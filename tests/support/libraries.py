@@ -22,7 +22,6 @@ class Library:
     source_package: str
     needs: tuple
     driver: str
-    module_prefix: str
     rounds: int  # about two seconds
 
     def __str__(self):
@@ -52,6 +51,6 @@ class Library:
                                 make)
 
 
-HAXML = Library("HaXml", "haxml", ("libghc-polyparse-dev", "libghc-random-dev"), "Xml.hs", "Text.XML.HaXml", 100)
-EDISON = Library("EdisonCore", "haskell-edison-core", ("libghc-edison-api-dev", "libghc-quickcheck2-dev"),
-                 "Structures.hs", "Data.Edison", 200)
+HAXML = Library("HaXml", "haxml", ("libghc-polyparse-dev", "libghc-random-dev"), "Xml.hs", 100)
+HXT = Library("hxt", "haskell-hxt", ("libghc-hxt-regex-xmlschema-dev", "libghc-hxt-unicode-dev", "libghc-network-uri-dev"),
+              "Arrows.hs", 150)

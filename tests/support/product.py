@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-GHCPROF = Path(os.environ.get("GHCPROF", ROOT / "build/ghcprof"))
+GHCPROF = ROOT / os.environ.get("GHCPROF", "build/ghcprof")
 
 
 def run(command, status=0, timeout=600, **options):

@@ -43,7 +43,7 @@ static void fill_layout_guesses(struct rts_layout *layouts)
         layouts[i] = (struct rts_layout){.header_bytes = 8 + extra,
                                          .tso_stackobj = 24 + extra,
                                          .tso_id = base->tso_bound - 16 + extra,
-.tso_bound = base->tso_bound + extra,
+                                         .tso_bound = base->tso_bound + extra,
                                          .tso_cap = base->tso_cap + extra,
                                          .tso_label = base->tso_label ? base->tso_label + extra : 0,
                                          .tso_total_stack_words = base->tso_total_stack_words + extra};

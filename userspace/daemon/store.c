@@ -1,5 +1,6 @@
 #include "userspace/daemon/store.h"
 
+#include "userspace/recording/wire.h"
 #include "userspace/system/units.h"
 
 #include <dirent.h>
@@ -83,14 +84,6 @@ struct error *store_open(struct store *store, const char *directory, uint64_t ke
     return NULL;
 }
 
-void store_close(struct store *store)
-{
-    close_scoped(&store->file_fd);
-    close_scoped(&store->lock_fd);
-    close_scoped(&store->directory_fd);
-    store->file_fd = store->lock_fd = store->directory_fd = -1;
-}
-
 static bool append(struct store *store, const uint8_t *bytes, size_t length)
 {
     for (size_t done = 0; done < length;) {
@@ -103,6 +96,22 @@ static bool append(struct store *store, const uint8_t *bytes, size_t length)
     return true;
 }
 
+static void end_file(struct store *store)
+{
+    struct chunk_header end = chunk_end_mark();
+    if (store->file_fd >= 0 && store->file_bytes)
+        append(store, (const uint8_t *)&end, sizeof(end));
+    close_scoped(&store->file_fd);
+}
+
+void store_close(struct store *store)
+{
+    end_file(store);
+    close_scoped(&store->lock_fd);
+    close_scoped(&store->directory_fd);
+    store->file_fd = store->lock_fd = store->directory_fd = -1;
+}
+
 /* A file takes its name only once it has its first chunks. */
 static bool begin_file(struct store *store, const uint8_t *bytes, size_t length)
 {
@@ -110,7 +119,7 @@ static bool begin_file(struct store *store, const uint8_t *bytes, size_t length)
     char stamp[24], name[sizeof(((struct stored_file *)0)->name)];
     time_t now = (time_t)(realtime_ns() / NS_PER_SECOND);
     strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &(struct tm){0}));
-    close_scoped(&store->file_fd);
+    end_file(store);
     delete_old_files(store);
     snprintf(name, sizeof(name), "%0*" PRIu64 "-%.16s.data", NUMBER_DIGITS, store->number + 1, stamp);
     store->file_bytes = 0;

@@ -171,10 +171,9 @@ static enum census_result list_generation(struct census *census, size_t index)
     uint64_t epoch = epoch_of(census, index), link;
     /* The non-moving collector joins the threads that it has marked on at the far end. */
     bool moved = epoch != generation->epoch;
-    if (moved ||
-        (generation->threads.count &&
-         !(remote_word(remote, generation->threads.items[0].address + layout->tso_global_link, &link) &&
-           ends_list(remote, link))))
+    if (moved || (generation->threads.count &&
+                  !(remote_word(remote, generation->threads.items[0].address + layout->tso_global_link, &link) &&
+                    ends_list(remote, link))))
         generation->threads.count = 0;
     generation->epoch = epoch;
     size_t known = generation->threads.count;
@@ -225,7 +224,8 @@ static void list_marking(struct census *census)
         return;
     SCOPED_MAP struct map seen = {0};
     for (uint64_t at = census->variables_start; at < census->variables_end; at += sizeof(link)) {
-        if (!remote_word(remote, at, &link) || (link ^ nursery) >> HEAP_ADDRESS_BITS || !is_non_moving_thread(remote, link))
+        if (!remote_word(remote, at, &link) || (link ^ nursery) >> HEAP_ADDRESS_BITS ||
+            !is_non_moving_thread(remote, link))
             continue;
         for (size_t i = 0, count = seen.count ? 0 : census_count(census); i < count; i++)
             map_upsert(&seen, census_entry(census, i).address, NULL);

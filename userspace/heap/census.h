@@ -29,7 +29,7 @@ struct census {
     pid_t pid;
     uint64_t main_capability, variables_start, variables_end; /* runtime addresses */
     struct census_generation generations[CENSUS_MAX_GENERATIONS];
-    size_t generation_count; /* 0 until they are found */
+    size_t generation_count;          /* 0 until they are found */
     VEC(struct census_entry) marking; /* threads that the non-moving collector has taken off the oldest list */
     bool oldest_relisted;
     VEC(uint64_t) capabilities;

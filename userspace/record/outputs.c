@@ -1,6 +1,7 @@
 #include "userspace/record/outputs.h"
 
 #include "symbolize/base/text.h"
+#include "userspace/recording/wire.h"
 #include "userspace/system/units.h"
 
 #include <errno.h>
@@ -73,8 +74,11 @@ struct recording_sink outputs_sink(struct outputs *outputs)
 static struct error *finish_one(const struct outputs *outputs, struct output *output, FILE *screen)
 {
     TRY(TAKE_POINTER(output->failure));
+    struct chunk_header end = chunk_end_mark();
     if (output->format)
         TRY(output->format->render(outputs->profile, &outputs->query, output->file.stream));
+    else
+        TRY(append(output, (const uint8_t *)&end, sizeof(end)));
     long bytes = ftell(output->file.stream);
     TRY(output_file_finish(&output->file));
     SCOPED_FREE char *path = text_clean(xstrdup(output->path));

@@ -61,6 +61,14 @@ static inline uint32_t chunk_header_crc(const struct chunk_header *header)
     return wire_crc(header, offsetof(struct chunk_header, header_crc));
 }
 
+/* Whoever closes a file appends this, by which a reader tells a finished recording from one cut between chunks. */
+static inline struct chunk_header chunk_end_mark(void)
+{
+    struct chunk_header header = {.kind = CHUNK_END};
+    header.header_crc = chunk_header_crc(&header);
+    return header;
+}
+
 /* A signed difference, folded so that small ones of either sign are short varints. */
 static inline uint64_t wire_zigzag(uint64_t difference)
 {

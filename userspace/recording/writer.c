@@ -315,12 +315,10 @@ size_t recording_pending_bytes(const struct recording_writer *writer)
     return writer->pending_bytes;
 }
 
-static struct error *flush(struct recording_writer *writer, bool last)
+struct error *recording_flush(struct recording_writer *writer)
 {
     seal(writer, &writer->definitions);
     seal(writer, &writer->events);
-    if (last)
-        append_chunk(writer, &writer->events, CHUNK_END);
     struct buffer *all = &writer->definitions.sealed;
     if (writer->events.sealed.length)
         buffer_append(all, writer->events.sealed.bytes, writer->events.sealed.length);
@@ -331,14 +329,4 @@ static struct error *flush(struct recording_writer *writer, bool last)
         error = writer->sink.write(writer->sink.context, all->bytes, all->length, writer->starts_segment);
     discard_pending(writer);
     return error;
-}
-
-struct error *recording_flush(struct recording_writer *writer)
-{
-    return flush(writer, false);
-}
-
-struct error *recording_finish(struct recording_writer *writer)
-{
-    return flush(writer, true);
 }

@@ -34,5 +34,3 @@ void recording_add_note(struct recording_writer *writer, const char *note);
 size_t recording_pending_bytes(const struct recording_writer *writer);
 /* Hands everything added so far to the sink. After an error, carry on with a new segment. */
 MUST_CHECK struct error *recording_flush(struct recording_writer *writer);
-/* Flushes, and marks the end of the file, by which a reader tells a finished recording from one that was cut. */
-MUST_CHECK struct error *recording_finish(struct recording_writer *writer);

@@ -44,7 +44,7 @@ static struct error *load_recording(struct profile *profile, FILE *stream, const
                             name, extent.whole_bytes, error->message, extent.whole_bytes);
     if (error)
         return error_prefix(TAKE_POINTER(error), "%s", name);
-    if (extent.cut)
+    if (extent.cut || !extent.finished)
         warnings_add(&options->warnings,
                      "%s is cut short or still being written; read up to its last whole chunk, at byte %" PRIu64, name,
                      extent.whole_bytes);

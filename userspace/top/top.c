@@ -2,6 +2,7 @@
 
 #include "symbolize/base/buffer.h"
 #include "userspace/pipeline/session.h"
+#include "userspace/recording/wire.h"
 #include "userspace/system/output_file.h"
 #include "userspace/top/relay.h"
 #include "userspace/top/screen.h"
@@ -129,6 +130,8 @@ static struct error *write_recording(const struct top *top)
     if (top->previous_segment.length)
         fwrite(top->previous_segment.bytes, 1, top->previous_segment.length, file.stream);
     fwrite(top->segment.bytes, 1, top->segment.length, file.stream);
+    struct chunk_header end = chunk_end_mark();
+    fwrite(&end, sizeof(end), 1, file.stream);
     if (fflush(file.stream) || ferror(file.stream))
         return error_from_errno(errno, "cannot write %s", top->options->recording_path);
     /* What NAME.old keeps is the file from before this run, not the previous key press's. */

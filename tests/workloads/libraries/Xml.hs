@@ -23,7 +23,7 @@ main :: IO ()
 main = do
   [rounds] <- getArgs
   forM_ [1 .. read rounds] $ \n -> do
-    let whole@(Document (Prolog _ _ (Just dtd) _) _ root _) = resolveAllNames (xmlParse "shop" (source n))
+    let whole@(Document (Prolog _ _ (Just dtd) _) _ root _) = resolveAllNames qualify (xmlParse "shop" (source n))
         names = multi (tag "name" /> txt) (CElem (xmlUnEscape stdXmlEscaper root) noPos)
         counts = M.fromListWith (+) [(word, 1 :: Int) | name <- names, word <- words (verbatim name)]
         page = htmlParse "page" (concat (replicate 100 "<p>one<b>two<li>three"))

@@ -1,0 +1,14 @@
+/* The records inside a recording's chunks, past the checksums and the compression that stop a fuzzer. */
+#include "tests/fuzz/profile_use.h"
+#include "userspace/report/profile_store.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
+{
+    SCOPED(profile_destroy_scoped) struct profile *profile = profile_create();
+    SCOPED(recording_decoder_deinit) struct recording_decoder decoder = {.visitor = profile_visitor(profile)};
+    error_destroy(recording_decode_chunk(&decoder, bytes, length));
+    render_profile(profile, length);
+    return 0;
+}

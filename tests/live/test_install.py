@@ -1,0 +1,104 @@
+"""Installing, the package, the manual, completions, and building on newer distributions."""
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import compilers
+from support.product import GHCPROF, ROOT, Stacks, ghcprof, run
+
+COMMANDS = re.findall(r"^COMMAND\((\w+)\)", (ROOT / "userspace/commands/list.h").read_text(), re.M)
+MAKE = ["env", "-u", "MAKEFLAGS", "make", f"-j{os.cpu_count()}"]
+
+
+def clone():
+    """Of the working tree, through a git URL."""
+    git = ["git", "-c", "safe.directory=*", "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    run([*git, "init", "-q", "--bare", "origin.git"])
+    for step in (["add", "-A"], ["commit", "-qm", "Everything"]):
+        run([*git, f"--git-dir={Path.cwd()}/origin.git", f"--work-tree={ROOT}", *step])
+    run([*git, "clone", "-q", Path("origin.git").absolute().as_uri(), "clone"])
+    return Path("clone").absolute()
+
+
+def assert_records(*tool):
+    shutil.copy(compilers.GHC_9_0.shares("-g"), ".")
+    run([*tool, "record", "--", "./shares", "shares", 0.3])
+    assert Stacks.of("ghcprof.data").share("Main.callerA") > 0.4 and Path("ghcprof.html").exists()
+
+
+def test_make_install_from_a_clone():
+    source = clone()
+    run([*MAKE, "-C", source, "install", "PREFIX=/opt/x", f"DESTDIR={Path.cwd()}/staged"])
+    installed = Path("staged/opt/x").absolute()
+    shutil.move(source, "moved")
+    assert_records(installed / "bin/ghcprof")
+    assert "ExecStart=/opt/x/bin/ghcprof" in (installed / "lib/systemd/system/ghcprof.service").read_text()
+    ghcprof("daemon", "--config", installed / "etc/ghcprof.conf", "--dir", "store", "--check")
+    for command in COMMANDS:
+        page = run(["man", "--warnings", "-l", installed / f"share/man/man1/ghcprof-{command}.1"])
+        assert f"ghcprof-{command} - " in page.stdout and "EXAMPLES" in page.stdout and "undefined" not in page.stderr
+    run([*MAKE, "-C", "moved", "uninstall", "PREFIX=/opt/x", f"DESTDIR={Path.cwd()}/staged"])
+    assert [path.name for path in Path("staged").rglob("*") if path.is_file()] == ["ghcprof.conf"]
+
+
+def test_the_package_in_a_clean_root():
+    """Built in the bookworm root, so that its libraries are that release's on any machine."""
+    source, root = clone(), Path("root").absolute()
+    build_in(compilers.GHC_9_0, source, "deb")
+    package = next(source.glob("build/*.deb"))
+    listing = run(["dpkg-deb", "-c", package]).stdout
+    assert all(part in listing for part in ("man1/ghcprof-record.1.gz", "completions/ghcprof", "_ghcprof", "ghcprof.service"))
+    clean = compilers.CACHE / "roots" / f"clean-{os.getpid()}"
+    try:
+        run([ROOT / "tests/tools/make-root", "bookworm", clean])
+        inside = [ROOT / "tests/tools/in-root", clean]
+        run([*inside, "sh", "-c", f"apt-get update -qq && apt-get install -y -qq --no-install-recommends {package}"])
+        assert_records(*inside, "ghcprof")
+        assert "recording into" in run([*inside, "timeout", 2, "ghcprof", "daemon", "--dir", root, "--name", "nothing", "--listen", 0,
+                                        "--push", "http://127.0.0.1:1"], status=124).stderr
+    finally:
+        run(["rm", "-rf", "--one-file-system", clean, f"{clean}.log"])
+
+
+def build_in(ghc, source, *goals):
+    run(["flock", ghc.root, *ghc.command("sh", "-ec", "tests/tools/install-packages build; apt-get clean")], cwd=source)
+    ghc.run(*MAKE, "WERROR=-Werror", *goals, cwd=source)
+
+
+@pytest.mark.parametrize("ghc", compilers.WITH_IPE, ids=lambda ghc: ghc.suite)
+def test_it_builds_and_records_with_newer_libraries(ghc):
+    source = clone()
+    build_in(ghc, source)
+    assert_records(*ghc.command(source / "build/ghcprof"))
+    assert "imul" in ghc.run(source / "build/ghcprof", "annotate", "mkBox", "--asm").stdout
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_and_the_manual_have_examples_and_every_option(command):
+    text, page = ghcprof(command, "--help").stdout, (ROOT / f"docs/commands/{command}.md").read_text()
+    assert re.search(rf"Examples:\n +(sudo )?ghcprof {command}", text)
+    options = set(re.findall(r"^ +(?:-., )?(--[a-z-]+)", text, re.M)) - {"--help", "--usage"}
+    # The options that choose samples and shape stacks are described once, for report.
+    shared = (ROOT / "docs/commands/report.md").read_text() if "(report.md" in page else ""
+    assert {option for option in options if not re.search(option + r"\b", page + shared)} == set()
+
+
+def test_the_version_and_a_mistyped_command():
+    assert re.fullmatch(r"ghcprof \d+\.\d+\.\d+\n", ghcprof("--version").stdout)
+    for typed, meant in (("recrod", "record"), ("anotate", "annotate"), ("sym", "symbols"), ("stats", "stat")):
+        assert f"did you mean '{meant}'" in ghcprof(typed, status=2).stderr
+    assert "--help" in ghcprof("frobnicate", status=2).stderr
+
+
+@pytest.mark.parametrize("words, expected", [(["re"], "record report"), (["record", "--alloc"], "--alloc-every"),
+                                             (["report", "--by", "p"], "package")])
+def test_completions(words, expected):
+    script = f'. {ROOT}/packaging/completions/ghcprof.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _ghcprof "$1"; echo "${{COMPREPLY[*]}}"'
+    assert run(["bash", "-c", script, "bash", GHCPROF, *words]).stdout.strip() == expected
+    script = f"""words=("$@"); CURRENT=$#; PREFIX=$words[-1]
+        compadd() {{ print -- ${{(M)@:#$PREFIX*}} }}; _describe() {{ compadd ${{${{(P)2}}%%:*}} }}
+        f() {{ . {ROOT}/packaging/completions/_ghcprof }}; f"""
+    assert run(["zsh", "-fc", script, "zsh", GHCPROF, *words]).stdout.strip() == expected

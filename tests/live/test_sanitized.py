@@ -1,0 +1,36 @@
+"""Runs live tests of every command again, with the build that has the address and undefined-behaviour sanitizers."""
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.product import ROOT, run
+
+# `GHCPROF=build/sanitize/ghcprof make test` runs them all; that takes as long again.
+CHOSEN = {
+    "test_shares": "9.10-finfo and launch or chain and 9.0",
+    "test_whole_stacks": "9.6-threaded or bytecode and 9.0 or request",
+    "test_plugin": "9.10-g-as_home_module-api",
+    "test_alloc": "9.10-N2-default or probes and 9.6-dense or count and 9.6 or stock and 9.0",
+    "test_annotate": "not plugin or 9.6--g",
+    "test_dump": "groups and 9.10 or ten_thousand or wall and 9.6-threaded or refusals",
+    "test_names": "format or damaged or plt or pandoc",
+    "test_debug_data": "test_",
+    "test_exports": "pprof or hostile or questions or folded or diff and 9.6",
+    "test_top": "keys and 9.6-threaded or closed",
+    "test_stat": "interleave or failing or equal and 9.6",
+    "test_daemon": "pprof or bounded or reloading",
+    "test_push": "500 or bearer",
+    "test_safety": "fake or truncated",
+}
+
+
+@pytest.mark.parametrize("name", CHOSEN)
+def test_under_the_sanitizers(name):
+    options = f"log_path={Path.cwd()}/report"
+    result = run([sys.executable, "-m", "pytest", ROOT / f"tests/live/{name}.py", "-k", CHOSEN[name], "--basetemp", "inner"],
+                 status=None, timeout=1800,
+                 env={**os.environ, "GHCPROF": str(ROOT / "build/sanitize/ghcprof"), "ASAN_OPTIONS": options, "UBSAN_OPTIONS": options})
+    assert [path.read_text() for path in Path().glob("report.*")] == []
+    assert result.returncode == 0, result.stdout[-6000:]
