@@ -48,6 +48,8 @@ struct error *serve_describe_points(struct served_file *file, struct cursor *req
         struct point_numbers numbers = {.table_type = info_table_at(file->image, address, &table) ? table.type : 0,
                                         .in_code = segment && segment->executable};
         numbers.has_entry = numbers.table_type && namer_ipe_entry(file->namer, address, &entry);
+        if (numbers.has_entry)
+            entry.type = wording_type(&strings, entry.type);
         buffer_append(reply, &numbers, sizeof(numbers));
         if (!numbers.has_entry)
             continue;

@@ -139,7 +139,7 @@ static void name_in_region(struct namer *namer, struct region *region, uint32_t 
         name->package = find_package(namer, region->module, address, strings);
     else
         name->package = wording_join(strings, certain || *namer->library_package ? "" : "~", region->package, NULL);
-    name->type = wording_text(strings, note.type, SIZE_MAX);
+    name->type = wording_type(strings, note.type);
     name->evidence = note.evidence;
     const char *dot = *region->module ? "." : "";
     uint64_t owner_address = procedure_entry(&region->procedures.items[source.procedure]);

@@ -304,7 +304,11 @@ static struct verdict name_numbered(struct region *region, uint32_t procedure, c
     if (base == NO_PROCEDURE || refers(region, procedure, worker_of(region, name, length)) ||
         reaches(region, base, procedure))
         return verdict_of_binding(region, name, length, STANDING_GUESSED);
-    return binder_is_dictionary(name) || reaches(region, worker_of(region, name, length), procedure)
+    /* Programmers count no further than zipWith7, except in bits. */
+    unsigned long number = strtoul(name + length, NULL, 10);
+    SCOPED_FREE char *previous = xasprintf("%.*s%lu", (int)length, name, number - 1);
+    bool counted_by_ghc = number > 7 && ((number & (number - 1)) || exports(region, previous));
+    return counted_by_ghc || binder_is_dictionary(name) || reaches(region, worker_of(region, name, length), procedure)
                ? verdict_of_binding(region, name, length, STANDING_GUESSED)
                : verdict_of(region, name, STANDING_NAMED);
 }
@@ -370,7 +374,13 @@ static struct verdict read_verdict(struct region *region, uint32_t procedure)
     if (note.located_by_binder && (!note.exported || is_plain(&binder) || note.location.span.column == 1) &&
         !*binder.referrer)
         return name_from_place(region, &note, &binder);
-    return note.exported ? name_export(region, procedure, &binder) : name_private(region, procedure, &note, &binder);
+    struct verdict verdict =
+        note.exported ? name_export(region, procedure, &binder) : name_private(region, procedure, &note, &binder);
+    /* IPE has a place for every binding that the programmer wrote, so its users may know better than its number. */
+    if (verdict.standing == STANDING_GUESSED && note.evidence == EVIDENCE_IPE && !note.location.own &&
+        !binder_is_dictionary(binder.name))
+        return (struct verdict){NULL, STANDING_FLOATED};
+    return verdict;
 }
 
 /* A procedure that is asked about while its own verdict is being read counts as opaque. */

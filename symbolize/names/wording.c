@@ -49,3 +49,15 @@ const char *wording_path(struct strings *strings, const char *path, size_t lengt
         memmove(at, at + 1, strlen(at));
     return wording_text(strings, copy, SIZE_MAX);
 }
+
+const char *wording_type(struct strings *strings, const char *type)
+{
+    char result[MAX_TEXT_CHARS];
+    size_t used = 0;
+    for (; *type && used < MAX_TEXT_CHARS - 1; type++) {
+        bool blank = *type == '\n' || *type == ' ';
+        if (!blank || (used && result[used - 1] != ' '))
+            result[used++] = (char)(blank ? ' ' : *type);
+    }
+    return used ? wording_text(strings, result, used) : "";
+}

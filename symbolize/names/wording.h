@@ -11,3 +11,5 @@ __attribute__((sentinel)) const char *wording_join(struct strings *strings, ...)
 void wording_locate(struct strings *strings, const char *path, uint64_t address, struct name *name);
 /* A source path, without the doubled slash that GHC leaves after the directory of a compilation. */
 const char *wording_path(struct strings *strings, const char *path, size_t length);
+/* A type on one line. */
+const char *wording_type(struct strings *strings, const char *type);

@@ -154,7 +154,7 @@ static struct error *send_debug_file(struct symbolizer *symbolizer, uint32_t ind
     TRY(ensure_loaded(symbolizer, index));
     struct cursor reply = {0};
     TRY(exchange(symbolizer, &(struct request_header){REQUEST_DEBUG_FILE, index, 0}, NULL, fd, &reply));
-    uint8_t taken;
+    uint8_t taken = 0;
     symbolizer->files.items[index].debug_loaded = CURSOR_READ(&reply, &taken) && taken;
     return NULL;
 }

@@ -4,8 +4,8 @@
 
 enum {
     MAX_CHUNKS = 8192,
-    /* A few words could all lie inside one frame. */
-    MIN_BYTES_AFTER_GAP = 512,
+    /* So few words could all lie inside one frame, so no slice is cut this near to the end of a chunk. */
+    SCRAP_BYTES = 512,
 };
 
 struct chunk {
@@ -47,7 +47,9 @@ static void plan_slices(struct thread_copy *copy, const chunk_list *chunks, uint
     bool after_gap = from > 0;
     VEC_FOR_EACH (chunk, chunks) {
         uint64_t bytes = chunk->end - chunk->sp, first = MAX(from, position), last = MIN(to, position + bytes);
-        bool is_scrap = after_gap && last - first < MIN_BYTES_AFTER_GAP && last < to;
+        if (first < last && position + bytes - last < SCRAP_BYTES)
+            last = position + bytes;
+        bool is_scrap = after_gap && last - first < SCRAP_BYTES && last < to;
         if (first < last && !is_scrap) {
             VEC_PUSH(&copy->slices, (struct stg_slice){.address = chunk->sp + (first - position),
                                                        .saved_sp = chunk->sp,
@@ -74,12 +76,12 @@ static void copy_stack(struct thread_copy *copy, struct remote *remote, uint64_t
     VEC_FOR_EACH (chunk, &chunks)
         total += chunk->end - chunk->sp;
     copy->too_deep = chunks.count == MAX_CHUNKS;
-    bool whole = total <= 2 * half + extra;
+    bool whole = total <= 2 * half + extra + SCRAP_BYTES;
     plan_slices(copy, &chunks, 0, whole ? total : half + extra);
     if (!whole && !copy->too_deep)
         plan_slices(copy, &chunks, total - half, total);
 
-    uint64_t *next = copy->words = xmalloc(MIN(total, 2 * half + extra));
+    uint64_t *next = copy->words = xmalloc(MIN(total, 2 * half + extra + SCRAP_BYTES));
     for (size_t i = 0; i < copy->slices.count; i++) {
         struct stg_slice *slice = &copy->slices.items[i];
         slice->words = next;

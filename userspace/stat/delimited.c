@@ -140,7 +140,7 @@ static bool read_first_label(const struct reader *reader, struct layout *layout)
     return joint && joint != cell(reader, first);
 }
 
-/* Returns how sure it is: 3 for a header, 2 for a label and a number, 1 for a label, or 0. */
+/* Returns how sure it is: 3 for a header, 2 for a label and a number, 1 for a label, 0, or -1 for a bad header. */
 static int try_separator(const char *text, size_t length, char separator, struct layout *layout)
 {
     SCOPED(reader_deinit) struct reader reader = reader_over(text, length, separator);
@@ -160,7 +160,7 @@ static int try_separator(const char *text, size_t length, char separator, struct
             break;
         /* What follows a header that lacks a column would read as labels with the wrong program. */
         if (!sureness && reader.cell_count > 2 && column_named(&reader, "metric") != NO_COLUMN)
-            break;
+            return -1;
         const char *number = sureness ? cell(&reader, layout->value) : "";
         if (number_parse(number, '.', &value) || number_parse(number, ',', &value))
             return 2;
@@ -173,15 +173,17 @@ static int try_separator(const char *text, size_t length, char separator, struct
 static int find_layout(const char *text, size_t length, struct layout *layout)
 {
     int best = 0;
+    bool broken_header = false;
     for (const char *separator = "\t;|,"; *separator; separator++) {
         struct layout found;
         int sureness = try_separator(text, length, *separator, &found);
+        broken_header |= sureness < 0;
         if (sureness > best) {
             best = sureness;
             *layout = found;
         }
     }
-    return best;
+    return broken_header && best < 3 ? 0 : best;
 }
 
 bool delimited_recognise(const char *text, size_t length)

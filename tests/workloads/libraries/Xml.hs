@@ -26,6 +26,6 @@ main = do
     let whole@(Document (Prolog _ _ (Just dtd) _) _ root _) = resolveAllNames qualify (xmlParse "shop" (source n))
         names = multi (tag "name" /> txt) (CElem (xmlUnEscape stdXmlEscaper root) noPos)
         counts = M.fromListWith (+) [(word, 1 :: Int) | name <- names, word <- words (verbatim name)]
-        page = htmlParse "page" (concat (replicate 100 "<p>one<b>two<li>three"))
+        page = htmlParse "page" ("<html><body>" ++ concat (replicate 100 "<p>one <b>two</b><br></p>") ++ "</body></html>")
     print (length (validate dtd root) + length (render (Pretty.document whole)) + M.size counts
              + length (render (Pretty.document page)))
