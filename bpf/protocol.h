@@ -102,7 +102,7 @@ enum {
     MAX_CALLBACK_DEPTH = 8,
     STACK_BYTES_PER_CHUNK_FOLLOWED = 128,
     MAX_LAYOUTS = 6,
-    SCRATCH_STATE_BYTES = 1024, /* a slot's working state, before its record */
+    SCRATCH_STATE_BYTES = 1280, /* a slot's working state, before its record */
 };
 
 /* Load-time constants. */
@@ -120,7 +120,6 @@ struct sampler_settings {
 enum counter {
     COUNTER_TICKS,       /* every run of the tick program */
     COUNTER_OTHER_TICKS, /* in processes that are ignored or invisible, and in kernel threads */
-    COUNTER_IDLE_TICKS,
     COUNTER_RING_FULL,
     COUNTER_SLOT_BUSY, /* a preempted program still held the scratch slot */
     COUNTER_COUNT,
@@ -128,6 +127,7 @@ enum counter {
 
 struct counters {
     __u64 values[COUNTER_COUNT];
+    struct process_key ignored; /* the latest such process on this CPU */
 };
 
 enum {

@@ -24,7 +24,13 @@ struct thread_memo {
     __u64 haskell_rsp, highest_haskell_rsp; /* rsp in Haskell code, which changes only between calls into Haskell */
     __u32 task_cap_offset;                  /* of Task.cap, which Task.incall follows */
     __u32 samples_without_task;
-    __u64 bound_thread; /* the id of the latest, for which the two values of rsp hold */
+    __u32 bound_thread; /* the id of the latest, for which the two values of rsp hold */
+    __u32 plain_thread; /* the id of a bound thread that is known to be no callback */
+};
+
+struct thread_key {
+    struct process_key process;
+    __u64 root_tid;
 };
 
 struct span {
@@ -32,15 +38,23 @@ struct span {
 };
 
 enum {
-    WORDS_A_SEARCH = 16
+    WORDS_A_SEARCH = 16,
+    /* After an interrupt, a lookup in a hash map is mostly cache misses, so its answer is kept for some ticks. */
+    USES_A_LOOKUP = 32,
 };
 
 struct scratch_state {
-    struct thread_memo memo;
+    /* These stay for the slot's next sample, which is mostly of the same thread. */
+    struct thread_key key;
+    struct thread_memo memo, stored_memo;
+    __u64 main_capability;
+    __u32 ignored;
+    __u32 uses; /* since the maps were last asked */
+
     __u64 capability_words[CAPABILITY_COPY_BYTES / 8];
     __u64 tso_words[32];
     __u64 searched[WORDS_A_SEARCH];
-    __u64 capability, main_capability, thread_pointer, c_stack_top;
+    __u64 capability, thread_pointer, c_stack_top;
     /* The walk along one thread's chunks. */
     __u64 chunk, chunk_start, chunk_end, chunk_saved_sp, budget_bytes;
     struct span last, before_last; /* the chunks after the cut, as far as they were not copied */
@@ -75,12 +89,25 @@ struct {
     __type(value, struct counters);
 } counters SEC(".maps");
 
-static __always_inline void count(enum counter counter)
+static __always_inline struct counters *own_counters(void)
 {
     __u32 zero = 0;
-    struct counters *mine = bpf_map_lookup_elem(&counters, &zero);
+    return bpf_map_lookup_elem(&counters, &zero);
+}
+
+static __always_inline void count(enum counter counter)
+{
+    struct counters *mine = own_counters();
     if (mine)
         mine->values[counter]++;
+}
+
+static __always_inline bool same_words(const void *left, const void *right, __u32 bytes)
+{
+    __u64 difference = 0;
+    for (__u32 i = 0; i < bytes / 8; i++)
+        difference |= ((const __u64 *)left)[i] ^ ((const __u64 *)right)[i];
+    return !difference;
 }
 
 static __always_inline struct scratch *scratch_at(__u32 slot)

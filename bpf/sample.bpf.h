@@ -9,11 +9,6 @@ enum {
     MAX_THREAD_STACK_BYTES = 1 << 30
 };
 
-struct thread_key {
-    struct process_key process;
-    __u64 root_tid;
-};
-
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 8192);
@@ -193,6 +188,26 @@ static __always_inline bool copy_user_state(__u32 slot, struct scratch *scratch,
     return true;
 }
 
+static __always_inline void recall_thread(struct scratch_state *state, const struct thread_key *key)
+{
+    const struct process_verdict *verdict = bpf_map_lookup_elem(&verdicts, &key->process);
+    const struct thread_memo *memo = bpf_map_lookup_elem(&memos, key);
+    state->key = *key;
+    state->uses = 0;
+    if (memo)
+        state->memo = *memo;
+    else
+        __builtin_memset(&state->memo, 0, sizeof(state->memo));
+    if (verdict && verdict->has_layout)
+        state->memo.layout = verdict->layout;
+    state->stored_memo = state->memo;
+    state->main_capability = verdict ? verdict->main_capability : 0;
+    state->ignored = verdict && verdict->ignored;
+    /* A verdict is worth having at once. */
+    if (!verdict)
+        state->uses = USES_A_LOOKUP;
+}
+
 /* Completes the record, sends it, and frees the slot. */
 __noinline int sample_end(__u32 source)
 {
@@ -210,27 +225,20 @@ __noinline int sample_end(__u32 source)
     header->tid = settings.pid_namespace ? visible_pid((__u64)BPF_CORE_READ(task, thread_pid)) : task->pid;
 
     struct thread_key key = {header->key, (__u32)task->pid};
-    const struct process_verdict *verdict = bpf_map_lookup_elem(&verdicts, &key.process);
-    bool ignored = verdict && verdict->ignored, kept = header->pid && !ignored;
+    if (!same_words(&key, &state->key, sizeof(key)) || ++state->uses >= USES_A_LOOKUP)
+        recall_thread(state, &key);
+    bool kept = header->pid && !state->ignored;
     /* During an exec the registers are the old program's, and the memory soon the new one's. */
-    if (!task->mm || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) || (task->flags & PF_EXITING)) {
+    if (!task->mm || BPF_CORE_READ_BITFIELD(task, in_execve) || (task->flags & PF_EXITING)) {
         header->flags |= RECORD_NO_USER_STATE;
     } else if (header->pid) {
-        struct thread_memo *memo = bpf_map_lookup_elem(&memos, &key);
-        if (memo)
-            state->memo = *memo;
-        else
-            __builtin_memset(&state->memo, 0, sizeof(state->memo));
-        if (verdict && verdict->has_layout)
-            state->memo.layout = verdict->layout;
-        state->main_capability = verdict ? verdict->main_capability : 0;
         state->thread_pointer = task->thread.fsbase;
         state->c_stack_top = c_stack_top(task, header->registers.rsp);
-        kept = copy_user_state(slot, scratch, ignored);
-        if (memo)
-            *memo = state->memo;
-        else if (kept)
-            bpf_map_update_elem(&memos, &key, &state->memo, BPF_ANY);
+        kept = copy_user_state(slot, scratch, state->ignored);
+        if (kept && !same_words(&state->memo, &state->stored_memo, sizeof(state->memo))) {
+            bpf_map_update_elem(&memos, &state->key, &state->memo, BPF_ANY);
+            state->stored_memo = state->memo;
+        }
     }
     if (kept)
         submit(scratch);

@@ -5,11 +5,16 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-static __always_inline bool is_ignored(const struct task_struct *task)
+static __always_inline bool is_ignored(const struct task_struct *task, struct counters *mine)
 {
     struct process_key key = process_key_of(task);
+    if (same_words(&key, &mine->ignored, sizeof(key)) && mine->values[COUNTER_TICKS] % USES_A_LOOKUP)
+        return true;
     const struct process_verdict *verdict = bpf_map_lookup_elem(&verdicts, &key);
-    return verdict && verdict->ignored;
+    bool ignored = verdict && verdict->ignored;
+    mine->ignored = key;
+    mine->ignored.root_pid *= ignored;
+    return ignored;
 }
 
 static __always_inline void add_kernel_stack(struct scratch *scratch, struct bpf_perf_event_data *context)
@@ -25,19 +30,19 @@ SEC("perf_event")
 int on_tick(struct bpf_perf_event_data *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    count(COUNTER_TICKS);
+    struct counters *mine = own_counters();
+    if (!mine)
+        return 0;
+    mine->values[COUNTER_TICKS]++;
     if (task->flags & PF_KTHREAD) {
-        if (task->pid)
-            count(COUNTER_OTHER_TICKS);
-        else
-            count(COUNTER_IDLE_TICKS);
+        mine->values[COUNTER_OTHER_TICKS] += task->pid != 0;
         return 0;
     }
     /* Kernel addresses are negative. The context's cs field cannot be read on every kernel. */
     bool in_kernel = (__s64)context->regs.rip < 0;
     const volatile struct pt_regs *r = &context->regs;
-    if ((in_kernel || !registers_look_haskell(r->rbp, r->r12, r->r13, r->r15)) && is_ignored(task)) {
-        count(COUNTER_OTHER_TICKS);
+    if ((in_kernel || !registers_look_haskell(r->rbp, r->r12, r->r13, r->r15)) && is_ignored(task, mine)) {
+        mine->values[COUNTER_OTHER_TICKS]++;
         return 0;
     }
     struct scratch *scratch = sample_begin(SOURCE_TICK, settings.period_ns);

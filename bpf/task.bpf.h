@@ -134,11 +134,15 @@ __noinline int copy_outer_threads(__u32 slot, __u64 previous)
 }
 
 /* Copies the callers of the thread that was entered last, if it is a callback. */
-static __always_inline enum c_extent copy_callers(__u32 slot, const struct scratch_state *state)
+static __always_inline enum c_extent copy_callers(__u32 slot, struct scratch_state *state)
 {
     __u64 incall = tso_field(state, state->memo.layout.tso_bound), previous;
-    bool is_callback = incall && read_user(&previous, sizeof(previous), incall + RTS_INCALL_PREVIOUS) && previous;
-    return is_callback && copy_outer_threads(slot, previous) ? C_TO_TOP : C_TO_HASKELL;
+    __u32 id = tso_field(state, state->memo.layout.tso_id);
+    if (!incall || id == state->memo.plain_thread || !read_user(&previous, sizeof(previous), incall + RTS_INCALL_PREVIOUS))
+        return C_TO_HASKELL;
+    if (!previous)
+        state->memo.plain_thread = id;
+    return previous && copy_outer_threads(slot, previous) ? C_TO_TOP : C_TO_HASKELL;
 }
 
 /* Costs no read. Sp may dip into the words reserved below SpLim, and no chunk reaches 1 GB. */

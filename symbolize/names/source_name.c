@@ -377,8 +377,7 @@ static struct verdict read_verdict(struct region *region, uint32_t procedure)
     struct verdict verdict =
         note.exported ? name_export(region, procedure, &binder) : name_private(region, procedure, &note, &binder);
     /* IPE has a place for every binding that the programmer wrote, so its users may know better than its number. */
-    if (verdict.standing == STANDING_GUESSED && note.evidence == EVIDENCE_IPE && !note.location.own &&
-        !binder_is_dictionary(binder.name))
+    if (verdict.standing == STANDING_GUESSED && note.evidence == EVIDENCE_IPE && !note.location.own && !note.exported)
         return (struct verdict){NULL, STANDING_FLOATED};
     return verdict;
 }

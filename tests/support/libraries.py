@@ -22,7 +22,7 @@ class Library:
     source_package: str
     needs: tuple
     driver: str
-    rounds: int  # about two seconds
+    rounds: int  # about five seconds
 
     def __str__(self):
         return self.name
@@ -51,6 +51,6 @@ class Library:
                                 make)
 
 
-HAXML = Library("HaXml", "haxml", ("libghc-polyparse-dev", "libghc-random-dev"), "Xml.hs", 100)
+HAXML = Library("HaXml", "haxml", ("libghc-polyparse-dev", "libghc-random-dev"), "Xml.hs", 400)
 HXT = Library("hxt", "haskell-hxt", ("libghc-hxt-regex-xmlschema-dev", "libghc-hxt-unicode-dev", "libghc-network-uri-dev"),
-              "Arrows.hs", 150)
+              "Arrows.hs", 500)
