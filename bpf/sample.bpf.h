@@ -143,7 +143,8 @@ static __always_inline __u32 slot_of(enum record_source source)
 static __always_inline struct scratch *sample_begin(enum record_source source, __u64 weight)
 {
     struct scratch *scratch = scratch_at(slot_of(source));
-    if (!scratch || __sync_val_compare_and_swap(&scratch->state.busy, 0, 1)) {
+    /* A tick is an interrupt, and only a probe's program can be preempted by another run of itself. */
+    if (!scratch || (source != SOURCE_TICK && __sync_val_compare_and_swap(&scratch->state.busy, 0, 1))) {
         count(COUNTER_SLOT_BUSY);
         return NULL;
     }

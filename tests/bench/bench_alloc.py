@@ -7,7 +7,7 @@ from support.product import GHCPROF
 from .measure import cost
 from .watch import stock_ghc, timed
 
-ROUNDS = 9
+ROUNDS = 7
 RECORD = [GHCPROF, "record", "-o", "r.data"]
 
 

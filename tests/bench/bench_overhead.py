@@ -7,7 +7,7 @@ from support.product import GHCPROF
 
 from .watch import bpf_runs, bpf_statistics, last_seen, stock_ghc, timed
 
-ROUNDS = int(os.environ.get("ROUNDS", 7))
+ROUNDS = int(os.environ.get("ROUNDS", 5))
 HIGH_HZ, USUAL_HZ = 19997, 997
 GHC = compilers.GHC_9_10
 

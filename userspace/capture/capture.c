@@ -12,7 +12,7 @@
 enum {
     MAX_QUEUED_BYTES = 256 << 20,
     MAX_SPARE_BATCHES = 2,
-    DRAIN_INTERVAL_MS = 100,
+    DRAIN_INTERVAL_MS = 200,
     /* A starting process maps dozens of files in a few milliseconds, and they are taken together. */
     CHANGE_PAUSE_US = 2000,
     /* A command line is in place only some time after the exec is reported. */
@@ -134,7 +134,7 @@ static void *drain_until_stopped(void *argument)
 {
     struct capture *capture = argument;
     /* The first batch comes early, so that BPF soon has its verdicts. */
-    uint64_t due_ns = monotonic_ns() + DRAIN_INTERVAL_MS * NS_PER_MS / 10;
+    uint64_t due_ns = monotonic_ns() + DRAIN_INTERVAL_MS * NS_PER_MS / 20;
     for (bool stopping = false; !stopping;) {
         uint64_t now_ns = monotonic_ns();
         int timeout_ms = now_ns < due_ns ? (int)((due_ns - now_ns) / NS_PER_MS) + 1 : 0;

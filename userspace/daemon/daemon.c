@@ -10,7 +10,7 @@
 #include <sys/signalfd.h>
 
 enum {
-    LONGEST_WAIT_MS = 200,
+    LONGEST_WAIT_MS = 250,
     REPEAT_COMPLAINT_SECONDS = 60
 };
 

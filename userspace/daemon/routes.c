@@ -14,7 +14,7 @@ enum {
     MAX_WAITING = 4,
     MAX_RENDERING = 1,
     MAX_SAMPLES = 500000,
-    BATCH_MS = 150, /* until a sample has left the kernel */
+    BATCH_MS = 250, /* until a sample has left the kernel */
     LONGEST_FLUSH_MS = 2000,
     LONGEST_QUEUE_MS = 10000,
     NAP_US = 20000,

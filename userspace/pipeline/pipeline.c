@@ -11,7 +11,7 @@
 #include <sys/utsname.h>
 
 enum {
-    FLUSH_INTERVAL_MS = 900, /* with the wait for a batch, at most a second */
+    FLUSH_INTERVAL_MS = 780, /* with the wait for a batch, at most a second */
     DEFAULT_SEGMENT_SECONDS = 600,
     MAX_SEGMENT_LOCATIONS = 1 << 19,
     MAX_PENDING_BYTES = 16 << 20,

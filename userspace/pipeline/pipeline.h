@@ -40,7 +40,7 @@ void pipeline_destroy(struct pipeline *pipeline);
 /* Records the GHC programs that the target has now. Otherwise a process appears only with its first sample. */
 void pipeline_add_idle_programs(struct pipeline *pipeline);
 
-/* Readable, about ten times a second, when pipeline_step has work. */
+/* Readable, about five times a second, when pipeline_step has work. */
 int pipeline_fd(const struct pipeline *pipeline);
 /*
  * Processes what has been sampled, and flushes once a second. An error is the sink's: what it refused is lost, and

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 
 enum {
-    LONGEST_WAIT_MS = 100
+    LONGEST_WAIT_MS = 250
 };
 
 static struct error *catch_signals(struct session *session)

@@ -24,7 +24,7 @@ struct session {
 MUST_CHECK struct error *session_start(struct session *session, const struct pipeline_options *options,
                                        const struct invoker *invoker, uint64_t duration_ns);
 /*
- * Waits, a tenth of a second at most, for work or for `extra_fd` (or -1) to be readable, and does the work. Sets
+ * Waits, a quarter of a second at most, for work or for `extra_fd` (or -1) to be readable, and does the work. Sets
  * session->over when sampling should end.
  */
 MUST_CHECK struct error *session_step(struct session *session, int extra_fd);
