@@ -62,8 +62,9 @@ def test_speedscope(recording):
     assert expected["samples"] == len(profile["samples"])
     for (total, own, name), row in zip(cells, expected["functions"]):
         shares = [float(re.search(r"\(([\d.]+)%", text)[1]) / 100 for text in (total, own)]
-        assert name == row["name"] or shares[1] == pytest.approx(row["self"], abs=0.006)
-        assert name != row["name"] or shares == pytest.approx([row["total"], row["self"]], abs=0.006)
+        assert shares[1] == pytest.approx(row["self_samples"] / expected["samples"], abs=0.006)
+        assert name != row["name"] or shares == pytest.approx(
+            [row[key] / expected["samples"] for key in ("total_samples", "self_samples")], abs=0.006)
     assert cells[0][2] == expected["functions"][0]["name"]
 
 
