@@ -8,7 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 static void use_results(const struct results *results)
 {
     SCOPED_FILE FILE *nowhere = fopen("/dev/null", "w");
-    SCOPED(comparison_deinit) struct comparison files = {0}, rounds = {0};
+    SCOPED(comparison_deinit) struct result_comparison files = {0}, rounds = {0};
     error_destroy(comparison_of_files(results, results, DEFAULT_DRIFT_PERCENT, &files));
     comparison_of_rounds(results, &rounds);
     for (int format = 0; nowhere && format < 3; format++) {

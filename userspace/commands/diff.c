@@ -1,8 +1,10 @@
-/* ghcprof diff: what changed between two profiles. */
+/* ghcprof diff: what changed between two profiles, or two of stat's result files. */
 #include "userspace/commands/command.h"
 #include "userspace/commands/query_options.h"
 #include "userspace/report/comparison.h"
 #include "userspace/report/format.h"
+#include "userspace/stat/file_diff.h"
+#include "userspace/stat/result_file.h"
 #include "userspace/system/output_file.h"
 
 #include <sys/stat.h>
@@ -15,6 +17,7 @@ enum {
     OPTION_NORMALIZE,
     OPTION_NOISE,
     OPTION_FAIL_ABOVE,
+    OPTION_DRIFT,
 };
 
 enum side {
@@ -28,7 +31,9 @@ struct diff {
     size_t operand_count;
     const char *ranges[SIDES];
     const char *format, *output; /* `format` is NULL until it is known */
-    const char *fail_above;
+    VEC(const char *) limits;
+    bool summarize;
+    double drift_percent;
     struct query query;
     struct comparison_options comparison;
 };
@@ -44,7 +49,10 @@ static const struct argp_option options[] = {
     {"normalize", OPTION_NORMALIZE, NULL, 0, "Compare shares, for profiles of different lengths", 0},
     {"noise", OPTION_NOISE, "PERCENT", 0,
      "How much a function's cost varies from run to run, beyond sampling error (default: 10)", 0},
-    {"fail-above", OPTION_FAIL_ABOVE, "PERCENT", 0, "Exit with 3 if the total grew by more than this", 0},
+    {"fail-above", OPTION_FAIL_ABOVE, "PERCENT", 0,
+     "Exit with 3 if the total grew by more than this. For result files it is METRIC=PERCENT, and may repeat", 0},
+    {"summarize", 's', NULL, 0, "For result files: show every metric, not only the main ones", 0},
+    {"drift", OPTION_DRIFT, "PERCENT", 0, "For result files: how far times wander between occasions (default: 3)", 0},
     {0},
 };
 
@@ -101,7 +109,13 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         command_check_option(state, query_parse_percent("--noise", value, &diff->comparison.noise_percent));
         return 0;
     case OPTION_FAIL_ABOVE:
-        diff->fail_above = value;
+        VEC_PUSH(&diff->limits, value);
+        return 0;
+    case 's':
+        diff->summarize = true;
+        return 0;
+    case OPTION_DRIFT:
+        command_check_option(state, limit_parse_percent("--drift", value, &diff->drift_percent));
         return 0;
     case ARGP_KEY_ARG:
         if (diff->operand_count == SIDES)
@@ -122,11 +136,12 @@ static const struct argp argp = {
     .parser = parse_option,
     .args_doc = "BEFORE AFTER\nPROFILE --before RANGE --after RANGE",
     .doc = "Show what changed between two profiles. Each is a recording, a daemon's folder or a file of folded stacks; "
-           "several joined by commas are merged.\v"
+           "several joined by commas are merged. It also compares two result files of `ghcprof stat`.\v"
            "Examples:\n"
            "  ghcprof diff ghcprof.data.old ghcprof.data\n"
            "  ghcprof diff before.data after.data -o change.svg\n"
            "  ghcprof diff a1.data,a2.data b1.data,b2.data -e alloc -f json\n"
+           "  ghcprof diff before.json after.json --fail-above alloc=1\n"
            "  ghcprof diff /var/lib/ghcprof --before 02:50..03:00 --after 03:00..03:10",
     .children = (const struct argp_child[]){{.argp = &query_argp}, {0}},
 };
@@ -185,8 +200,8 @@ static struct error *diff_profiles(const struct diff *diff, struct output_file *
     comparison_writer *write;
     double limit_percent = 0;
     TRY(find_writer(diff->format, &write));
-    if (diff->fail_above)
-        TRY(query_parse_percent("--fail-above", diff->fail_above, &limit_percent));
+    VEC_FOR_EACH (limit, &diff->limits)
+        TRY(query_parse_percent("--fail-above", *limit, &limit_percent));
 
     struct query queries[SIDES];
     SCOPED(profile_destroy_scoped) struct profile *before = NULL;
@@ -200,24 +215,47 @@ static struct error *diff_profiles(const struct diff *diff, struct output_file *
     TRY(write(comparison, output->stream));
     TRY(output_file_finish(output));
 
-    if (diff->fail_above && (!comparison->before->samples.count || !comparison->after->samples.count))
+    if (diff->limits.count && (!comparison->before->samples.count || !comparison->after->samples.count))
         return error_create(ERROR_FAILURE, "--fail-above cannot be judged without samples on both sides");
-    *exceeded = diff->fail_above && comparison_exceeds(comparison, limit_percent);
+    *exceeded = diff->limits.count && comparison_exceeds(comparison, limit_percent);
     if (*exceeded)
         warnings_add(&command_warnings, "the growth is above the limit of %g%%", limit_percent);
     return NULL;
 }
 
+static struct error *diff_results(const struct diff *diff, struct output_file *output, bool *exceeded)
+{
+    if (diff->ranges[BEFORE] || diff->ranges[AFTER] || diff->comparison.normalize)
+        return error_create(ERROR_USAGE, "--before, --after and --normalize are for profiles, and these are results");
+    SCOPED_VEC limit_list limits = {0};
+    VEC_FOR_EACH (limit, &diff->limits)
+        TRY(limit_parse(*limit, &limits));
+    struct file_diff_options chosen = {.print.all_metrics = diff->summarize,
+                                       .limits = limits,
+                                       .drift_percent = diff->drift_percent,
+                                       .warnings = command_warnings};
+    TRY(print_parse_format(diff->format, &chosen.print.format));
+    bool printed;
+    SCOPED_ERROR struct error *error =
+        file_diff(diff->operands[BEFORE], diff->operands[AFTER], &chosen, output->stream, &printed, exceeded);
+    if (printed)
+        TRY(output_file_finish(output));
+    return TAKE_POINTER(error);
+}
+
 static int run(int argc, char **argv)
 {
-    struct diff diff = {.output = "-", .comparison.noise_percent = DEFAULT_NOISE_PERCENT};
+    struct diff diff = {
+        .output = "-", .drift_percent = DEFAULT_DRIFT_PERCENT, .comparison.noise_percent = DEFAULT_NOISE_PERCENT};
     argp_parse(&argp, argc, argv, 0, NULL, &diff);
     SCOPED(invoker_deinit) struct invoker invoker;
     invoker_init(&invoker);
     SCOPED(output_file_deinit) struct output_file output = {0};
     bool exceeded = false;
     struct error *error = output_file_open(diff.output, 0666, &invoker, &output);
-    error = error ?: diff_profiles(&diff, &output, &exceeded);
+    bool results = result_file_recognise(diff.operands[BEFORE]) || result_file_recognise(diff.operands[AFTER]);
+    error = error ?: (results ? diff_results : diff_profiles)(&diff, &output, &exceeded);
+    VEC_DEINIT(&diff.limits);
     return command_finish(error) ?: exceeded ? EXIT_ABOVE_THRESHOLD : 0;
 }
 

@@ -201,7 +201,7 @@ static const struct argp parser = {
 static struct error *report(struct stat_options *options, bool whole, FILE *out, bool *exceeded)
 {
     const struct experiment *experiment = &options->experiment;
-    SCOPED(comparison_deinit) struct comparison comparison = {0};
+    SCOPED(comparison_deinit) struct result_comparison comparison = {0};
     options->print.absences = experiment->absences.items;
     options->print.absence_count = experiment->absences.count;
     comparison_of_rounds(&experiment->results, &comparison);

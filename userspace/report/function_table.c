@@ -97,23 +97,12 @@ void function_table_list(const struct function_table *table, const struct view *
     sort_rows(rows, (struct ordering){view->frames.items, order});
 }
 
-static void list_neighbours(const struct function_table *table, uint32_t frame, bool callers, function_rows *rows)
+void function_table_callers(const struct function_table *table, uint32_t frame, function_rows *rows)
 {
     rows->count = 0;
     VEC_FOR_EACH (call, &table->calls)
-        if ((callers ? call->callee : call->caller) == frame)
-            VEC_PUSH(rows, (struct function_row){.frame = callers ? call->caller : call->callee,
-                                                 .total = call->weight,
-                                                 .total_samples = call->samples});
+        if (call->callee == frame)
+            VEC_PUSH(rows, (struct function_row){
+                               .frame = call->caller, .total = call->weight, .total_samples = call->samples});
     sort_rows(rows, (struct ordering){.order = FUNCTION_ORDER_TOTAL});
-}
-
-void function_table_callers(const struct function_table *table, uint32_t frame, function_rows *rows)
-{
-    list_neighbours(table, frame, true, rows);
-}
-
-void function_table_callees(const struct function_table *table, uint32_t frame, function_rows *rows)
-{
-    list_neighbours(table, frame, false, rows);
 }

@@ -48,6 +48,5 @@ void function_table_deinit(struct function_table *table);
 /* Replaces `rows` with the used rows of code, or of closures under --by closure: no processes or splits. */
 void function_table_list(const struct function_table *table, const struct view *view, enum function_order order,
                          function_rows *rows);
-/* Replace `rows` with a frame's direct callers or callees, heaviest first. `total` is the weight of those calls. */
+/* Replaces `rows` with a frame's direct callers, heaviest first. `total` is the weight of those calls. */
 void function_table_callers(const struct function_table *table, uint32_t frame, function_rows *rows);
-void function_table_callees(const struct function_table *table, uint32_t frame, function_rows *rows);

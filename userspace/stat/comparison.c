@@ -8,7 +8,8 @@
 /* Arguments, the environment and timer ticks move even the metrics that repeat by a little. */
 #define ONE_RUN_TOLERANCE 0.002
 
-static enum verdict judge(const struct comparison *comparison, const struct change *change, bool single_run)
+static enum verdict judge(const struct result_comparison *comparison, const struct metric_change *change,
+                          bool single_run)
 {
     const struct ratio *ratio = &change->ratio;
     struct metric_traits traits = metric_traits(change->metric);
@@ -30,15 +31,15 @@ static bool is_measurement(const struct series *series)
     return !series_in_phase(series, PHASE_PARAM) && !series_in_phase(series, PHASE_FAILED);
 }
 
-static struct change compare_series(const struct comparison *comparison, const struct series *before,
-                                    const struct series *after)
+static struct metric_change compare_series(const struct result_comparison *comparison, const struct series *before,
+                                           const struct series *after)
 {
     size_t before_count = before->values.count, after_count = after->values.count;
     /* A round that was cut short leaves one run without its partner. */
     bool paired = comparison->interleaved && MAX(before_count, after_count) - MIN(before_count, after_count) <= 1;
     if (paired)
         before_count = after_count = MIN(before_count, after_count);
-    struct change change = {
+    struct metric_change change = {
         .metric = before->metric,
         .before = statistics_summarize(before->values.items, before_count),
         .after = statistics_summarize(after->values.items, after_count),
@@ -91,7 +92,7 @@ static void sides_deinit(struct sides *sides)
     map_deinit(&sides->by_program);
 }
 
-static void note_differences(struct comparison *comparison, const struct side *side, const struct side *other)
+static void note_differences(struct result_comparison *comparison, const struct side *side, const struct side *other)
 {
     SCOPED_FREE char *who =
         side->word == side->program ? xstrdup(side->program) : xasprintf("%s (%s)", side->program, side->word);
@@ -117,7 +118,7 @@ static void note_differences(struct comparison *comparison, const struct side *s
                  xasprintf("Left out: %zu failed run%s of %s.", failed_count, failed_count > 1 ? "s" : "", who));
 }
 
-static void add_pair(struct comparison *comparison, const struct side *before, const struct side *after)
+static void add_pair(struct result_comparison *comparison, const struct side *before, const struct side *after)
 {
     struct program_pair pair = {.before = before->program, .after = after->program};
     VEC_FOR_EACH (series, &before->series) {
@@ -131,17 +132,17 @@ static void add_pair(struct comparison *comparison, const struct side *before, c
     note_differences(comparison, after, before);
 }
 
-void comparison_of_rounds(const struct results *results, struct comparison *comparison)
+void comparison_of_rounds(const struct results *results, struct result_comparison *comparison)
 {
     SCOPED(sides_deinit) struct sides sides;
     sides_init(&sides, results, NULL);
-    *comparison = (struct comparison){.interleaved = true};
+    *comparison = (struct result_comparison){.interleaved = true};
     for (size_t i = 1; i < sides.all.count; i++)
         add_pair(comparison, &sides.all.items[0], &sides.all.items[i]);
 }
 
 /* A ratio with a zero on either side has no logarithm, so that program is left out of the metric's mean. */
-static void add_geometric_means(struct comparison *comparison)
+static void add_geometric_means(struct result_comparison *comparison)
 {
     struct group {
         const char *metric;
@@ -164,7 +165,7 @@ static void add_geometric_means(struct comparison *comparison)
         }
     }
     VEC_FOR_EACH (group, &groups) {
-        struct change mean = {.metric = group->metric, .program_count = group->ratios.count};
+        struct metric_change mean = {.metric = group->metric, .program_count = group->ratios.count};
         mean.ratio = statistics_geometric_mean(group->ratios.items, group->ratios.count);
         mean.verdict = judge(comparison, &mean, isnan(mean.ratio.low));
         if (mean.program_count > 1)
@@ -173,7 +174,8 @@ static void add_geometric_means(struct comparison *comparison)
     }
 }
 
-static void note_lone_programs(struct comparison *comparison, const struct sides *sides, const struct sides *others)
+static void note_lone_programs(struct result_comparison *comparison, const struct sides *sides,
+                               const struct sides *others)
 {
     VEC_FOR_EACH (side, &sides->all)
         if (!sides_find(others, side->program))
@@ -181,13 +183,13 @@ static void note_lone_programs(struct comparison *comparison, const struct sides
 }
 
 struct error *comparison_of_files(const struct results *before, const struct results *after, double drift_percent,
-                                  struct comparison *comparison)
+                                  struct result_comparison *comparison)
 {
     SCOPED(sides_deinit) struct sides olds;
     SCOPED(sides_deinit) struct sides news;
     sides_init(&olds, before, "before");
     sides_init(&news, after, "after");
-    *comparison = (struct comparison){.drift_percent = drift_percent};
+    *comparison = (struct result_comparison){.drift_percent = drift_percent};
     if (!olds.all.count || !news.all.count)
         return error_create(ERROR_FAILURE, "the %s file holds no results", olds.all.count ? "second" : "first");
     if (olds.all.count == 1 && news.all.count == 1) {
@@ -210,7 +212,7 @@ struct error *comparison_of_files(const struct results *before, const struct res
     return NULL;
 }
 
-void comparison_deinit(struct comparison *comparison)
+void comparison_deinit(struct result_comparison *comparison)
 {
     VEC_FOR_EACH (pair, &comparison->pairs)
         VEC_DEINIT(&pair->changes);
@@ -268,7 +270,7 @@ static void check_changes(struct limit_check *check, const char *program, change
     }
 }
 
-struct error *comparison_apply_limits(struct comparison *comparison, const limit_list *limits,
+struct error *comparison_apply_limits(struct result_comparison *comparison, const limit_list *limits,
                                       const struct warnings *breaches, bool *exceeded)
 {
     SCOPED_ERROR struct error *error = NULL;

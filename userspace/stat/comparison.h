@@ -15,7 +15,7 @@ enum verdict {
     VERDICT_LOWER,
 };
 
-struct change {
+struct metric_change {
     const char *metric;
     struct summary before, after; /* unset in a geometric mean */
     size_t program_count;         /* set only in a geometric mean */
@@ -24,7 +24,7 @@ struct change {
     bool limited, above_limit; /* a limit names it; it is past that limit */
 };
 
-typedef VEC(struct change) change_list;
+typedef VEC(struct metric_change) change_list;
 
 struct program_pair {
     const char *before, *after;
@@ -32,7 +32,7 @@ struct program_pair {
 };
 
 /* Borrows its names from the results. A zeroed one is empty. */
-struct comparison {
+struct result_comparison {
     bool interleaved;
     double drift_percent;
     VEC(struct program_pair) pairs;
@@ -49,11 +49,11 @@ struct limit {
 typedef VEC(struct limit) limit_list;
 
 /* Compares each program with the first. Their runs were made in rounds, so they pair up. */
-void comparison_of_rounds(const struct results *results, struct comparison *comparison);
+void comparison_of_rounds(const struct results *results, struct result_comparison *comparison);
 /* Pairs programs by name, or the only program of each side. */
 MUST_CHECK struct error *comparison_of_files(const struct results *before, const struct results *after,
-                                             double drift_percent, struct comparison *comparison);
-void comparison_deinit(struct comparison *comparison);
+                                             double drift_percent, struct result_comparison *comparison);
+void comparison_deinit(struct result_comparison *comparison);
 
 /* "3" or "3%". `what` names the option in an error. */
 MUST_CHECK struct error *limit_parse_percent(const char *what, const char *text, double *percent);
@@ -63,5 +63,5 @@ MUST_CHECK struct error *limit_parse(const char *text, limit_list *limits);
  * Marks, and reports through `breaches`, each detected rise that is larger than its limit. It is an error if a limit
  * names no metric, or one with too few runs to judge: a check that cannot fail must not pass.
  */
-MUST_CHECK struct error *comparison_apply_limits(struct comparison *comparison, const limit_list *limits,
+MUST_CHECK struct error *comparison_apply_limits(struct result_comparison *comparison, const limit_list *limits,
                                                  const struct warnings *breaches, bool *exceeded);

@@ -6,7 +6,7 @@ struct error *file_diff(const char *before_path, const char *after_path, const s
                         FILE *out, bool *printed, bool *exceeded)
 {
     SCOPED_RESULTS struct results before = {0}, after = {0};
-    SCOPED(comparison_deinit) struct comparison comparison = {0};
+    SCOPED(comparison_deinit) struct result_comparison comparison = {0};
     *printed = *exceeded = false;
     TRY(result_file_load(before_path, &options->warnings, &before));
     TRY(result_file_load(after_path, &options->warnings, &after));

@@ -180,7 +180,7 @@ void print_summary(const struct results *results, const struct print_options *op
     print_closing_notes(&page);
 }
 
-static void add_verdict(struct page *page, struct stat_table *table, const struct change *change)
+static void add_verdict(struct page *page, struct stat_table *table, const struct metric_change *change)
 {
     enum metric_unit unit = metric_traits(change->metric).unit;
     bool is_time = unit == METRIC_SECONDS || unit == METRIC_MILLISECONDS;
@@ -217,7 +217,7 @@ static void add_change_rows(struct page *page, struct stat_table *table, const c
     }
 }
 
-static void print_pair(struct page *page, const struct comparison *comparison, const struct program_pair *pair)
+static void print_pair(struct page *page, const struct result_comparison *comparison, const struct program_pair *pair)
 {
     size_t before_runs = 0, after_runs = 0;
     VEC_FOR_EACH (change, &pair->changes) {
@@ -239,7 +239,7 @@ static void print_pair(struct page *page, const struct comparison *comparison, c
     print_table(page, &table);
 }
 
-void print_comparison(const struct comparison *comparison, const struct print_options *options, FILE *out)
+void print_comparison(const struct result_comparison *comparison, const struct print_options *options, FILE *out)
 {
     if (options->format == PRINT_JSON) {
         print_comparison_json(comparison, options, out);

@@ -29,9 +29,9 @@ MUST_CHECK struct error *print_parse_format(const char *name, enum print_format 
 enum print_format print_format_of_path(const char *path);
 /* Where a program has only a failed run, that one is shown. */
 void print_summary(const struct results *results, const struct print_options *options, FILE *out);
-void print_comparison(const struct comparison *comparison, const struct print_options *options, FILE *out);
+void print_comparison(const struct result_comparison *comparison, const struct print_options *options, FILE *out);
 
 /* For print_json.c. */
 const char *print_phase_of(const struct results *results, const char *program);
 void print_summary_json(const struct results *results, const struct print_options *options, FILE *out);
-void print_comparison_json(const struct comparison *comparison, const struct print_options *options, FILE *out);
+void print_comparison_json(const struct result_comparison *comparison, const struct print_options *options, FILE *out);

@@ -85,7 +85,7 @@ static json_t *changes_json(const change_list *changes)
     return metrics;
 }
 
-void print_comparison_json(const struct comparison *comparison, const struct print_options *options, FILE *out)
+void print_comparison_json(const struct result_comparison *comparison, const struct print_options *options, FILE *out)
 {
     json_t *pairs = json_array(), *notes = json_array();
     VEC_FOR_EACH (pair, &comparison->pairs)
