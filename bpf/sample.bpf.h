@@ -230,6 +230,7 @@ __noinline int sample_end(__u32 source)
         recall_thread(state, &key);
     bool kept = header->pid && !state->ignored;
     /* During an exec the registers are the old program's, and the memory soon the new one's. */
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the loader picks a case of the macro's switch */
     if (!task->mm || BPF_CORE_READ_BITFIELD(task, in_execve) || (task->flags & PF_EXITING)) {
         header->flags |= RECORD_NO_USER_STATE;
     } else if (header->pid) {

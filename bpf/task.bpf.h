@@ -138,7 +138,8 @@ static __always_inline enum c_extent copy_callers(__u32 slot, struct scratch_sta
 {
     __u64 incall = tso_field(state, state->memo.layout.tso_bound), previous;
     __u32 id = tso_field(state, state->memo.layout.tso_id);
-    if (!incall || id == state->memo.plain_thread || !read_user(&previous, sizeof(previous), incall + RTS_INCALL_PREVIOUS))
+    if (!incall || id == state->memo.plain_thread ||
+        !read_user(&previous, sizeof(previous), incall + RTS_INCALL_PREVIOUS))
         return C_TO_HASKELL;
     if (!previous)
         state->memo.plain_thread = id;

@@ -20,8 +20,11 @@ def added(table, what, command, base, flags, at_most):
 
 def run(table):
     periodic = [compilers.GHC_9_0.program(["Allocating.hs"], "-g"), "periodic", 100000]
-    added(table, "--alloc-every 1M slows the periodic loop by", periodic, [], ["-e", "alloc", "--alloc-every", "1M"], 10)
-    added(table, "-e cpu,alloc slows stock ghc, beyond -e cpu, by", stock_ghc(), [*RECORD, "--"], ["-e", "cpu,alloc"], 3)
+    added(table, "--alloc-every 1M slows the periodic loop by", periodic, [], ["-e", "alloc", "--alloc-every", "1M"],
+          10)
+    added(table, "-e cpu,alloc slows stock ghc, beyond -e cpu, by", stock_ghc(), [*RECORD, "--"], ["-e", "cpu,alloc"],
+          3)
     for flags in ([], ["--asm"]):
         table.row(" ".join(["annotate editDistance", *flags]),
-                  (cost([GHCPROF, "annotate", "editDistance", "-i", "r.data", *flags]).wall_s for _ in range(5)), "s", at_most=1)
+                  (cost([GHCPROF, "annotate", "editDistance", "-i", "r.data", *flags]).wall_s for _ in range(5)), "s",
+                  at_most=1)

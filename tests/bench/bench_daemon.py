@@ -15,19 +15,21 @@ SECONDS = int(os.environ.get("SOAK_SECONDS", 600))
 PROCESSES = 5000 * SECONDS // 600
 
 
-def busy_seconds():
-    return sum(map(int, Path("/proc/stat").read_text().split()[1:4])) / os.sysconf("SC_CLK_TCK")
+def busy_seconds(service):
+    """Of the recorded programs alone: the service, and the brief ones that have ended."""
+    ticks = Path(f"/proc/{service.pid}/stat").read_text().split()[13:15]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(os.times()[2:4])
 
 
 def run(table):
     service, brief = own_program(), own_program(compilers.GHC_9_0.shares("-g", "-dynamic"))
     readings = []
-    with Pyroscope() as server, started([service, "stm", 10000]), \
+    with Pyroscope() as server, started([service, "stm", 10000]) as busy, \
             daemon(service.name, "--name", brief.name, "--push", server.url, "--rotate", SECONDS // 5) as running:
         pid, start = running.process.pid, time.monotonic()
         for number in range(PROCESSES + 1):
             if number % (PROCESSES // 10) == 0:
-                readings.append((cpu_seconds(pid), busy_seconds(), megabytes(pid, "RssAnon"),
+                readings.append((cpu_seconds(pid), busy_seconds(busy), megabytes(pid, "RssAnon"),
                                  running.metrics()["ghcprof_open_fds"]))
             subprocess.run([brief, "shares", "0.03"], stdout=subprocess.DEVNULL, check=True)
             time.sleep(max(0, start + number * SECONDS / PROCESSES - time.monotonic()))
@@ -36,7 +38,8 @@ def run(table):
         assert server.samples() == stored_samples()
     early, last = readings[3], readings[-1]
     table.row("busy cores", (last[1] - early[1]) / (0.7 * SECONDS), "")
-    table.row("CPU for each busy core, after the first 30%", 100 * (last[0] - early[0]) / (last[1] - early[1]), "%", at_most=0.3)
+    table.row("CPU for each busy core, after the first 30%", 100 * (last[0] - early[0]) / (last[1] - early[1]), "%",
+              at_most=0.3)
     table.row("peak memory, with the symbolizer and mapped files", peak, "MB", at_most=100)
     table.row("growth of anonymous memory, after the first 30%", last[2] - early[2], "MB", at_most=2)
     table.row("growth of open descriptors, after the first 30%", last[3] - early[3], "", at_most=2)

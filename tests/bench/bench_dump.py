@@ -16,7 +16,7 @@ def run(table):
         list(iter(target.stdout.readline, "ready\n"))
         runs = [cost([GHCPROF, "dump", "-p", target.pid, "-f", "json"]) for _ in range(15)]
         table.row("dump of 10,000 threads", (each.wall_s for each in runs), "s", at_most=1)
-        table.row("  its longest pause", (1000 * json.loads(each.output)["longest_pause_seconds"] for each in runs), "ms",
-                  at_most=100)
+        table.row("  its longest pause", (1000 * json.loads(each.output)["longest_pause_seconds"] for each in runs),
+                  "ms", at_most=100)
         wall = cost([GHCPROF, "record", "-e", "wall", "-d", 10, "-p", target.pid, "-o", "r.data"])
         table.row("-e wall on them: ghcprof's CPU", 100 * wall.cpu_s / wall.wall_s, "%")

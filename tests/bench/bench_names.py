@@ -1,18 +1,20 @@
 """How long naming takes."""
-from support import compilers, ipe_files, pprof
+from pathlib import Path
+
+from support import ipe_files, pprof
 from support.product import GHCPROF
 from support.recording import launch
 
+from . import watch
 from .measure import cost
 from .watch import last_seen, megabytes
 
 
 def stock_ghc(table):
-    ghc = compilers.GHC_9_10
-    profile = pprof.export(launch(ghc.plugin_command("api", "-g", bindings=600)).path, "--raw", "--gc", "caller")
+    profile = pprof.export(launch(watch.stock_ghc(600)).path, "--raw", "--gc", "caller")
     commands = []
     for mapping in profile.mapping:
-        path = ghc.root / profile.string_table[mapping.filename].lstrip("/")
+        path = Path(profile.string_table[mapping.filename])
         addresses = {hex(location.address) for location in profile.location if location.mapping_id == mapping.id}
         if path.is_file() and addresses:
             commands.append([GHCPROF, "symbols", path, *addresses])
@@ -25,9 +27,13 @@ def many_entries(table):
     figures = []
     for modules in (1000, 10000):
         ipe_files.write("large", "9.10", modules, 1000)
-        command = [GHCPROF, "symbols", "large", *(hex(ipe_files.entry_address(index)) for index in range(0, modules * 1000, modules))]
+        command = [
+            GHCPROF, "symbols", "large",
+            *(hex(ipe_files.entry_address(index)) for index in range(0, modules * 1000, modules))
+        ]
         assert "M0.f0x" in cost(command).output
-        figures.append((min(cost(command).wall_s for _ in range(3)), max(cost(command).peak_mb, last_seen(command, megabytes))))
+        figures.append(
+            (min(cost(command).wall_s for _ in range(3)), max(cost(command).peak_mb, last_seen(command, megabytes))))
     table.row("a million IPE entries: loading, and 1,000 names", figures[0][0], "s", at_most=1)
     table.row("  peak memory", figures[0][1], "MB", at_most=200)
     table.row("ten million: time", figures[1][0] / figures[0][0], "x", at_most=10)

@@ -62,9 +62,10 @@ def measure(table, workload, command, profiled):
     runs = interleaved(command, {name: profilers(USUAL_HZ)[name] for name in ("perf", "ghcprof")}, None)
     alone = statistics.median(run.target_s for run in runs["none"])
     for name in ("perf", "ghcprof"):
-        table.row(f"  {name} at 997 Hz: the target slower by", (100 * (run.target_s / alone - 1) for run in runs[name]), "%",
-                  at_most=5 if (workload, name) == ("deepmix", "ghcprof") else None)
-        table.row(f"  {name} at 997 Hz: its own CPU, with start and end", (1000 * run.own_s for run in runs[name]), "ms")
+        table.row(f"  {name} at 997 Hz: the target slower by", (100 * (run.target_s / alone - 1) for run in runs[name]),
+                  "%", at_most=5 if (workload, name) == ("deepmix", "ghcprof") else None)
+        table.row(f"  {name} at 997 Hz: its own CPU, with start and end", (1000 * run.own_s for run in runs[name]),
+                  "ms")
 
 
 def run(table):

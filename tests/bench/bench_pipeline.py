@@ -33,16 +33,17 @@ def steady_state(table):
 
 
 def to_flame_graph(table):
-    command = stock_ghc(2400)
+    command = stock_ghc(750)
     ours = timed([*RECORD, "-o", "r.svg", "--"], command)
     samples = report_json("r.data")["samples"]
     theirs = timed(["perf", "record", "-q", "-e", "cpu-clock", "-F", 997, "--call-graph", "dwarf", "--"], command)
-    script = cost(["sh", "-c", "perf script --no-inline >/dev/null"])
+    script, plain = (cost(["sh", "-c", f"perf script {flag} >/dev/null"]) for flag in ("", "--no-inline"))
     table.row("samples", samples / 1000, "k")
     table.row("ghcprof's CPU, start to flame graph", ours.own_s, "s")
     table.row("  as a share of the target's", 100 * ours.own_s / ours.target_s, "%")
     table.row("perf dwarf's CPU, record and script", theirs.own_s + script.cpu_s, "s")
     table.row("  ghcprof against it", ours.own_s / (theirs.own_s + script.cpu_s), "x", at_most=1 / 5)
+    table.row("  against it with --no-inline", ours.own_s / (theirs.own_s + plain.cpu_s), "x")
     table.row("ghcprof's recording", os.path.getsize("r.data") / 1e6, "MB")
     table.row("  against perf dwarf's", os.path.getsize("r.data") / os.path.getsize("perf.data"), "x", at_most=1 / 40)
     os.remove("perf.data")
@@ -52,7 +53,8 @@ def edges(table):
     starts, ends = [], []
     for _ in range(5):
         begun = time.time()
-        output = cost([GHCPROF, "record", "--", "sh", "-c", 'date +@%s.%N; "$@"; date +@%s.%N', "sh", *stock_ghc()]).output
+        output = cost([GHCPROF, "record", "--", "sh", "-c", 'date +@%s.%N; "$@"; date +@%s.%N', "sh",
+                       *stock_ghc()]).output
         first, last = map(float, re.findall(r"^@([\d.]+)$", output, re.M))
         starts.append(1000 * (first - begun))
         ends.append(1000 * (time.time() - last))

@@ -21,12 +21,13 @@ def formats(table):
     recording = launch(compile_forever, "-F", 4999, "-d", 21).path
     table.row("samples", report_json(recording)["samples"] / 1000, "k", at_least=100)
     for form in FORMATS:
-        one, ten = (cost([GHCPROF, "report", *[recording] * times, "-f", form, "-o", "out" if times == 1 else os.devnull])
+        one, ten = (cost(
+            [GHCPROF, "report", *[recording] * times, "-f", form, "-o", "out" if times == 1 else os.devnull])
                     for times in (1, 10))
         table.row(f"{form}: time", one.wall_s, "s", at_most=2)
         table.row("  memory", one.peak_mb, "MB", at_most=300)
-        table.row("  ten times the samples: the greater ratio", max(ten.wall_s / one.wall_s, ten.peak_mb / one.peak_mb), "x",
-                  at_most=10)
+        table.row("  ten times the samples: the greater ratio", max(ten.wall_s / one.wall_s, ten.peak_mb / one.peak_mb),
+                  "x", at_most=10)
     ghcprof("report", recording, "-o", "page.html")
     table.row("the page", os.path.getsize("page.html") / 1e6, "MB", at_most=10)
     with chromium() as driver:
@@ -35,7 +36,8 @@ def formats(table):
 
 def false_alarms(table, what, command):
     paths = [launch(command).path for _ in range(11)]
-    alarms = sum(json.loads(ghcprof("diff", *pair, "-f", "json").stdout)["significant"] for pair in zip(paths, paths[1:]))
+    alarms = sum(
+        json.loads(ghcprof("diff", *pair, "-f", "json").stdout)["significant"] for pair in zip(paths, paths[1:]))
     table.row(f"diff of {what} with itself: no significant change", 10 - alarms, "of 10", at_least=9)
 
 

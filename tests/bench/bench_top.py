@@ -24,7 +24,8 @@ def usage(pid):
 def run(table):
     compile_once = shlex.join(GHC_9_6.plugin_command("api", "-g", bindings=600))
     with subprocess.Popen(["sh", "-c", f"while {compile_once}; do :; done"], stdout=subprocess.DEVNULL,
-                          stderr=subprocess.DEVNULL, start_new_session=True) as loop, Tmux(Path("tmux").resolve()) as tmux:
+                          stderr=subprocess.DEVNULL,
+                          start_new_session=True) as loop, Tmux(Path("tmux").resolve()) as tmux:
         try:
             time.sleep(2)
             tmux.type("exec", GHCPROF, "top", "-p", loop.pid)

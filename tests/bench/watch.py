@@ -20,7 +20,9 @@ SYS_BPF, BPF_ENABLE_STATS = 321, 32
 
 def family(pid):
     with contextlib.suppress(OSError):
-        children = [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+        children = [
+            int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()
+        ]
         return [pid] + [member for child in children for member in family(child)]
     return []
 

@@ -82,8 +82,10 @@ def test_functions_and_closures_agree_with_ticky(ghc):
     by_function = {name: sum(int(row[1]) for row in rows if name in row[3]) / total
                    for name in ("countdown", "suspend", "capture")}
     # 9.6 prints Alloc'd under Entries. These closures are never entered.
-    by_kind = {kind: sum(int(row[0]) + int(row[2]) for row in rows if row[4] == kind and row[3].startswith("sat_")) / total
-               for kind in ("thk", "fun")}
+    by_kind = {
+        kind: sum(int(row[0]) + int(row[2]) for row in rows if row[4] == kind and row[3].startswith("sat_")) / total
+        for kind in ("thk", "fun")
+    }
     assert sum(by_function.values()) > 0.99 and all(by_kind.values())
 
     recording = launch(ghc.command(allocating(ghc, *ghc.name_flags[-1:]), "closures", 100000), *ALLOC,

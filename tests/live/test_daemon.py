@@ -25,7 +25,8 @@ def test_programs_that_come_and_go_are_found_by_time(ghc):
     with daemon(program.name, "-F", 3989, "--rotate", 1, "--label", "team=a b"):
         for scenario in ("shares", "spin"):
             start = time.time()
-            runs.append((ghc.run(program, scenario, 0.8).stdout, ("--since", f"@{start}", "--until", f"@{time.time()}")))
+            runs.append((ghc.run(program, scenario,
+                                 0.8).stdout, ("--since", f"@{start}", "--until", f"@{time.time()}")))
             run([other, "stm", 0.1])
         time.sleep(1.5)
         for output, span in runs:
@@ -45,7 +46,8 @@ def test_pprof_prometheus_and_the_page():
         environment = {**os.environ, "no_proxy": "*", "PPROF_TMPDIR": "."}
         table = run(["go", "tool", "pprof", "-top", "-cum", "-symbolize=none",
                      running.url + "/debug/pprof/profile?seconds=2"], env=environment).stdout
-        assert float(re.search(r"([\d.]+)%  Main.callerA", table)[1]) == pytest.approx(60, abs=8) and "Duration: 2s" in table
+        assert float(re.search(r"([\d.]+)%  Main.callerA", table)[1]) == pytest.approx(
+            60, abs=8) and "Duration: 2s" in table
         allocation = pprof.parse(running.get("/debug/pprof/allocs"))
         assert sum(sample.value[1] for sample in allocation.sample) > 1e8
         assert {"service_name": program.name, "host": socket.gethostname(), "team": "a b"}.items() <= \
@@ -160,7 +162,8 @@ def test_reloading():
         running.wait_for_log("at 199 Hz")
         since = time.time()
         running.wait_for_samples(300)
-        assert (running.metrics()["ghcprof_reloads_total"], running.metrics()["ghcprof_reload_failures_total"]) == (1, 2)
+        assert (running.metrics()["ghcprof_reloads_total"], running.metrics()["ghcprof_reload_failures_total"]) == (1,
+                                                                                                                    2)
     assert {stack[0] for stack in Stacks.of("store", "--since", f"@{since}")} == {second.name}
 
 
@@ -177,8 +180,8 @@ def test_a_service_is_chosen_and_labelled_by_its_cgroup():
         for folder in (group, group.parent, top):
             folder.rmdir()
     profile = pprof.export("store")
-    assert {(labels["service_name"], labels["container"]) for labels in (pprof.labels(profile, sample) for sample in profile.sample)} \
-        == {("shop", "ab12" * 3)}
+    every = [pprof.labels(profile, sample) for sample in profile.sample]
+    assert {(labels["service_name"], labels["container"]) for labels in every} == {("shop", "ab12" * 3)}
     assert Stacks.of("store").share("Main.callerA") > 0.4
 
 

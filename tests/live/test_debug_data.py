@@ -57,10 +57,13 @@ def test_the_wrong_debug_data_is_not_used(program):
 def test_debuginfod_only_when_asked(program):
     port = 8002
     # Older versions of the server listen on every address, so it gets a network of its own with only loopback.
-    script = f"""ip link set lo up; debuginfod -p {port} -d :memory: -F debug >log 2>&1 &
+    script = f"""ip link set lo up; timeout 120 debuginfod -p {port} -d :memory: -F debug >log 2>&1 &
         until debuginfod-find debuginfo {program} >/dev/null 2>&1; do sleep 0.1; rm -rf cache; done; rm -rf cache
         "$@"; kill $!"""
-    environment = {**os.environ, "DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "DEBUGINFOD_CACHE_PATH": f"{Path.cwd()}/cache"}
+    environment = {
+        **os.environ, "DEBUGINFOD_URLS": f"http://127.0.0.1:{port}",
+        "DEBUGINFOD_CACHE_PATH": f"{Path.cwd()}/cache"
+    }
     for flags in ([], ["--debuginfod"]):
         run(["unshare", "--net", "sh", "-c", script, "sh", GHCPROF, "record", *flags, "-o", "r.data", "--", *COMMAND],
             env=environment, timeout=120)

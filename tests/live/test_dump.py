@@ -143,7 +143,8 @@ def test_wall_clock_time_of_a_thread_that_computes_sleeps_and_waits(ghc, way, st
              "compute": stacks.where(lambda stack: not stack[-1].startswith("[")).total() / stacks.total()}
     assert found == pytest.approx(truth(recording.output), abs=0.05)
     if not strip:
-        assert {name: stacks.share("Main." + name) for name in found} == pytest.approx(truth(recording.output), abs=0.05)
+        assert {name: stacks.share("Main." + name)
+                for name in found} == pytest.approx(truth(recording.output), abs=0.05)
     assert not any(stack[-1].startswith("[wait") for stack in recording.stacks())
     assert stacks.share("[incomplete]") < 0.05
 

@@ -55,8 +55,9 @@ def test_speedscope(recording):
         driver.get(f"{page.as_uri()}#localProfilePath={Path('profile.js').absolute()}")
         wait_for(driver, "document.title.includes(' - speedscope')")
         driver.find_element(By.TAG_NAME, "body").send_keys("3")
-        cells = wait_for(driver, "(rows => rows.length > 5 && rows)([...document.querySelectorAll('tr')]"
-                                 ".map(row => [...row.cells].map(cell => cell.textContent)).filter(row => row[0]?.includes('%')))")
+        cells = wait_for(
+            driver, "(rows => rows.length > 5 && rows)([...document.querySelectorAll('tr')]"
+            ".map(row => [...row.cells].map(cell => cell.textContent)).filter(row => row[0]?.includes('%')))")
     thread = re.search(r"os-thread:(\d+)", profile["name"])[1]
     expected = report_json(recording.path, "--os-thread", thread, "--process", "ghc*", "--limit", 3)
     assert expected["samples"] == len(profile["samples"])
@@ -71,13 +72,15 @@ def test_speedscope(recording):
 def test_flamegraph_pl(recording):
     ghcprof("report", recording.path, "-o", "profile.folded")
     script = next(Path("/usr").glob("**/flamegraph.pl"), None) if not shutil.which("flamegraph.pl") else "flamegraph.pl"
-    titles = re.findall(r"<title>(.*?) \(([\d,]+) samples", run(["perl", script, "--minwidth", 0, "profile.folded"]).stdout)
+    titles = re.findall(r"<title>(.*?) \(([\d,]+) samples",
+                        run(["perl", script, "--minwidth", 0, "profile.folded"]).stdout)
     totals = {}
     for name, count in titles:
         totals[name] = totals.get(name, 0) + int(count.replace(",", ""))
     assert totals["all"] == recording.json["samples"]
     for row in top_rows(recording, count=3):
-        assert totals[row["name"]] == sum(count * stack.count(row["name"]) for stack, count in recording.stacks().items())
+        assert totals[row["name"]] == sum(count * stack.count(row["name"])
+                                          for stack, count in recording.stacks().items())
 
 
 def test_questions_agree_with_the_stacks(recording):
@@ -85,7 +88,8 @@ def test_questions_agree_with_the_stacks(recording):
     focused = recording.stacks("--focus", slow)
     assert focused.total() == stacks.under(slow).total() == stacks.total() - recording.stacks("--ignore", slow).total()
     hidden = recording.stacks("--hide", "SlowPlugin")
-    assert hidden.total() == stacks.total() and not any(frame.startswith("SlowPlugin.") for stack in hidden for frame in stack)
+    assert hidden.total() == stacks.total() and not any(
+        frame.startswith("SlowPlugin.") for stack in hidden for frame in stack)
     assert recording.stacks("--callers", slow).total() == focused.total()
     assert {stack[0] for stack in recording.stacks("--invert")} == {stack[-1] for stack in stacks}
     assert all(len(set(stack[1:])) == len(stack[1:]) for stack in recording.stacks("--fold-recursion"))
@@ -122,7 +126,8 @@ def test_a_hostile_label_stays_text():
     assert "label:a:b?[2J?<i>_7" in {stack[1] for stack in recording.stacks("--split", "label")}
 
 
-@pytest.mark.parametrize("text", [b"\xef\xbb\xbfa;b 3\r\n\r\na;c 1\r\n", "a;b 3\na;c 1".encode("utf-16"), b"a;b\t3 \n\na;c  1"],
+@pytest.mark.parametrize("text",
+                         [b"\xef\xbb\xbfa;b 3\r\n\r\na;c 1\r\n", "a;b 3\na;c 1".encode("utf-16"), b"a;b\t3 \n\na;c  1"],
                          ids=["BOM", "UTF-16", "spaces"])
 def test_folded_files_as_people_save_them(text):
     Path("in.folded").write_bytes(text)

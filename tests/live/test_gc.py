@@ -11,7 +11,10 @@ STATISTICS = ("+RTS", "-s", "-RTS")
 
 
 def assert_gc_share(recording, process):
-    figures = {name: float(value) for name, value in re.findall(r"^ +(GC|Total) +time +([\d.]+)s", recording.output, re.M)}
+    figures = {
+        name: float(value)
+        for name, value in re.findall(r"^ +(GC|Total) +time +([\d.]+)s", recording.output, re.M)
+    }
     summary = report_json(recording.path, "--process", process)
     assert_close(summary["split"], {"gc": figures["GC"] / figures["Total"]})
     recording.assert_complete()

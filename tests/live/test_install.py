@@ -50,15 +50,18 @@ def test_the_package_in_a_clean_root():
     build_in(compilers.GHC_9_0, source, "deb")
     package = next(source.glob("build/*.deb"))
     listing = run(["dpkg-deb", "-c", package]).stdout
-    assert all(part in listing for part in ("man1/ghcprof-record.1.gz", "completions/ghcprof", "_ghcprof", "ghcprof.service"))
+    assert all(part in listing
+               for part in ("man1/ghcprof-record.1.gz", "completions/ghcprof", "_ghcprof", "ghcprof.service"))
     clean = compilers.CACHE / "roots" / f"clean-{os.getpid()}"
     try:
         run([ROOT / "tests/tools/make-root", "bookworm", clean])
         inside = [ROOT / "tests/tools/in-root", clean]
         run([*inside, "sh", "-c", f"apt-get update -qq && apt-get install -y -qq --no-install-recommends {package}"])
         assert_records(*inside, "ghcprof")
-        assert "recording into" in run([*inside, "timeout", 2, "ghcprof", "daemon", "--dir", root, "--name", "nothing", "--listen", 0,
-                                        "--push", "http://127.0.0.1:1"], status=124).stderr
+        assert "recording into" in run([
+            *inside, "timeout", 2, "ghcprof", "daemon", "--dir", root, "--name", "nothing", "--listen", 0, "--push",
+            "http://127.0.0.1:1"
+        ], status=124).stderr
     finally:
         run(["rm", "-rf", "--one-file-system", clean, f"{clean}.log"])
 
@@ -96,7 +99,8 @@ def test_the_version_and_a_mistyped_command():
 @pytest.mark.parametrize("words, expected", [(["re"], "record report"), (["record", "--alloc"], "--alloc-every"),
                                              (["report", "--by", "p"], "package")])
 def test_completions(words, expected):
-    script = f'. {ROOT}/packaging/completions/ghcprof.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _ghcprof "$1"; echo "${{COMPREPLY[*]}}"'
+    script = f""". {ROOT}/packaging/completions/ghcprof.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        _ghcprof "$1"; echo "${{COMPREPLY[*]}}" """
     assert run(["bash", "-c", script, "bash", GHCPROF, *words]).stdout.strip() == expected
     script = f"""words=("$@"); CURRENT=$#; PREFIX=$words[-1]
         compadd() {{ print -- ${{(M)@:#$PREFIX*}} }}; _describe() {{ compadd ${{${{(P)2}}%%:*}} }}

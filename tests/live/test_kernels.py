@@ -16,7 +16,8 @@ INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
 echo "release $(uname -r)"
-for arguments in "-- /shares ffi 0.5" "-a -e cpu,wall -- /shares ffi 0.5" "-e alloc --count Main.allocMap -- /shares alloc 1"; do
+for arguments in "-- /shares ffi 0.5" "-a -e cpu,wall -- /shares ffi 0.5" \
+    "-e alloc --count Main.allocMap -- /shares alloc 1"; do
     /ghcprof record -o /r.data $arguments || GHCPROF_BPF_LOG=1 /ghcprof record $arguments 2>&1 | tail -n 60
     echo "begin $(base64 -w0 /r.data) end"
 done

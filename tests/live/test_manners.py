@@ -104,7 +104,9 @@ def test_on_a_terminal_it_shows_progress_and_ctrl_c_reaches_the_command():
     terminal, theirs = pty.openpty()
     command = ["setsid", "--ctty", "sh", "-c", 'stty rows 40 cols 120; exec "$@"', "sh", GHCPROF, "record", "--",
                "sh", "-c", 'test -t 0 && test -t 1 && exec "$@"', "sh", *shares(100)]
-    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env={**os.environ, "TERM": "xterm"}) as p:
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env={
+            **os.environ, "TERM": "xterm"
+    }) as p:
         os.close(theirs)
         wait_until(lambda: is_recording("ghcprof.data"))
         os.write(terminal, b"\x03")

@@ -84,7 +84,8 @@ def test_every_entry_agrees_with_the_eventlog(ghc):
 def test_the_info_table_map_alone_names_the_users_code(ghc):
     driver = HAXML.build(ghc, IPE) / "driver"
     run(["strip", driver, "-o", "stripped"])
-    counts = pprof.leaf_addresses(pprof.export(launch(ghc.command("./stripped", HAXML.rounds), *DENSE).path), "stripped")
+    counts = pprof.leaf_addresses(pprof.export(launch(ghc.command("./stripped", HAXML.rounds), *DENSE).path),
+                                  "stripped")
     names, package_at = symbols("stripped", counts), linked_packages(driver.parent)
     own = Counter({address: count for address, count in counts.items() if package_at(address) in ("HaXml", "main")})
     share("unmarked", own, lambda address: sure(names[address]))
@@ -108,7 +109,9 @@ def test_names_recovered_from_a_stripped_library_are_right(library):
     module = functools.cache(lambda name: stg.Module(folder, name))
     share("coverage", counts, lambda address: sure(found[address]))
     share("coverage with -g", counts, lambda address: sure(truth[address]))
-    judged = Counter({address: count for address, count in counts.items() if sure(found[address]) and sure(truth[address])})
+    judged = Counter(
+        {address: count
+         for address, count in counts.items() if sure(found[address]) and sure(truth[address])})
     share("the same as with -g", judged, lambda address: top_level(found[address]) == top_level(truth[address]))
     wrong = Counter()
     for address, count in judged.items():
@@ -117,7 +120,8 @@ def test_names_recovered_from_a_stripped_library_are_right(library):
             hosts = module(true["module"]).functions_of(true["raw"][len(true["module"]) + 1:])
             wrong[found[address]["name"], true["name"], true["raw"], tuple(hosts)] += count * (hosts != {name[0]})
     print(f"right: {100 - 100 * wrong.total() / judged.total():.1f}% of {judged.total()} samples")
-    assert judged.total() > 300 and wrong.total() <= 0.01 * judged.total(), "\n".join(map(str, (+wrong).most_common(20)))
+    assert judged.total() > 300 and wrong.total() <= 0.01 * judged.total(), "\n".join(map(
+        str, (+wrong).most_common(20)))
 
 
 def test_coverage_of_stock_ghc(ghc):
@@ -132,13 +136,17 @@ def test_coverage_of_stock_ghc(ghc):
     share("function, unmarked", counts, lambda number: not re.search("^~|<0x", rows[number]["name"]))
     share("function or under, unmarked", counts, lambda number: not re.search("^~|<0x[0-9a-f]+>", rows[number]["name"]))
     assert share("function, with guesses", counts, lambda number: "<0x" not in rows[number]["name"]) >= 0.65
-    assert share("function or under, with guesses", counts, lambda number: not re.search("<0x[0-9a-f]+>", rows[number]["name"])) >= 0.8
+    assert share("function or under, with guesses", counts,
+                 lambda number: not re.search("<0x[0-9a-f]+>", rows[number]["name"])) >= 0.8
 
 
 def linked_packages(folder):
     """From the linker's own map: a function from an address to its package."""
-    pieces = sorted((int(start, 16), int(size, 16), archive) for start, size, archive in re.findall(
-        r"^ \.text\S*\s+0x(\w+) +0x(\w+) (\S+)", (folder / "link.map").read_text(), re.M) if int(size, 16) and int(start, 16))
+    pieces = sorted(
+        (int(start, 16), int(size, 16), archive)
+        for start, size, archive in re.findall(r"^ \.text\S*\s+0x(\w+) +0x(\w+) (\S+)", (folder /
+                                                                                         "link.map").read_text(), re.M)
+        if int(size, 16) and int(start, 16))
 
     def package_at(address):
         start, size, archive = pieces[bisect.bisect(pieces, (address + 1,)) - 1]
@@ -151,11 +159,13 @@ def linked_packages(folder):
 def test_a_fully_stripped_executable_is_placed_in_its_packages(ghc):
     folder = HAXML.build(ghc, "")
     run(["strip", folder / "driver", "-o", "stripped"])
-    counts = pprof.leaf_addresses(pprof.export(launch(ghc.command("./stripped", HAXML.rounds), *DENSE).path), "stripped")
+    counts = pprof.leaf_addresses(pprof.export(launch(ghc.command("./stripped", HAXML.rounds), *DENSE).path),
+                                  "stripped")
     names, package_at = symbols("stripped", counts), linked_packages(folder)
     counts = Counter({address: count for address, count in counts.items() if package_at(address) != "rts"})
     assert len(set(map(package_at, counts))) >= 5
-    assert share("right package", counts, lambda address: (names[address]["package"] or "").lstrip("~") == package_at(address)) >= 0.9
+    assert share("right package", counts, lambda address:
+                 (names[address]["package"] or "").lstrip("~") == package_at(address)) >= 0.9
     assert not any(sure(names[address]) and names[address]["evidence"] != "constructor" for address in counts)
 
 
@@ -163,7 +173,8 @@ def test_pandoc_reads_by_package():
     recording = launch(compilers.pandoc_command())
     rows = report_json(recording.path, "--by", "package", "--limit", 0)["functions"]
     assert {"~pandoc", "~parsec", "~text", "rts"} <= {row["name"] for row in rows[:12]}
-    assert sum(row["self_samples"] for row in rows if row["name"].startswith("pandoc")) < 0.1 * recording.json["samples"]
+    assert sum(row["self_samples"]
+               for row in rows if row["name"].startswith("pandoc")) < 0.1 * recording.json["samples"]
 
 
 @pytest.mark.parametrize("form", ipe_files.FORMATS)
@@ -175,7 +186,8 @@ def test_each_ipe_format(form):
         for number in range(5):
             table, label, file, span = ipe_files.fields(module, number)
             symbol = found[ipe_files.entry_address(5 * module + number)]
-            assert (symbol["name"], symbol["type"], symbol["ipe"]["table_name"]) == (f"M{module}.{label}", "Int -> Int", table)
+            assert (symbol["name"], symbol["type"], symbol["ipe"]["table_name"]) == (f"M{module}.{label}", "Int -> Int",
+                                                                                     table)
             assert span_text(symbol["span"]) == f"{file}:{span}"
 
 
@@ -189,8 +201,9 @@ def test_a_function_has_one_name_from_any_evidence(ghc, flags):
 
 
 def test_cpp_rust_and_plt_names():
-    Path("native.s").write_text("".join(f".globl {name}\n.type {name},@function\n{name}: call puts@PLT\nret\n.size {name},6\n"
-                                        for name in ("_ZN3geo5Shape4areaEv", "_ZN4core3fmt5write17h0123456789abcdefE")))
+    Path("native.s").write_text("".join(
+        f".globl {name}\n.type {name},@function\n{name}: call puts@PLT\nret\n.size {name},6\n"
+        for name in ("_ZN3geo5Shape4areaEv", "_ZN4core3fmt5write17h0123456789abcdefE")))
     run(["gcc", "-shared", "native.s", "-o", "native.so"])
     stub = int(re.search(r"call +(\w+) <puts@plt>", run(["objdump", "-d", "native.so"]).stdout)[1], 16)
     names = {symbol["name"] for symbol in (symbols("native.so") | symbols("native.so", [stub])).values()}

@@ -27,7 +27,8 @@ def as_home_module(ghc, flag, mode):
     sources = [compilers.WORKLOADS / name for name in ("SlowPlugin.hs", "truth.c")]
     shutil.copytree(compilers.cached((ghc.series, flags), sources, build), ".", dirs_exist_ok=True)
     target = ghc.run(compilers.WORKLOADS / "gen-inputs.sh", "haskell", 200).stdout
-    Path("Target.hs").write_text(f"{{-# OPTIONS_GHC -fplugin=SlowPlugin -fplugin-opt=SlowPlugin:{mode} -O0 #-}}\n{target}")
+    Path("Target.hs").write_text(
+        f"{{-# OPTIONS_GHC -fplugin=SlowPlugin -fplugin-opt=SlowPlugin:{mode} -O0 #-}}\n{target}")
     return ghc.command("ghc", *flags, "--make", "-no-link", "Target.hs", "truth.o")
 
 

@@ -59,9 +59,14 @@ def test_a_stepped_clock():
     """libfaketime steps the wall clock for the daemon alone."""
     program, offset = own_program(), Path("offset").absolute()
     offset.write_text("+0\n")
-    environment = {"LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))), "NO_FAKE_STAT": "1",
-                   "FAKETIME_TIMESTAMP_FILE": str(offset), "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-                   "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    environment = {
+        "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
+        "NO_FAKE_STAT": "1",
+        "FAKETIME_TIMESTAMP_FILE": str(offset),
+        "FAKETIME_NO_CACHE": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "ASAN_OPTIONS": "verify_asan_link_order=0"
+    }
     with Pyroscope() as server:
         with daemon(program.name, *pushing(server), environment=environment) as running, \
                 started([program, "shares", FOREVER]):
@@ -79,7 +84,8 @@ def test_what_is_too_old_is_not_sent():
     program = own_program()
     with Pyroscope() as server:
         server.mode = "down"
-        with daemon(program.name, *pushing(server), "--push-max-age", 3) as running, started([program, "shares", FOREVER]):
+        with daemon(program.name, *pushing(server), "--push-max-age",
+                    3) as running, started([program, "shares", FOREVER]):
             wait_until(lambda: running.metrics()['ghcprof_push_profiles_total{outcome="expired"}'] >= 2)
             server.mode, since = "ok", time.time()
             wait_until(server.samples)
@@ -112,6 +118,7 @@ def test_tls_credentials_tenant_and_labels(secret, header):
         assert not server.requests
         with daemon(program.name, *flags, "--push-ca", "certificate.pem") as running:
             wait_until(server.samples)
-    assert all((headers["Authorization"], headers["X-Scope-OrgID"]) == (header, "team-1") for _, headers in server.requests)
+    assert all(
+        (headers["Authorization"], headers["X-Scope-OrgID"]) == (header, "team-1") for _, headers in server.requests)
     assert all({("region", "eu"), ("service_name", program.name)} <= set(labels) for labels, _ in server.profiles)
     assert "sesame" not in running.log.read_text()

@@ -61,12 +61,14 @@ def own_code(pid):
 @pytest.mark.parametrize("mode", MODES, ids=" ".join)
 def test_a_hundred_kills_leave_nothing_behind(mode):
     program, chance = own_program(GHC.program(["Waiting.hs"], "-g", "-threaded")), random.Random(3)
-    bpftool = shutil.which("bpftool", path=os.pathsep.join([*map(str, Path("/usr/lib/linux-tools").glob("*")), "/usr/sbin"]))
+    bpftool = shutil.which("bpftool",
+                           path=os.pathsep.join([*map(str,
+                                                      Path("/usr/lib/linux-tools").glob("*")), "/usr/sbin"]))
     with started([program, "states"], stdin=subprocess.PIPE) as target:
         list(iter(target.stdout.readline, "ready\n"))
         code, programs, children = own_code(target.pid), set(), []
-        aim = ("--name", program.name) if mode[0] == "daemon" else ("-o", os.devnull, "-f", "json") if "-a" in mode else \
-            ("-p", target.pid)
+        aim = ("--name", program.name) if mode[0] == "daemon" else \
+            ("-o", os.devnull, "-f", "json") if "-a" in mode else ("-p", target.pid)
         for _ in range(100):
             with started([GHCPROF, *mode, *aim], stderr=subprocess.DEVNULL) as tool:
                 time.sleep(chance.uniform(0, 0.02 if mode[0] == "dump" else 0.25))
@@ -101,7 +103,8 @@ def test_fake_haskell_registers_over_cyclic_and_garbage_stacks(events):
     with started([program]) as process:
         wait_for_runtime(process.pid)
         for _ in range(20):
-            assert ghcprof("dump", "-p", process.pid, "--timeout", 0.05, status=None, preexec_fn=capped).returncode in (0, 1)
+            assert ghcprof("dump", "-p", process.pid, "--timeout", 0.05, status=None,
+                           preexec_fn=capped).returncode in (0, 1)
 
 
 def test_a_library_truncated_while_it_is_read():
@@ -160,7 +163,8 @@ deep :: Word64 -> Int -> Word64
 deep s 0 = fromIntegral (length (show (3 ^ 5000000 + toInteger s)))
 deep s n = deep s (n - 1) * s + 1
 main = readLn >>= \\s -> print (deep s 100)""")
-    recording = launch([GHC.program([Path("Secret.hs").absolute()], "-g")], "-e", "cpu,alloc,wall", input=str(0x1122334455667788))
+    recording = launch([GHC.program([Path("Secret.hs").absolute()], "-g")], "-e", "cpu,alloc,wall",
+                       input=str(0x1122334455667788))
     data = recording.path.read_bytes()
     frames = re.split(rb"(?=\x28\xb5\x2f\xfd)", data)[1:]
     plain = b"".join(subprocess.run(["zstd", "-dc"], input=frame, capture_output=True).stdout for frame in frames)

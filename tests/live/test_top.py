@@ -161,7 +161,8 @@ def test_a_signal_restores_the_terminal(tmux, number, status):
 
 
 def test_a_command_keeps_its_output_and_status(tmux):
-    start_top(tmux, "--", "sh", "-c", 'echo "early $((1 + 1))"; until [ -e go ]; do sleep 0.1; done; echo late >&2; exit 7')
+    start_top(tmux, "--", "sh", "-c",
+              'echo "early $((1 + 1))"; until [ -e go ]; do sleep 0.1; done; echo late >&2; exit 7')
     assert "early 2" not in tmux.wait_for("Last [2-9] s")
     tmux.press("q")
     assert "waiting for sh" in tmux.wait_for("^early 2$")

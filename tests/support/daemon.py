@@ -44,7 +44,11 @@ class Daemon:
         return body
 
     def metrics(self):
-        return {name: float(value) for name, value in re.findall(r"^(ghcprof\S+) (\S+)$", self.get("/metrics").decode(), re.M)}
+        return {
+            name: float(value)
+            for name, value in re.findall(r"^(ghcprof\S+) (\S+)$",
+                                          self.get("/metrics").decode(), re.M)
+        }
 
     def samples(self):
         return self.metrics()['ghcprof_samples_total{event="cpu"}']

@@ -39,8 +39,9 @@ def module_node(data, form, module, first, count):
     for number in range(count):
         table, label, file, span = fields(module, number)
         start = [text(table), 14 if form.startswith(("9.10", "section")) else description, kind, text(label)]
-        rows.append(start + ([name, text(f"{file}:{span}")] if form in ("9.2", "9.4") else
-                             [name, text(file), text(span), 0] if form[:3] in ("9.6", "9.8") else [text(file), text(span)]))
+        rows.append(start + ([name, text(f"{file}:{span}")] if form in
+                             ("9.2", "9.4") else [name, text(file), text(span), 0] if form[:3] in
+                             ("9.6", "9.8") else [text(file), text(span)]))
     pointers = [entry_address(first + number) for number in range(count)]
     if form == "9.2":
         base = data.add(strings)
@@ -52,11 +53,14 @@ def module_node(data, form, module, first, count):
     else:
         blocks = [b"".join(array.array("I", row).tobytes() for row in rows), bytes(strings)]
         compressed, sectioned = form.endswith("zstd"), form.startswith("section")
-        entries, texts = (data.add(MAGIC * sectioned + (subprocess.check_output("zstd", input=block) if compressed else block))
+        entries, texts = (data.add(MAGIC * sectioned +
+                                   (subprocess.check_output("zstd", input=block) if compressed else block))
                           for block in blocks)
-        data.add(bytes(8 * sectioned) + struct.pack("<8Q", 0, compressed, count, data.add(array.array("Q", pointers).tobytes()),
-                                                    entries, len(blocks[0]), texts, len(strings)) +
-                 (b"" if form.startswith("9.8") else struct.pack("<II", unit, name)))
+        data.add(
+            bytes(8 * sectioned) +
+            struct.pack("<8Q", 0, compressed, count, data.add(array.array("Q", pointers).tobytes()), entries,
+                        len(blocks[0]), texts, len(strings)) +
+            (b"" if form.startswith("9.8") else struct.pack("<II", unit, name)))
 
 
 def write(path, form, modules, count):
@@ -65,7 +69,8 @@ def write(path, form, modules, count):
     for module in range(modules):
         module_node(data, form, module, module * count, count)
     code = FUNCTION * (modules * count)
-    header = struct.pack("<4s5B7xHHIQQQIHHHHHH", b"\x7fELF", 2, 1, 1, 0, 0, 2, 62, 1, TEXT, 64, 0, 0, 64, 56, 2, 64, 0, 0)
+    header = struct.pack("<4s5B7xHHIQQQIHHHHHH", b"\x7fELF", 2, 1, 1, 0, 0, 2, 62, 1, TEXT, 64, 0, 0, 64, 56, 2, 64, 0,
+                         0)
     header += struct.pack("<IIQQQQQQ", 1, 5, 256, TEXT, TEXT, len(code), len(code), 8)
     header += struct.pack("<IIQQQQQQ", 1, 6, 256 + len(code), DATA, DATA, len(data), len(data), 8)
     Path(path).write_bytes(header.ljust(256, b"\0") + code + data)

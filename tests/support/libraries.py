@@ -47,10 +47,11 @@ class Library:
             shutil.copy(next(folder.glob("dist-newstyle/**/x/driver/build/driver/driver")), folder)
             for library in folder.glob(f"dist-newstyle/**/libHS{self.name}-*.so"):
                 (folder / "library.so").symlink_to(library)
-        return compilers.cached((self.name, ghc.series, flags, dynamic), [compilers.WORKLOADS / "libraries" / self.driver],
-                                make)
+
+        return compilers.cached((self.name, ghc.series, flags, dynamic),
+                                [compilers.WORKLOADS / "libraries" / self.driver], make)
 
 
 HAXML = Library("HaXml", "haxml", ("libghc-polyparse-dev", "libghc-random-dev"), "Xml.hs", 400)
-HXT = Library("hxt", "haskell-hxt", ("libghc-hxt-regex-xmlschema-dev", "libghc-hxt-unicode-dev", "libghc-network-uri-dev"),
-              "Arrows.hs", 500)
+HXT = Library("hxt", "haskell-hxt",
+              ("libghc-hxt-regex-xmlschema-dev", "libghc-hxt-unicode-dev", "libghc-network-uri-dev"), "Arrows.hs", 500)

@@ -22,7 +22,8 @@ class Module:
         if "$c" in binder:
             return re.sub(r"(?<=[a-z])\d*(_r\w+)?$", "", binder.split("$c")[-1])
         name = re.sub(r"^(\$[ws])*|_.*", "", binder)
-        return name if name and re.search(rf"^{re.escape(name)}[\s,]|\({re.escape(name)}\).*::", self.source, re.M) else None
+        return name if name and re.search(rf"^{re.escape(name)}[\s,]|\({re.escape(name)}\).*::", self.source,
+                                          re.M) else None
 
     def functions_of(self, raw):
         """`raw` is a top-level binder or a unique. A made-up binding belongs to those that use it."""

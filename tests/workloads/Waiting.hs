@@ -1,3 +1,4 @@
+{-# LANGUAGE LambdaCase #-}
 -- | Threads that wait in known ways.
 --
 -- > waiting states         one or more threads in each state, and one that allocates until standard input ends
@@ -158,7 +159,7 @@ phases rounds = do
     printf "truth %s %.4f\n" name (seconds / sum totals)
 
 main :: IO ()
-main = getArgs >>= \arguments -> case arguments of
+main = getArgs >>= \case
   ["states"] -> whileAllocating states
   ["crowd", count] -> whileAllocating (newEmptyMVar >>= replicateM_ (read count) . start "mvar" "onMVar" . onMVar)
   ["phases", rounds] -> phases (read rounds)
