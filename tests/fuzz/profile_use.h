@@ -12,5 +12,5 @@ static inline void render_profile(const struct profile *profile, size_t choice)
     SCOPED_FILE FILE *nowhere = fopen("/dev/null", "w");
     SCOPED_ERROR struct error *error = format_by_name(names[choice % 8], &format) ?: query_check(&query, profile);
     if (!error && format && nowhere)
-        error = format->render(profile, &query, nowhere);
+        error_destroy(format->render(profile, &query, nowhere));
 }

@@ -49,7 +49,7 @@ void impersonate(void)
 {
     StgRegTable *base = (StgRegTable *)((char *)rts_unsafeGetMyCapability() + BASE_REGISTER_OFFSET);
     StgTSO *thread = base->rCurrentTSO, saved = *thread;
-    StgStack *chunk = calloc(WORDS + 8, sizeof(StgWord));
+    StgStack *chunk = calloc(1, sizeof(StgStack) + (WORDS + 8) * sizeof(StgWord));
     for (int round = 0; round < ROUNDS; round++) {
         forge(thread, chunk, round);
         spin_with(chunk->sp, chunk->stack + RESERVED_STACK_WORDS, base, 8000000);

@@ -9,12 +9,12 @@
 #include <sys/utsname.h>
 
 const struct needed_capability preflight_capabilities[] = {
-    {CAP_BPF, "CAP_BPF", "loading the sampler", true},
-    {CAP_PERFMON, "CAP_PERFMON", "the sampling timer, and reading the target's stack", true},
-    {CAP_SYS_PTRACE, "CAP_SYS_PTRACE", "the mappings and memory of other users' processes", false},
-    {CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH", "other users' executables and libraries", false},
-    {CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE", "libraries that were deleted or replaced", false},
-    {CAP_SYS_ADMIN, "CAP_SYS_ADMIN", "the probes of -e alloc and --count, and perf_event_paranoid above 2", false},
+    {"CAP_BPF", "loading the sampler", CAP_BPF, true},
+    {"CAP_PERFMON", "the sampling timer, and reading the target's stack", CAP_PERFMON, true},
+    {"CAP_SYS_PTRACE", "the mappings and memory of other users' processes", CAP_SYS_PTRACE, false},
+    {"CAP_DAC_READ_SEARCH", "other users' executables and libraries", CAP_DAC_READ_SEARCH, false},
+    {"CAP_CHECKPOINT_RESTORE", "libraries that were deleted or replaced", CAP_CHECKPOINT_RESTORE, false},
+    {"CAP_SYS_ADMIN", "the probes of -e alloc and --count, and perf_event_paranoid above 2", CAP_SYS_ADMIN, false},
 };
 const size_t preflight_capability_count = ARRAY_LENGTH(preflight_capabilities);
 

@@ -7,8 +7,8 @@
 #include <stddef.h>
 
 struct needed_capability {
-    int number;
     const char *name, *purpose;
+    int number;
     bool essential; /* without it nothing can be recorded */
 };
 

@@ -175,17 +175,14 @@ static struct error *load_side(const struct diff *diff, enum side side, struct q
 
 typedef struct error *comparison_writer(const struct comparison *comparison, FILE *out);
 
-static struct error *find_writer(const char *name, comparison_writer **write)
+static comparison_writer *find_writer(const char *name)
 {
     const struct format *format = NULL;
     error_destroy(format_by_name(name, &format));
-    *write = !strcmp(name, "text")       ? comparison_write_text
-             : !strcmp(name, "markdown") ? comparison_write_markdown
-             : format                    ? format->render_comparison
-                                         : NULL;
-    if (!*write)
-        return error_create(ERROR_USAGE, "diff writes text, markdown, json, folded, svg or html, not '%s'", name);
-    return NULL;
+    return !strcmp(name, "text")       ? comparison_write_text
+           : !strcmp(name, "markdown") ? comparison_write_markdown
+           : format                    ? format->render_comparison
+                                       : NULL;
 }
 
 static void warn_of_comparison(const struct comparison *comparison)
@@ -197,9 +194,11 @@ static void warn_of_comparison(const struct comparison *comparison)
 
 static struct error *diff_profiles(const struct diff *diff, struct output_file *output, bool *exceeded)
 {
-    comparison_writer *write;
+    comparison_writer *write = find_writer(diff->format);
+    if (!write)
+        return error_create(ERROR_USAGE, "diff writes text, markdown, json, folded, svg or html, not '%s'",
+                            diff->format);
     double limit_percent = 0;
-    TRY(find_writer(diff->format, &write));
     VEC_FOR_EACH (limit, &diff->limits)
         TRY(query_parse_percent("--fail-above", *limit, &limit_percent));
 

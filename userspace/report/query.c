@@ -177,7 +177,7 @@ struct error *query_set(struct query *query, const char *name, const char *value
             return error_create(ERROR_USAGE, "%s needs a value", option);
         if (options[i].terms)
             return add_term(option, value, options[i].terms);
-        return options[i].numbers ? add_numbers(option, value, options[i].numbers) : options[i].set(query, value);
+        return options[i].set ? options[i].set(query, value) : add_numbers(option, value, options[i].numbers);
     }
     return error_create(ERROR_USAGE, "there is no option %s", option);
 }

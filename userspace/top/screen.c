@@ -113,7 +113,7 @@ static void draw_table(struct screen *screen)
         screen->first_row = screen->cursor + 1 - rows;
 
     put_line(TABLE_TOP - 1, A_BOLD, sheet->heading);
-    if (!count) {
+    if (!count || !sheet->rows.items) {
         put_line(TABLE_TOP, A_DIM, sheet->when_empty);
         return;
     }

@@ -91,7 +91,7 @@ void hot_lines_read_text(struct hot_lines *lines, const struct profile *profile)
         read_source(profile, &invoker, hottest.items[first], &file);
         for (; next < hottest.count && !compare_files(&hottest.items[first], &hottest.items[next]); next++) {
             uint32_t number = hottest.items[next]->location->name.line;
-            if (number <= file.text.lines.count)
+            if (number && number <= file.text.lines.count)
                 hottest.items[next]->text = excerpt(file.text.lines.items[number - 1].text);
         }
     }
