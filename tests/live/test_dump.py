@@ -68,7 +68,8 @@ def test_every_thread_is_listed_200_times(ghc, way, strip):
     ("-threaded", "-c", 2), ("-dynamic", "-A64k", 0), ("-prof", "-A1m", 0), ("-debug", "-A1m", 0)])
 def test_other_runtimes_and_collectors(ghc, way, rts, managers):
     with waiting(ghc.command(program(ghc, (way,)), "states", "+RTS", rts)) as (process, expected):
-        for _ in range(20):
+        # Few dumps fall inside a concurrent mark.
+        for _ in range(200 if rts == "-xn" else 20):
             assert_lists(dump(process.pid), expected, managers, True, ghc.has_ipe)
 
 

@@ -5,6 +5,7 @@
 enum {
     /* The runtime is linked last, so its variables end the zeroed data. */
     MAX_VARIABLE_BYTES = 4 << 20,
+    MAX_INITIALISED_BYTES = 1 << 20, /* likewise at the end of the other data */
     MAX_GENERATION_BYTES = 1024,
     HEAP_ADDRESS_BITS = 41, /* the heap is a terabyte in one piece */
 };
@@ -23,6 +24,8 @@ void census_init(struct census *census, pid_t pid, const struct file_info *file,
         census->variables_end = (load_bias + segment->address + segment->memory_bytes) & ~7ULL;
         census->variables_start =
             census->variables_end - MIN((segment->memory_bytes - segment->file_bytes) & ~7ULL, MAX_VARIABLE_BYTES);
+        census->initialised_end = (load_bias + segment->address + segment->file_bytes) & ~7ULL;
+        census->initialised_start = census->initialised_end - MIN(segment->file_bytes & ~7ULL, MAX_INITIALISED_BYTES);
     }
 }
 
@@ -212,8 +215,9 @@ static bool is_non_moving_thread(struct remote *remote, uint64_t address)
 }
 
 /*
- * While the non-moving collector marks, beside the program, the old threads hang from its private variables. Any
- * pointer to a thread in that heap is to a real one, as nothing there is ever copied.
+ * While the non-moving collector marks, beside the program, the old threads hang from its private variables, which
+ * start as empty lists and so are not among the zeroed data. Any pointer to a thread in that heap is to a real one, as
+ * nothing there is ever copied.
  */
 static void list_marking(struct census *census)
 {
@@ -223,7 +227,7 @@ static void list_marking(struct census *census)
     if (!remote_word(remote, census->capabilities.items[0] + RTS_CAP_CURRENT_NURSERY, &nursery))
         return;
     SCOPED_MAP struct map seen = {0};
-    for (uint64_t at = census->variables_start; at < census->variables_end; at += sizeof(link)) {
+    for (uint64_t at = census->initialised_start; at < census->initialised_end; at += sizeof(link)) {
         if (!remote_word(remote, at, &link) || (link ^ nursery) >> HEAP_ADDRESS_BITS ||
             !is_non_moving_thread(remote, link))
             continue;

@@ -28,6 +28,7 @@ struct census {
     struct remote remote;
     pid_t pid;
     uint64_t main_capability, variables_start, variables_end; /* runtime addresses */
+    uint64_t initialised_start, initialised_end;
     struct census_generation generations[CENSUS_MAX_GENERATIONS];
     size_t generation_count;          /* 0 until they are found */
     VEC(struct census_entry) marking; /* threads that the non-moving collector has taken off the oldest list */
