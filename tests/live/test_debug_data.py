@@ -57,7 +57,8 @@ def test_the_wrong_debug_data_is_not_used(program):
 def test_debuginfod_only_when_asked(program):
     port = 8002
     # Older versions of the server listen on every address, so it gets a network of its own with only loopback.
-    script = f"""ip link set lo up; timeout 120 debuginfod -p {port} -d :memory: -F debug >log 2>&1 &
+    script = f"""ip link set lo up
+        DEBUGINFOD_URLS= timeout 120 debuginfod -p {port} -d :memory: -F debug >log 2>&1 &
         until debuginfod-find debuginfo {program} >/dev/null 2>&1; do sleep 0.1; rm -rf cache; done; rm -rf cache
         "$@"; kill $!"""
     environment = {
@@ -78,4 +79,4 @@ def test_doctor_on_this_machine_a_file_and_a_process():
         wait_for_runtime(process.pid)
         report = ghcprof("doctor", "-p", process.pid).stdout
     assert "containers" in report and "DWARF" in report
-    assert "not" in ghcprof("doctor", "/bin/true", status=1).stdout
+    assert "holds no GHC runtime" in ghcprof("doctor", "/bin/true", status=1).stdout

@@ -58,8 +58,8 @@ def test_speedscope(recording):
         cells = wait_for(
             driver, "(rows => rows.length > 5 && rows)([...document.querySelectorAll('tr')]"
             ".map(row => [...row.cells].map(cell => cell.textContent)).filter(row => row[0]?.includes('%')))")
-    thread = re.search(r"os-thread:(\d+)", profile["name"])[1]
-    expected = report_json(recording.path, "--os-thread", thread, "--process", "ghc*", "--limit", 3)
+    process, thread = re.fullmatch(r"(\S+) pid:\d+ os-thread:(\d+)", profile["name"]).groups()
+    expected = report_json(recording.path, "--os-thread", thread, "--process", process, "--limit", 3)
     assert expected["samples"] == len(profile["samples"])
     for (total, own, name), row in zip(cells, expected["functions"]):
         shares = [float(re.search(r"\(([\d.]+)%", text)[1]) / 100 for text in (total, own)]

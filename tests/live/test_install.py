@@ -39,7 +39,8 @@ def test_make_install_from_a_clone():
     ghcprof("daemon", "--config", installed / "etc/ghcprof.conf", "--dir", "store", "--check")
     for command in COMMANDS:
         page = run(["man", "--warnings", "-l", installed / f"share/man/man1/ghcprof-{command}.1"])
-        assert f"ghcprof-{command} - " in page.stdout and "EXAMPLES" in page.stdout and "undefined" not in page.stderr
+        assert re.search(rf"ghcprof-{command} +- +\w", page.stdout) and "EXAMPLES" in page.stdout
+        assert "undefined" not in page.stderr
     run([*MAKE, "-C", "moved", "uninstall", "PREFIX=/opt/x", f"DESTDIR={Path.cwd()}/staged"])
     assert [path.name for path in Path("staged").rglob("*") if path.is_file()] == ["ghcprof.conf"]
 

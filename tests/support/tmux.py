@@ -16,7 +16,8 @@ class Tmux:
 
     def __call__(self, *arguments):
         environment = {**os.environ, "LANG": "C.UTF-8"}
-        return run(["tmux", "-S", self.socket, *arguments], env=environment).stdout
+        # A socket's path is limited to about 100 bytes.
+        return run(["tmux", "-S", os.path.relpath(self.socket), *arguments], env=environment).stdout
 
     def __enter__(self):
         return self

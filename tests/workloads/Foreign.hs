@@ -2,7 +2,9 @@
 -- | Workloads that leave Haskell code, with self-measured ground truth.
 --
 -- > foreign SCENARIO ROUNDS
-module Main (main) where
+--
+-- GHC 9.0's DWARF has no name for the two functions that are exported here.
+module Main (main, multiplier, divider) where
 
 import Control.Concurrent
 import Control.Exception

@@ -79,7 +79,7 @@ static struct error *choose(struct subject *subject, const char *wanted)
     enum match best = MATCH_PART_IN_ANY_CASE;
     VEC_FOR_EACH (row, &rows) {
         const struct view_frame *frame = &view->frames.items[row->frame];
-        size_t length;
+        size_t length = 0;
         enum match match = frame->kind == NAME_MARKER ? MATCH_NONE : match_of(frame, unmarked(wanted), &length);
         if (match > best)
             candidates.count = 0;
