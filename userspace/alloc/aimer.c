@@ -57,6 +57,7 @@ struct aimer {
     pthread_t thread;
     atomic_bool stopping;
     VEC(struct capability *) capabilities;
+    struct remote remote; /* the block descriptors read in this step */
     unsigned short random_state[3];
     uint64_t window_start_ns;
 };
@@ -165,13 +166,14 @@ static void renew_points(struct aimer *aimer, struct capability *capability)
 
 static void place_points(struct aimer *aimer, struct capability *capability, uint64_t current_block)
 {
-    struct memory_reader memory = proc_memory_reader(capability->pid);
+    aimer->remote.memory = proc_memory_reader(capability->pid);
+    remote_forget(&aimer->remote);
     struct holder *holder = &capability->holders[0];
     const struct point *nearest = NULL;
     for (size_t i = 0; i < POINTS; i++) {
         struct point *point = &capability->points[i];
         if (!point->placed && point->due_bytes > capability->allocated_bytes)
-            point->placed = nursery_path_find(&capability->path, &memory, current_block,
+            point->placed = nursery_path_find(&capability->path, &aimer->remote, current_block,
                                               point->due_bytes - capability->allocated_bytes, &point->place);
         if (!point->placed) {
             watchpoint_switch_off(&holder->words[i]);
@@ -286,6 +288,7 @@ void aimer_destroy(struct aimer *aimer)
     VEC_FOR_EACH (capability, &aimer->capabilities)
         capability_destroy(*capability);
     VEC_DEINIT(&aimer->capabilities);
+    remote_deinit(&aimer->remote);
     ring_buffer__free(aimer->notices);
     free(aimer);
 }

@@ -1,18 +1,9 @@
 #include "userspace/alloc/nursery.h"
 
-#include <string.h>
-
 enum {
     MAX_CHUNKS = 65536,
     MAX_AHEAD_BYTES = 16 << 20,
-    /* Blocks that the runtime took for itself rejoin the list out of order, so a walk hops between megablocks. */
-    CACHED_TABLES = 8,
-};
-
-struct descriptor_cache {
-    uint64_t megablocks[CACHED_TABLES];
-    unsigned loads;
-    uint8_t tables[CACHED_TABLES][RTS_DESCRIPTOR_TABLE_BYTES];
+    SKIPS_A_WALK = 64, /* the runtime may resize the nursery */
 };
 
 static bool is_descriptor(uint64_t address)
@@ -21,24 +12,9 @@ static bool is_descriptor(uint64_t address)
            address % RTS_MEGABLOCK_BYTES < RTS_DESCRIPTOR_TABLE_BYTES;
 }
 
-static bool read_link(struct descriptor_cache *cache, const struct memory_reader *memory, uint64_t descriptor,
-                      uint64_t *link)
+static bool read_link(struct remote *remote, uint64_t descriptor, uint64_t *link)
 {
-    uint64_t offset = descriptor % RTS_MEGABLOCK_BYTES, megablock = descriptor - offset;
-    if (!is_descriptor(descriptor))
-        return false;
-    unsigned slot = 0;
-    while (slot < cache->loads && cache->megablocks[slot] != megablock)
-        slot++;
-    if (slot == CACHED_TABLES)
-        return memory->read(memory->context, descriptor + RTS_DESCRIPTOR_LINK, sizeof(*link), link);
-    if (slot == cache->loads) {
-        if (!memory->read(memory->context, megablock, RTS_DESCRIPTOR_TABLE_BYTES, cache->tables[slot]))
-            return false;
-        cache->megablocks[cache->loads++] = megablock;
-    }
-    memcpy(link, cache->tables[slot] + offset + RTS_DESCRIPTOR_LINK, sizeof(*link));
-    return true;
+    return is_descriptor(descriptor) && remote_word(remote, descriptor + RTS_DESCRIPTOR_LINK, link);
 }
 
 void nursery_path_observe(struct nursery_path *path, uint64_t nursery)
@@ -48,30 +24,36 @@ void nursery_path_observe(struct nursery_path *path, uint64_t nursery)
     path->nursery = nursery;
 }
 
-bool nursery_path_find(const struct nursery_path *path, const struct memory_reader *memory, uint64_t current,
-                       uint64_t ahead_bytes, struct nursery_place *place)
+bool nursery_path_find(struct nursery_path *path, struct remote *remote, uint64_t current, uint64_t ahead_bytes,
+                       struct nursery_place *place)
 {
-    struct descriptor_cache cache;
-    cache.loads = 0;
-    uint64_t descriptor = current, link;
-    bool wrapped = false;
-    if (ahead_bytes > MAX_AHEAD_BYTES || !read_link(&cache, memory, descriptor, &link))
+    if (ahead_bytes > MAX_AHEAD_BYTES ||
+        (path->lap_bytes && ahead_bytes >= path->lap_bytes && ++path->skips % SKIPS_A_WALK))
         return false;
-    for (; ahead_bytes >= RTS_BLOCK_BYTES; ahead_bytes -= RTS_BLOCK_BYTES) {
+    uint64_t descriptor = current, link, walked_bytes = 0;
+    bool wrapped = false;
+    if (!read_link(remote, descriptor, &link))
+        return false;
+    while (ahead_bytes - walked_bytes >= RTS_BLOCK_BYTES) {
         if (!link) {
             /* A nursery that is in one piece starts again from its first block, which its struct begins with. */
             const uint64_t *successor = map_find(&path->successors, path->nursery);
-            if (wrapped || !memory->read(memory->context, successor ? *successor : path->nursery, sizeof(link), &link))
+            if (wrapped || !remote_word(remote, successor ? *successor : path->nursery, &link))
                 return false;
             wrapped = true;
         }
         descriptor = link;
-        if (descriptor == current || !read_link(&cache, memory, descriptor, &link))
+        walked_bytes += RTS_BLOCK_BYTES;
+        if (descriptor == current)
+            path->lap_bytes = walked_bytes;
+        if (descriptor == current || !read_link(remote, descriptor, &link))
             return false;
     }
+    if (walked_bytes >= path->lap_bytes)
+        path->lap_bytes = 0;
     uint64_t offset = descriptor % RTS_MEGABLOCK_BYTES;
     uint64_t block = descriptor - offset + offset / RTS_DESCRIPTOR_BYTES * RTS_BLOCK_BYTES;
-    *place = (struct nursery_place){block + (ahead_bytes & ~7ULL), is_descriptor(link) ? link : 0};
+    *place = (struct nursery_place){block + ((ahead_bytes - walked_bytes) & ~7ULL), is_descriptor(link) ? link : 0};
     return true;
 }
 
