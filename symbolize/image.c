@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 enum {
+    SYMBOLS_AHEAD = 8,
     MAX_HEADERS = 1 << 20,
     PAGE_BYTES = 4096
 };
@@ -77,14 +78,6 @@ void image_destroy(struct image *image)
     free(image);
 }
 
-const struct image_segment *image_segment_at(const struct image *image, uint64_t address)
-{
-    VEC_FOR_EACH (segment, &image->segments)
-        if (address >= segment->address && address - segment->address < segment->file_bytes)
-            return segment;
-    return NULL;
-}
-
 const struct image_section *image_section_named(const struct image *image, const char *name)
 {
     VEC_FOR_EACH (section, &image->sections)
@@ -93,13 +86,15 @@ const struct image_section *image_section_named(const struct image *image, const
     return NULL;
 }
 
-struct cursor image_cursor(const struct image *image, uint64_t address)
+/* Hashed tables list their symbols in another order than their names, so each name is a cache miss. */
+static void prefetch_name(const struct image *image, const struct image_section *table, Elf_Data *data, int index)
 {
-    const struct image_segment *segment = image_segment_at(image, address);
-    if (!segment)
-        return cursor_over(NULL, 0);
-    uint64_t skip = address - segment->address;
-    return cursor_over(image->bytes + segment->file_offset + skip, segment->file_bytes - skip);
+    GElf_Sym raw;
+    if (table->header.sh_link >= image->sections.count || !gelf_getsym(data, index, &raw))
+        return;
+    uint64_t offset = image->sections.items[table->header.sh_link].header.sh_offset + raw.st_name;
+    if (offset < image->length)
+        __builtin_prefetch(image->bytes + offset);
 }
 
 void image_each_symbol(const struct image *image, void (*visit)(void *context, const struct image_symbol *symbol),
@@ -111,6 +106,7 @@ void image_each_symbol(const struct image *image, void (*visit)(void *context, c
         Elf_Data *data = elf_getdata(section->handle, NULL);
         GElf_Sym raw;
         for (int i = 1; data && gelf_getsym(data, i, &raw); i++) {
+            prefetch_name(image, section, data, i + SYMBOLS_AHEAD);
             const char *name = elf_strptr(image->elf, section->header.sh_link, raw.st_name);
             if (!name || !*name || raw.st_shndx == SHN_UNDEF)
                 continue;

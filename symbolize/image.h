@@ -48,10 +48,25 @@ MUST_CHECK struct error *image_open(int fd, struct image **image);
 void image_destroy(struct image *image);
 DEFINE_SCOPED(struct image, image_destroy)
 
-const struct image_segment *image_segment_at(const struct image *image, uint64_t address);
-const struct image_section *image_section_named(const struct image *image, const char *name);
+static inline const struct image_segment *image_segment_at(const struct image *image, uint64_t address)
+{
+    VEC_FOR_EACH (segment, &image->segments)
+        if (address >= segment->address && address - segment->address < segment->file_bytes)
+            return segment;
+    return NULL;
+}
+
 /* A cursor from `address` to the end of its segment; empty if the file holds no bytes there. */
-struct cursor image_cursor(const struct image *image, uint64_t address);
+static inline struct cursor image_cursor(const struct image *image, uint64_t address)
+{
+    const struct image_segment *segment = image_segment_at(image, address);
+    if (!segment)
+        return cursor_over(NULL, 0);
+    uint64_t skip = address - segment->address;
+    return cursor_over(image->bytes + segment->file_offset + skip, segment->file_bytes - skip);
+}
+
+const struct image_section *image_section_named(const struct image *image, const char *name);
 /* Visits the defined symbols of .symtab and .dynsym. */
 void image_each_symbol(const struct image *image, void (*visit)(void *context, const struct image_symbol *symbol),
                        void *context);
