@@ -22,6 +22,8 @@ def run(table):
     periodic = [compilers.GHC_9_0.program(["Allocating.hs"], "-g"), "periodic", 100000]
     added(table, "--alloc-every 1M slows the periodic loop by", periodic, [], ["-e", "alloc", "--alloc-every", "1M"],
           10)
+    added(table, "the probes alone slow it by", periodic, [], ["-e", "alloc", "--no-watchpoints"], None)
+    added(table, "the default interval slows it by", periodic, [], ["-e", "alloc"], None)
     added(table, "-e cpu,alloc slows stock ghc, beyond -e cpu, by", stock_ghc(), [*RECORD, "--"], ["-e", "cpu,alloc"],
           3)
     for flags in ([], ["--asm"]):

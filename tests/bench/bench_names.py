@@ -6,7 +6,7 @@ from support.product import GHCPROF
 from support.recording import launch
 
 from . import watch
-from .measure import cost
+from .measure import cost, peak_mb
 from .watch import last_seen, megabytes
 
 
@@ -33,7 +33,7 @@ def many_entries(table):
         ]
         assert "M0.f0x" in cost(command).output
         figures.append(
-            (min(cost(command).wall_s for _ in range(3)), max(cost(command).peak_mb, last_seen(command, megabytes))))
+            (min(cost(command).wall_s for _ in range(3)), max(peak_mb(command), last_seen(command, megabytes))))
     table.row("a million IPE entries: loading, and 1,000 names", figures[0][0], "s", at_most=1)
     table.row("  peak memory", figures[0][1], "MB", at_most=200)
     table.row("ten million: time", figures[1][0] / figures[0][0], "x", at_most=10)

@@ -8,7 +8,7 @@ from support.page import Page
 from support.product import GHCPROF, ghcprof, report_json
 from support.recording import launch
 
-from .measure import cost
+from .measure import cost, peak_mb
 from .watch import stock_ghc
 
 FORMATS = ["summary", "top", "tree", "folded", "svg", "html", "speedscope", "pprof", "json"]
@@ -21,13 +21,13 @@ def formats(table):
     recording = launch(compile_forever, "-F", 4999, "-d", 21).path
     table.row("samples", report_json(recording)["samples"] / 1000, "k", at_least=100)
     for form in FORMATS:
-        one, ten = (cost(
-            [GHCPROF, "report", *[recording] * times, "-f", form, "-o", "out" if times == 1 else os.devnull])
-                    for times in (1, 10))
-        table.row(f"{form}: time", one.wall_s, "s", at_most=2)
-        table.row("  memory", one.peak_mb, "MB", at_most=300)
-        table.row("  ten times the samples: the greater ratio", max(ten.wall_s / one.wall_s, ten.peak_mb / one.peak_mb),
-                  "x", at_most=10)
+        commands = [[GHCPROF, "report", *[recording] * times, "-f", form, "-o", "out" if times == 1 else os.devnull]
+                    for times in (1, 10)]
+        seconds, memory = [cost(command).wall_s for command in commands], [peak_mb(command) for command in commands]
+        table.row(f"{form}: time", seconds[0], "s", at_most=2)
+        table.row("  memory", memory[0], "MB", at_most=300)
+        table.row("  ten times the samples: the greater ratio", max(seconds[1] / seconds[0], memory[1] / memory[0]), "x",
+                  at_most=10)
     ghcprof("report", recording, "-o", "page.html")
     table.row("the page", os.path.getsize("page.html") / 1e6, "MB", at_most=10)
     with chromium() as driver:
@@ -39,6 +39,7 @@ def false_alarms(table, what, command):
     alarms = sum(
         json.loads(ghcprof("diff", *pair, "-f", "json").stdout)["significant"] for pair in zip(paths, paths[1:]))
     table.row(f"diff of {what} with itself: no significant change", 10 - alarms, "of 10", at_least=9)
+    table.row("  the CPU time of those runs", (report_json(path)["samples"] / 997 for path in paths), "s")
 
 
 def run(table):

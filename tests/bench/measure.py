@@ -11,12 +11,11 @@ from dataclasses import dataclass
 class Cost:
     wall_s: float
     cpu_s: float
-    peak_mb: float
     output: str
 
 
 def cost(command, statuses=(0,), **options):
-    """CPU time covers the children that the command waited for; the peak is that of the largest process."""
+    """CPU time covers the children that the command waited for."""
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         start = time.perf_counter()
         process = subprocess.Popen([str(part) for part in command], stdin=subprocess.DEVNULL, stdout=output,
@@ -27,7 +26,12 @@ def cost(command, statuses=(0,), **options):
         output.seek(0)
         text = output.read()
     assert process.returncode in statuses, f"{command} gave {process.returncode}\n{text[-2000:]}"
-    return Cost(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, text)
+    return Cost(wall, usage.ru_utime + usage.ru_stime, text)
+
+
+def peak_mb(command):
+    """Of the largest process. A direct child would count this interpreter's memory too."""
+    return int(cost(["time", "-f", "\\n%M", *command]).output.split()[-1]) * 1024 / 1e6
 
 
 class Table:
