@@ -1,11 +1,14 @@
 #include "symbolize/code/sites.h"
 
+#include "symbolize/cfi/decoder.h"
+
 #define BYTES(text) ((struct pattern){text, sizeof(text) - 1})
 
 enum {
     RUNTIME_REACH_BYTES = 2 << 20, /* a runtime is under 1 MB, and is linked in one piece */
     ROUTINE_REACH_BYTES = 1024,
     CALL_BYTES = 5,
+    BRANCH_REACH_INSTRUCTIONS = 12,
 };
 
 struct pattern {
@@ -83,6 +86,22 @@ static uint64_t find_large(const struct image *image, uint64_t from, uint64_t en
     return keeps_arguments && find(image, next, 1, (struct pattern){test, sizeof(test)}) ? next + 3 : at - 2;
 }
 
+/* The first branch from `start` on, if it is one that the kernel emulates: a single step costs several times more. */
+static uint64_t cheap_place_from(const struct image *image, uint64_t start)
+{
+    SCOPED(decoder_deinit) struct decoder decoder = {0};
+    const cs_insn *instruction;
+    uint64_t at = start;
+    for (int i = 0; i < BRANCH_REACH_INSTRUCTIONS && (instruction = decoder_at(&decoder, image, at)); i++) {
+        if (decoder_in_group(&decoder, CS_GRP_JUMP) || decoder_in_group(&decoder, CS_GRP_CALL) ||
+            decoder_in_group(&decoder, CS_GRP_RET))
+            return instruction->detail->x86.op_count && instruction->detail->x86.operands->type == X86_OP_IMM ? at
+                                                                                                              : start;
+        at += instruction->size;
+    }
+    return start;
+}
+
 void sites_find(const struct image *image, uint64_t anchor, uint64_t collect_address, struct runtime_sites *sites)
 {
     *sites = (struct runtime_sites){0};
@@ -98,7 +117,9 @@ void sites_find(const struct image *image, uint64_t anchor, uint64_t collect_add
     for (uint64_t at = from; collect_address && count < SITES_MAX_COLLECTIONS && at < end; at++) {
         if (!(at = find(image, at, end - at, BYTES("\xe8"))))
             break;
-        if (branches_to(image, at, collect_address))
-            sites->collection_calls[count++] = at;
+        if (branches_to(image, at, collect_address)) {
+            sites->collection_calls[count] = at;
+            sites->collection_ends[count++] = cheap_place_from(image, at + CALL_BYTES);
+        }
     }
 }

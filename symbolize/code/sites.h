@@ -13,6 +13,7 @@ struct runtime_sites {
     uint64_t next_block; /* stg_gc_noregs is about to take the nursery's next block */
     uint64_t large;      /* allocateMightFail has a large object's words in rsi, and its capability in rdi */
     uint64_t collection_calls[SITES_MAX_COLLECTIONS]; /* five-byte calls of GarbageCollect */
+    uint64_t collection_ends[SITES_MAX_COLLECTIONS];  /* reached once each call has returned */
 };
 
 /* Searches around `return_to_sched_address`. `collect_address` is GarbageCollect, or 0. */

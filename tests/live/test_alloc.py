@@ -38,6 +38,12 @@ def test_attaching_beside_cpu(ghc):
     assert recording.stacks().share("Main.allocNone") > 0.2
 
 
+@pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
+def test_ticks_inside_the_probes_keep_their_stacks(ghc, way):
+    command = ghc.command(allocating(ghc, "-g", *way), "periodic", 50000, "+RTS", "-A128k")
+    launch(command, "-e", "cpu,alloc", "-F", 4999).assert_complete()
+
+
 def test_a_stripped_program(ghc):
     recording = launch(ghc.command(ghc.shares("-g", strip=True), "alloc", 1, "+RTS", "-s"), *ALLOC)
     recording.assert_complete()

@@ -3,7 +3,6 @@
 #include "symbolize/code/code.h"
 
 enum {
-    CALL_BYTES = 5,
     MAX_PROBES = 64
 };
 
@@ -32,7 +31,7 @@ static struct error *plan_runtime(struct probe_plan *plan, const struct plan_req
     if (request->every_block)
         add_probe(plan, info, PROBE_NEXT_BLOCK, sites.next_block, total_offset);
     for (size_t i = 0; i < SITES_MAX_COLLECTIONS && sites.collection_calls[i]; i++) {
-        uint64_t end = sites.collection_calls[i] + CALL_BYTES, main = info->rts.main_capability_address;
+        uint64_t end = sites.collection_ends[i], main = info->rts.main_capability_address;
         add_probe(plan, info, PROBE_COLLECTION_END, end, ALLOC_COOKIE(total_offset, main ? main - end : 0));
         add_probe(plan, info, PROBE_COLLECTION_START, sites.collection_calls[i], 0);
     }
