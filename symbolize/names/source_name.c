@@ -304,10 +304,12 @@ static struct verdict name_numbered(struct region *region, uint32_t procedure, c
     if (base == NO_PROCEDURE || refers(region, procedure, worker_of(region, name, length)) ||
         reaches(region, base, procedure))
         return verdict_of_binding(region, name, length, STANDING_GUESSED);
-    /* Programmers count no further than zipWith7, except in bits. */
+    /* Programmers count no further than zipWith7, except in bits, and their longer series do not start at 1. */
     unsigned long number = strtoul(name + length, NULL, 10);
     SCOPED_FREE char *previous = xasprintf("%.*s%lu", (int)length, name, number - 1);
-    bool counted_by_ghc = number > 7 && ((number & (number - 1)) || exports(region, previous));
+    SCOPED_FREE char *first = xasprintf("%.*s1", (int)length, name);
+    bool counted_by_ghc =
+        number > 7 ? (number & (number - 1)) || exports(region, previous) : number > 3 && exports(region, first);
     return counted_by_ghc || binder_is_dictionary(name) || reaches(region, worker_of(region, name, length), procedure)
                ? verdict_of_binding(region, name, length, STANDING_GUESSED)
                : verdict_of(region, name, STANDING_NAMED);

@@ -98,11 +98,11 @@ def top_level(symbol):
 
 @pytest.mark.parametrize("library", [HAXML, HXT], ids=str)
 def test_names_recovered_from_a_stripped_library_are_right(library):
-    """A name is right if -g gives it too, or if the code was inlined into the function of that name."""
+    """A name is right if -g gives it too, or if the code was compiled into the programmer's function of that name."""
     ghc = compilers.GHC_9_6
     folder = library.build(ghc, "-g -ddump-stg-final -ddump-to-file -dsuppress-ticks", dynamic=True)
     assert sum(len(path.read_bytes().splitlines()) for path in (folder / "library").rglob("*.hs")) > 10000
-    recording = launch(ghc.command(folder / "driver", library.rounds), *DENSE)
+    recording = launch(ghc.command(folder / "driver", 2 * library.rounds), *DENSE)
     counts = pprof.leaf_addresses(pprof.export(recording.path), "libHS" + library.name)
     run(["strip", folder / "library.so", "-o", stripped := (folder / "library.so").resolve().name])
     truth, found = symbols(folder / "library.so", counts), symbols(stripped, counts)
@@ -117,18 +117,20 @@ def test_names_recovered_from_a_stripped_library_are_right(library):
     for address, count in judged.items():
         name, true = top_level(found[address]), truth[address]
         if name != top_level(true):
-            hosts = module(true["module"]).functions_of(true["raw"][len(true["module"]) + 1:])
+            dump, raw = module(true["module"]), true["raw"][len(true["module"]) + 1:]
+            hosts = {name[0]} if dump.is_in_local_function(raw, name[0]) else dump.functions_of(raw)
             wrong[found[address]["name"], true["name"], true["raw"], tuple(hosts)] += count * (hosts != {name[0]})
-    print(f"right: {100 - 100 * wrong.total() / judged.total():.1f}% of {judged.total()} samples")
-    assert judged.total() > 300 and wrong.total() <= 0.01 * judged.total(), "\n".join(map(
-        str, (+wrong).most_common(20)))
+    print(f"right: {100 - 100 * wrong.total() / judged.total():.1f}% of {judged.total()} samples",
+          *(+wrong).most_common(12), sep="\n")
+    assert judged.total() > 300 and wrong.total() <= 0.01 * judged.total()
 
 
 def test_coverage_of_stock_ghc(ghc):
     """Compiling real code, with no plugin."""
     command = ghc.command("ghc", "-v0", "-O2", "-fforce-recomp", "-outputdir", ".", "-c",
                           *(compilers.WORKLOADS / name for name in ("Shares.hs", "Waiting.hs", "Foreign.hs")))
-    rows = report_json(launch(command, *DENSE).path, "--limit", 0)["functions"]
+    thrice = ["sh", "-c", '"$@" && "$@" && "$@"', "sh", *command]
+    rows = report_json(launch(thrice, *DENSE).path, "--limit", 0)["functions"]
     counts = Counter({number: row["self_samples"] for number, row in enumerate(rows)
                       if row["kind"] == "haskell" and row["package"] not in (None, "~ghc-bin")})
     assert counts.total() > 3000

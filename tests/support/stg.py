@@ -25,6 +25,10 @@ class Module:
         return name if name and re.search(rf"^{re.escape(name)}[\s,]|\({re.escape(name)}\).*::", self.source,
                                           re.M) else None
 
+    def is_in_local_function(self, raw, name):
+        """Whether `raw` lies in the worker of a local function of that name, which GHC floated to the top level."""
+        return self.holder.get(raw) == "$w" + name and bool(re.search(rf"^ +{re.escape(name)} ", self.source, re.M))
+
     def functions_of(self, raw):
         """`raw` is a top-level binder or a unique. A made-up binding belongs to those that use it."""
         found, seen, pending = set(), set(), [self.holder.get(raw)]
