@@ -5,7 +5,7 @@ enum {
 };
 
 static const enum cpu_register preserved[] = {CPU_RBX, CPU_RBP, CPU_R12, CPU_R13, CPU_R14, CPU_R15};
-static const struct frame_value unknown = {VALUE_UNKNOWN};
+static const struct frame_value unknown = {.kind = VALUE_UNKNOWN};
 
 void frame_state_init(struct frame_state *state)
 {
