@@ -6,7 +6,10 @@
 #include <math.h>
 
 #define FALSE_ALARM_CHANCE 0.01 /* for the whole table */
-/* In multiples of noise_percent: how far the machine's speed may have moved, where it can be seen and where not. */
+/*
+ * In multiples of noise_percent: how far the machine's speed may have moved, where the rest of the program shows it and
+ * where not. A busy neighbour slows some code and leaves other code alone, so the latter is always allowed.
+ */
 #define SEEN_DRIFT 3.0
 #define UNSEEN_DRIFT 1.5
 #define LEAST_REST 0.1 /* of the total, for the rest of the program to show the machine's speed */
@@ -29,10 +32,10 @@ static double drift_factor(const struct comparison *comparison, const struct cha
     double noise = comparison->options.noise_percent / 100;
     double rest_before = total->before - change->before, rest_after = total->after - change->after;
     bool grew = change->after > change->before;
-    if (rest_before <= LEAST_REST * total->before || rest_after <= LEAST_REST * total->after)
-        return grew ? 1 + UNSEEN_DRIFT * noise : 1 / (1 + UNSEEN_DRIFT * noise);
-    double seen = rest_after / rest_before, most = 1 + SEEN_DRIFT * noise;
-    return grew ? fmin(fmax(seen, 1), most) : fmax(fmin(seen, 1), 1 / most);
+    bool has_rest = rest_before > LEAST_REST * total->before && rest_after > LEAST_REST * total->after;
+    double seen = !has_rest ? 1 : grew ? rest_after / rest_before : rest_before / rest_after;
+    double drift = fmin(fmax(seen, 1 + UNSEEN_DRIFT * noise), 1 + SEEN_DRIFT * noise);
+    return grew ? drift : 1 / drift;
 }
 
 /* A count of samples is taken as Poisson. Gives the difference in standard errors. */
