@@ -1,21 +1,20 @@
 """What allocation profiles and annotate cost."""
-import statistics
-
 from support import compilers
 from support.product import GHCPROF
 
 from .measure import cost
-from .watch import stock_ghc, timed
+from .watch import stock_ghc, together
 
-ROUNDS = 7
+ROUNDS = 5
 RECORD = [GHCPROF, "record", "-o", "r.data"]
 
 
 def added(table, what, command, base, flags, at_most):
-    pairs = [(timed(base, command), timed([*RECORD, *flags, "--"], command)) for _ in range(ROUNDS)]
-    before = statistics.median(run.target_s for run, _ in pairs)
-    table.row(what, (100 * (run.target_s / before - 1) for _, run in pairs), "%", at_most=at_most)
-    table.row("  ghcprof's own CPU adds", (100 * (run.own_s - other.own_s) / before for other, run in pairs), "%")
+    pairs = [together({"before": (base, command), "after": ([*RECORD, *flags, "--"], command)}).values()
+             for _ in range(ROUNDS)]
+    table.row(what, (100 * (after.target_s / before.target_s - 1) for before, after in pairs), "%", at_most=at_most)
+    table.row("  ghcprof's own CPU adds",
+              (100 * (after.own_s - before.own_s) / before.target_s for before, after in pairs), "%")
 
 
 def run(table):
@@ -26,6 +25,7 @@ def run(table):
     added(table, "the default interval slows it by", periodic, [], ["-e", "alloc"], None)
     added(table, "-e cpu,alloc slows stock ghc, beyond -e cpu, by", stock_ghc(), [*RECORD, "--"], ["-e", "cpu,alloc"],
           3)
+    cost([*RECORD, "--", *stock_ghc()])
     for flags in ([], ["--asm"]):
         table.row(" ".join(["annotate editDistance", *flags]),
                   (cost([GHCPROF, "annotate", "editDistance", "-i", "r.data", *flags]).wall_s for _ in range(5)), "s",

@@ -12,6 +12,7 @@ from support.recording import started
 from .watch import cpu_seconds, megabytes
 
 SECONDS = int(os.environ.get("SOAK_SECONDS", 600))
+QUIET_SECONDS = 30
 PROCESSES = 5000 * SECONDS // 600
 
 
@@ -33,16 +34,23 @@ def run(table):
                                  running.metrics()["ghcprof_open_fds"]))
             subprocess.run([brief, "shares", "0.03"], stdout=subprocess.DEVNULL, check=True)
             time.sleep(max(0, start + number * SECONDS / PROCESSES - time.monotonic()))
+        time.sleep(2)
+        quiet_start = cpu_seconds(pid), busy_seconds(busy)
+        time.sleep(QUIET_SECONDS)
+        quiet = (cpu_seconds(pid) - quiet_start[0]) / (busy_seconds(busy) - quiet_start[1])
         peak, metrics = megabytes(pid), running.metrics()
         running.stop()
         assert server.samples() == stored_samples()
-    early, last = readings[3], readings[-1]
-    table.row("busy cores", (last[1] - early[1]) / (0.7 * SECONDS), "")
-    table.row("CPU for each busy core, after the first 30%", 100 * (last[0] - early[0]) / (last[1] - early[1]), "%",
+    # Both just before a rotation, when the daemon holds the most.
+    early, last = readings[4], readings[-1]
+    table.row("busy cores", (last[1] - early[1]) / (0.6 * SECONDS), "")
+    table.row("CPU for each busy core, after the first 40%", 100 * (last[0] - early[0]) / (last[1] - early[1]), "%",
               at_most=0.3)
+    table.row("  afterwards, with the service alone", 100 * quiet, "%", at_most=0.3)
     table.row("peak memory, with the symbolizer and mapped files", peak, "MB", at_most=100)
-    table.row("growth of anonymous memory, after the first 30%", last[2] - early[2], "MB", at_most=2)
-    table.row("growth of open descriptors, after the first 30%", last[3] - early[3], "", at_most=2)
+    table.row("growth of anonymous memory, after the first 40%", last[2] - early[2], "MB", at_most=2)
+    table.row("  in all", (reading[2] for reading in readings[4:]), "MB")
+    table.row("growth of open descriptors, after the first 40%", last[3] - early[3], "", at_most=2)
     samples = metrics['ghcprof_samples_total{event="cpu"}']
     table.row("stored, a sample", metrics["ghcprof_store_bytes"] / samples, "B")
     table.row("pushed, a sample", metrics["ghcprof_push_bytes_total"] / samples, "B")

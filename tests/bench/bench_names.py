@@ -3,15 +3,22 @@ from pathlib import Path
 
 from support import ipe_files, pprof
 from support.product import GHCPROF
-from support.recording import launch
 
 from . import watch
 from .measure import cost, peak_mb
-from .watch import last_seen, megabytes
+from .watch import last_seen, megabytes, own_processes
+
+
+def symbolizer_seconds(pid):
+    return sum(int(Path(f"/proc/{member}/schedstat").read_text().split()[0]) for member in own_processes(pid)[1:]) / 1e9
 
 
 def stock_ghc(table):
-    profile = pprof.export(launch(watch.stock_ghc(600)).path, "--raw", "--gc", "caller")
+    # The pause lets the last names be asked for while the symbolizer can still be watched.
+    record = [GHCPROF, "record", "-o", "r.data", "--", "sh", "-c", '"$@"; sleep 2', "sh", *watch.stock_ghc(600)]
+    table.row("the symbolizer's CPU in a recording of stock ghc", last_seen(record, symbolizer_seconds), "s",
+              at_most=0.5)
+    profile = pprof.export("r.data", "--raw", "--gc", "caller")
     commands = []
     for mapping in profile.mapping:
         path = Path(profile.string_table[mapping.filename])

@@ -26,8 +26,8 @@ def formats(table):
         seconds, memory = [cost(command).wall_s for command in commands], [peak_mb(command) for command in commands]
         table.row(f"{form}: time", seconds[0], "s", at_most=2)
         table.row("  memory", memory[0], "MB", at_most=300)
-        table.row("  ten times the samples: the greater ratio", max(seconds[1] / seconds[0], memory[1] / memory[0]), "x",
-                  at_most=10)
+        table.row("  ten times the samples: the greater ratio", max(seconds[1] / seconds[0], memory[1] / memory[0]),
+                  "x", at_most=10)
     ghcprof("report", recording, "-o", "page.html")
     table.row("the page", os.path.getsize("page.html") / 1e6, "MB", at_most=10)
     with chromium() as driver:

@@ -6,7 +6,9 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -80,12 +82,29 @@ class Run:
     wall_s: float
 
 
-def timed(profiler, command):
+def timed(profiler, command, **options):
     """The shell's `times` gives the target's CPU time; the rest is the profiler's."""
-    result = cost([*profiler, "bash", "-c", '"$@"; echo; times', "bash", *command])
+    result = cost([*profiler, "bash", "-c", '"$@"; echo; times', "bash", *command], **options)
     minutes_and_seconds = re.findall(r"^(\d+)m([\d.]+)s (\d+)m([\d.]+)s$", result.output, re.M)
     target = sum(60 * (int(a) + int(c)) + float(b) + float(d) for a, b, c, d in minutes_and_seconds)
     return Run(target, result.cpu_s - target, result.wall_s)
+
+
+def together(contenders):
+    """Runs each {name: (profiler, command)} at once, in a folder of its own, and gives {name: Run}.
+
+    The targets take turns on one core, a time slice each, so a machine whose speed wanders treats them alike. The
+    profilers have the other cores.
+    """
+    *others, shared = map(str, sorted(os.sched_getaffinity(0)))
+
+    def run_one(profiler, command):
+        with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder:
+            Path(folder, "db").symlink_to(host_plugin() / "db")
+            return timed(["taskset", "-c", ",".join(others), *profiler], ["taskset", "-c", shared, *command],
+                         cwd=folder)
+    with ThreadPoolExecutor(len(contenders)) as pool:
+        return dict(zip(contenders, pool.map(run_one, *zip(*contenders.values()))))
 
 
 @functools.cache
@@ -98,4 +117,4 @@ def host_plugin():
 def stock_ghc(bindings=200):
     """The machine's own ghc with the plugin: perf cannot find the files of one in a root afterwards."""
     shutil.copytree(host_plugin() / "db", "db", dirs_exist_ok=True)
-    return [compilers.WORKLOADS / "run-plugin.sh", Path.cwd(), "own", bindings]
+    return [compilers.WORKLOADS / "run-plugin.sh", ".", "own", bindings]

@@ -91,7 +91,7 @@ WITH_IPE = [GHC_9_6, GHC_9_10]
 
 def pandoc_command(sections=1000):
     Path("big.md").write_text(run([WORKLOADS / "gen-inputs.sh", "markdown", sections]).stdout)
-    return [PANDOC, "big.md", "-o", "big.html"]
+    return [PANDOC, Path("big.md").absolute(), "-o", "big.html"]
 
 
 def shellcheck_command(functions=150):
