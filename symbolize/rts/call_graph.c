@@ -34,7 +34,7 @@ static void note_text(struct rts_code *code, uint64_t target)
     if (!segment || segment->writable)
         return;
     struct cursor bytes = image_cursor(code->image, target);
-    if (bytes.bytes[0] > ' ' && bytes.bytes[0] <= '~' &&
+    if (bytes.bytes && bytes.bytes[0] > ' ' && bytes.bytes[0] <= '~' &&
         memchr(bytes.bytes, 0, MIN(bytes.length, (size_t)MAX_TEXT_BYTES)))
         VEC_PUSH(&code->texts, (const char *)bytes.bytes);
 }

@@ -8,6 +8,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 GHCPROF = ROOT / os.environ.get("GHCPROF", "build/ghcprof")
 
+# Under `sudo make test` ghcprof would act as the invoking user, who may not write to the tests' folders.
+for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
+    os.environ.pop(variable, None)
+
 
 def run(command, status=0, timeout=600, **options):
     """Runs a command to its end. `status=None` accepts any exit status."""
