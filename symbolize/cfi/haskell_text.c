@@ -23,7 +23,7 @@ static uint64_t find_table(const struct image *image, struct address_range gap, 
     struct cursor text = image_cursor(image, gap.start);
     uint64_t low = (MAX(MIN(from, to), gap.start + TABLE_BYTES) + 7) & ~7ULL;
     uint64_t high = MIN(MAX(from, to), MIN(gap.end, gap.start + text.length)) & ~7ULL;
-    if (low < gap.start + TABLE_BYTES || low > high)
+    if (!text.bytes || low < gap.start + TABLE_BYTES || low > high)
         return 0;
     for (uint64_t step = 0; step <= high - low; step += 8) {
         uint64_t address = from <= to ? low + step : high - step;
