@@ -140,8 +140,10 @@ def test_wall_clock_time_of_a_thread_that_computes_sleeps_and_waits(ghc, way, st
     how = attach if strip else launch
     recording = how(ghc.command(program(ghc, way, strip), "phases", 100), "-e", "cpu,wall", "--wall-frequency", 397)
     stacks = recording.stacks("-e", "wall", "--thread", recording.output.split()[1])
+    # The truth is by the clock, so on a busy machine computing includes the time that the kernel gave to others.
+    computing = stacks.where(lambda stack: stack[-1] == "[off CPU]" or not stack[-1].startswith("["))
     found = {"sleep": stacks.share("[wait: delay]"), "onMVar": stacks.share("[wait: MVar]"),
-             "compute": stacks.where(lambda stack: not stack[-1].startswith("[")).total() / stacks.total()}
+             "compute": computing.total() / stacks.total()}
     assert found == pytest.approx(truth(recording.output), abs=0.05)
     if not strip:
         assert {name: stacks.share("Main." + name)
