@@ -54,16 +54,16 @@ def make_initramfs(programs):
                          ids=["6.1", "6.12"])
 def test_recording_on_an_older_kernel(compiler, series):
     make_initramfs([ROOT / "build/ghcprof", compilers.GHC_9_0.shares("-g", "-threaded")])
-    console = run(["qemu-system-x86_64", "-accel", "tcg", "-m", 1024, "-nographic", "-no-reboot", "-nic", "none",
-                   "-kernel", kernel_of(compiler), "-initrd", "initramfs.gz",
+    # With -icount the guest's clock counts its instructions. Otherwise it runs on, without ticks, while qemu waits.
+    console = run(["qemu-system-x86_64", "-accel", "tcg", "-icount", "shift=0,sleep=off", "-m", 1024, "-nographic",
+                   "-no-reboot", "-nic", "none", "-kernel", kernel_of(compiler), "-initrd", "initramfs.gz",
                    "-append", "console=ttyS0 quiet panic=-1"]).stdout
     runs = re.findall(r"(.*?)begin (\S+) end", console, re.DOTALL)
     assert "release " + series in console and len(runs) == 3, console[-6000:]
     for output, encoded in runs:
         Path("r.data").write_bytes(base64.b64decode(encoded))
         recording = Recording(Path("r.data"), output, "")
-        # Under emulation the timer thread and the start take a good part of the time.
-        recording.assert_true_shares("--process", "shares", covered=0.5)
+        recording.assert_true_shares("--process", "shares")
         recording.assert_complete()
         if "truth allocMap" in output:
             assert recording.stacks("-e", "calls").total() == 160
