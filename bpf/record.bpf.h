@@ -37,6 +37,13 @@ struct span {
     __u64 start, end;
 };
 
+/* The last chunk of a very deep stack, as a walk along all the others found it. */
+struct known_root {
+    __u64 chunk;
+    __u32 thread; /* its id, or 0 */
+    __u32 wanted; /* that thread is being copied, and the chunk has not been tried yet */
+};
+
 enum {
     WORDS_A_SEARCH = 16,
     /* After an interrupt, a lookup in a hash map is mostly cache misses, so its answer is kept for some ticks. */
@@ -47,6 +54,7 @@ struct scratch_state {
     /* These stay for the slot's next sample, which is mostly of the same thread. */
     struct thread_key key;
     struct thread_memo memo, stored_memo;
+    struct known_root root;
     __u64 main_capability;
     __u32 ignored;
     __u32 uses; /* since the maps were last asked */

@@ -195,6 +195,7 @@ static __always_inline void recall_thread(struct scratch_state *state, const str
     const struct thread_memo *memo = bpf_map_lookup_elem(&memos, key);
     state->key = *key;
     state->uses = 0;
+    state->root.thread = 0;
     if (memo)
         state->memo = *memo;
     else

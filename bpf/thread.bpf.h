@@ -99,6 +99,20 @@ static __always_inline __u64 deep_end_bytes(void)
     return settings.stack_bytes / 8;
 }
 
+/*
+ * Skips the middle of a very deep stack. A thread keeps its last chunk, which is too large to move, unless it returns
+ * almost to its root and then needs a frame larger than a chunk; the runtime empties the chunk then.
+ */
+static __always_inline bool enter_known_root(__u32 slot, struct scratch_state *state)
+{
+    __u64 last_word;
+    if (!state->eliding || !state->root.wanted)
+        return false;
+    state->root.wanted = false;
+    return enter_chunk(slot, state->root.chunk) && state->chunk_end - state->chunk_saved_sp >= deep_end_bytes() &&
+           read_user(&last_word, sizeof(last_word), state->chunk_end - 8) && last_word == state->memo.stop_info;
+}
+
 enum step {
     STEP_NEXT,
     STEP_DONE,
@@ -130,7 +144,7 @@ __noinline int step_chunk(__u32 slot, __u64 sp)
         return STEP_FAILED;
     if (link == state->memo.stop_info)
         return STEP_DONE;
-    if (enter_chunk(slot, link))
+    if (enter_known_root(slot, state) || enter_chunk(slot, link))
         return STEP_NEXT;
     if (!state->memo.stop_info && has_type(link, CLOSURE_STOP_FRAME))
         state->memo.stop_info = link;
@@ -192,6 +206,8 @@ __noinline int copy_entered_thread(__u32 slot, __u64 tso, __u32 role, __u64 sp)
     }
     state->eliding = false;
     state->last = (struct span){0, 0};
+    __u32 id = tso_field(state, state->memo.layout.tso_id);
+    state->root.wanted = id && id == state->root.thread;
 
     __u32 chunk_limit = settings.stack_bytes / STACK_BYTES_PER_CHUNK_FOLLOWED;
     bool out_of_reach = total_bytes > (__u64)chunk_limit * USUAL_CHUNK_BYTES;
@@ -201,8 +217,11 @@ __noinline int copy_entered_thread(__u32 slot, __u64 tso, __u32 role, __u64 sp)
             break;
         step = step_chunk(slot, state->chunk_saved_sp);
     }
-    if (step == STEP_DONE && state->eliding && !copy_bottom(slot, state))
-        step = STEP_FAILED;
+    if (step == STEP_DONE && state->eliding) {
+        state->root.chunk = state->chunk;
+        state->root.thread = state->last.end - state->last.start >= USUAL_CHUNK_BYTES / 2 ? id : 0;
+        step = copy_bottom(slot, state) ? STEP_DONE : STEP_FAILED;
+    }
     if (step != STEP_DONE)
         add_stop(scratch, step == STEP_NEXT ? STOP_TOO_DEEP : STOP_UNREADABLE);
     return true;

@@ -41,6 +41,14 @@ def test_a_very_deep_stack_keeps_its_top_and_its_root(ghc, way, scenario, recurs
     assert_mostly(stacks.under("Main.worker"), lambda stack: has_in_order(stack, recursion, "[elided]", "Main.worker"))
 
 
+def test_a_very_deep_stack_never_gets_another_root(ghc, way):
+    recording = launch(foreign(ghc, way, "roots", 150, "+RTS", "-C0", *["-N2"] * len(way)), *DENSE)
+    recording.assert_complete()
+    for side in ("left", "right"):
+        joined = recording.stacks().under(f"Main.{side}Leaf").where(lambda stack: "[incomplete]" not in stack)
+        assert_mostly(joined, lambda stack: has_in_order(stack, f"Main.{side}Root", "[elided]"), 1)
+
+
 def test_stack_bytes_raises_the_bound():
     ghc = compilers.GHC_9_10
     command = foreign(ghc, (), "nested", 20000)

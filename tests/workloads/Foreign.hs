@@ -125,6 +125,31 @@ nested 0 = spin 200000000 1
 nested n = nested (n - 1) * 3 + 1
 {-# NOINLINE nested #-}
 
+-- * roots: short-lived threads with very deep stacks, which take over each other's chunks
+
+tower :: Int -> (Int -> Int) -> Int
+tower 0 leaf = leaf 1
+tower n leaf = tower (n - 1) leaf * 3 + 1
+{-# NOINLINE tower #-}
+
+leftLeaf, rightLeaf, leftRoot, rightRoot :: Int -> Int
+leftLeaf s = spin 700000 s + 1
+rightLeaf s = spin 700000 s + 2
+leftRoot n = tower n leftLeaf + 3
+rightRoot n = tower n rightLeaf + 4
+{-# NOINLINE leftLeaf #-}
+{-# NOINLINE rightLeaf #-}
+{-# NOINLINE leftRoot #-}
+{-# NOINLINE rightRoot #-}
+
+roots :: Int -> IO ()
+roots rounds = forM_ [1 .. rounds] $ \i -> do
+  waits <- forM [[leftRoot, rightRoot], [rightRoot], [leftRoot]] $ \calls -> do
+    done <- newEmptyMVar
+    _ <- forkIO $ mapM_ (evaluate . ($ 30000 + i)) calls >> putMVar done ()
+    pure (takeMVar done)
+  sequence_ waits
+
 -- * everywhere: every capability spins, after a pause in which a profiler can attach
 
 everywhere :: Int -> IO ()
@@ -170,6 +195,7 @@ main = do
                              ("signalled", signalled), ("largeFrame", largeFrame)]
       "stuck" -> putStrLn "ready" >> stuckCaller (n * 1000000) >>= print
       "nested" -> print (nested n)
+      "roots" -> roots n
       "everywhere" -> everywhere n
       "crowd" -> crowd n
       "requests" -> requests n
