@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import xml.etree.ElementTree as xml
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -153,7 +154,25 @@ def test_diff_puts_the_doubled_function_first(ghc):
     Path("edited/Shares.hs").write_text(edited)
     flag = ghc.name_flags[-1]
     programs = ghc.shares(flag), ghc.program([Path("edited/Shares.hs").absolute(), "burn.c"], flag)
-    before, after = (launch(ghc.command(program, "shares", 0.6), *DENSE) for program in programs)
+    # Taking turns on one core, both meet the same machine, whatever else it is doing.
+    one_core = ["taskset", "-c", max(os.sched_getaffinity(0))]
+    with ThreadPoolExecutor(2) as pool:
+        before, after = pool.map(lambda program: launch([*one_core, *ghc.command(program, "shares", 0.6)], *DENSE),
+                                 programs)
     assert changes(before, after)[0] == "Main.callerB"
     ghcprof("diff", before.path, after.path, "-o", "change.svg")
     assert "Main.callerB" in "".join(xml.parse("change.svg").getroot().itertext())
+
+
+@pytest.mark.parametrize("limits, status", [([50], 3), (["250%"], 0), ([50, 250], 3), ([250, 50], 3), (["1,5"], 2)],
+                         ids=str)
+def test_diff_applies_every_limit(limits, status):
+    Path("before.folded").write_text("main;work 1000\n")
+    Path("after.folded").write_text("main;work 3000\n")
+    ghcprof("diff", "before.folded", "after.folded", *(f"--fail-above={limit}" for limit in limits), status=status)
+
+
+@pytest.mark.parametrize("flag", ["--summarize", "--drift=3"])
+def test_diff_warns_of_an_option_that_it_ignores(flag):
+    Path("in.folded").write_text("main;work 1000\n")
+    assert "for result files" in ghcprof("diff", "in.folded", "in.folded", flag).stderr

@@ -6,7 +6,9 @@
 #include "userspace/stat/file_diff.h"
 #include "userspace/stat/result_file.h"
 #include "userspace/system/output_file.h"
+#include "userspace/system/units.h"
 
+#include <math.h>
 #include <sys/stat.h>
 
 #define DEFAULT_NOISE_PERCENT 10
@@ -32,7 +34,7 @@ struct diff {
     const char *ranges[SIDES];
     const char *format, *output; /* `format` is NULL until it is known */
     VEC(const char *) limits;
-    bool summarize;
+    bool summarize, drift_given;
     double drift_percent;
     struct query query;
     struct comparison_options comparison;
@@ -106,7 +108,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         diff->comparison.normalize = true;
         return 0;
     case OPTION_NOISE:
-        command_check_option(state, query_parse_percent("--noise", value, &diff->comparison.noise_percent));
+        command_check_option(state, units_parse_percent("--noise", value, 100, &diff->comparison.noise_percent));
         return 0;
     case OPTION_FAIL_ABOVE:
         VEC_PUSH(&diff->limits, value);
@@ -115,7 +117,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
         diff->summarize = true;
         return 0;
     case OPTION_DRIFT:
-        command_check_option(state, limit_parse_percent("--drift", value, &diff->drift_percent));
+        diff->drift_given = true;
+        command_check_option(state, units_parse_percent("--drift", value, INFINITY, &diff->drift_percent));
         return 0;
     case ARGP_KEY_ARG:
         if (diff->operand_count == SIDES)
@@ -198,9 +201,14 @@ static struct error *diff_profiles(const struct diff *diff, struct output_file *
     if (!write)
         return error_create(ERROR_USAGE, "diff writes text, markdown, json, folded, svg or html, not '%s'",
                             diff->format);
-    double limit_percent = 0;
-    VEC_FOR_EACH (limit, &diff->limits)
-        TRY(query_parse_percent("--fail-above", *limit, &limit_percent));
+    if (diff->summarize || diff->drift_given)
+        warnings_add(&command_warnings, "--summarize and --drift are for result files, and change nothing here");
+    double limit_percent = INFINITY;
+    VEC_FOR_EACH (limit, &diff->limits) {
+        double percent;
+        TRY(units_parse_percent("--fail-above", *limit, INFINITY, &percent));
+        limit_percent = fmin(limit_percent, percent);
+    }
 
     struct query queries[SIDES];
     SCOPED(profile_destroy_scoped) struct profile *before = NULL;

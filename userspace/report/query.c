@@ -121,16 +121,7 @@ static struct error *set_limit(struct query *query, const char *text)
 static struct error *set_min_percent(struct query *query, const char *text)
 {
     query->has_min_percent = true;
-    return query_parse_percent("--min-percent", text, &query->min_percent);
-}
-
-struct error *query_parse_percent(const char *what, const char *text, double *percent)
-{
-    char *end;
-    *percent = strtod(text, &end);
-    if (end == text || (*end && strcmp(end, "%") != 0) || !(*percent >= 0 && *percent <= 100))
-        return error_create(ERROR_USAGE, "%s takes a percentage from 0 to 100, not '%s'", what, text);
-    return NULL;
+    return units_parse_percent("--min-percent", text, 100, &query->min_percent);
 }
 
 struct error *query_set(struct query *query, const char *name, const char *value)

@@ -84,8 +84,6 @@ enum event query_event(const struct query *query, const struct profile *profile)
 /* Fails, with the remedy, if the profile cannot answer: an event that was not recorded, say. */
 MUST_CHECK struct error *query_check(const struct query *query, const struct profile *profile);
 
-/* "12.5" or "12.5%". `what` names the option in an error. */
-MUST_CHECK struct error *query_parse_percent(const char *what, const char *text, double *percent);
 const char *query_unit_name(enum unit unit);
 const char *query_split_name(enum split_key key);
 

@@ -1,7 +1,7 @@
 #include "userspace/stat/comparison.h"
 
 #include "userspace/stat/metrics.h"
-#include "userspace/stat/numbers.h"
+#include "userspace/system/units.h"
 
 #include <math.h>
 
@@ -223,15 +223,6 @@ void comparison_deinit(struct result_comparison *comparison)
     VEC_DEINIT(&comparison->notes);
 }
 
-struct error *limit_parse_percent(const char *what, const char *text, double *percent)
-{
-    size_t length = strlen(text);
-    SCOPED_FREE char *number = xstrndup(text, length - (length && text[length - 1] == '%'));
-    if (strchr(number, ',') || !number_parse(number, '.', percent) || *percent < 0 || isinf(*percent))
-        return error_create(ERROR_USAGE, "%s takes a percentage such as 2 or 0.5, not '%s'", what, text);
-    return NULL;
-}
-
 struct error *limit_parse(const char *text, limit_list *limits)
 {
     const char *equals = strrchr(text, '=');
@@ -239,7 +230,7 @@ struct error *limit_parse(const char *text, limit_list *limits)
         return error_create(ERROR_USAGE, "--fail-above takes METRIC=PERCENT, such as alloc=1 or wall=5, not '%s'",
                             text);
     struct limit limit = {.metric = text, .metric_length = (int)(equals - text)};
-    TRY(limit_parse_percent("--fail-above", equals + 1, &limit.percent));
+    TRY(units_parse_percent("--fail-above", equals + 1, INFINITY, &limit.percent));
     VEC_PUSH(limits, limit);
     return NULL;
 }

@@ -55,8 +55,6 @@ MUST_CHECK struct error *comparison_of_files(const struct results *before, const
                                              double drift_percent, struct result_comparison *comparison);
 void comparison_deinit(struct result_comparison *comparison);
 
-/* "3" or "3%". `what` names the option in an error. */
-MUST_CHECK struct error *limit_parse_percent(const char *what, const char *text, double *percent);
 /* Adds METRIC=PERCENT, which must outlive the list. */
 MUST_CHECK struct error *limit_parse(const char *text, limit_list *limits);
 /*

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -75,6 +76,17 @@ struct error *units_parse_bytes(const char *what, const char *text, uint64_t *by
                                         {"g", 0x1p30},   {"gb", 0x1p30}, {"gib", 0x1p30}};
     if (!parse_scaled(text, units, ARRAY_LENGTH(units), bytes))
         return error_create(ERROR_USAGE, "%s takes a size such as 4096, 64k, 1M or 2G, not '%s'", what, text);
+    return NULL;
+}
+
+struct error *units_parse_percent(const char *what, const char *text, double most, double *percent)
+{
+    char *end;
+    *percent = strtod(text, &end);
+    if (end == text || (*end && strcmp(end, "%") != 0) || !isfinite(*percent) || *percent < 0)
+        return error_create(ERROR_USAGE, "%s takes a percentage such as 2 or 0.5, not '%s'", what, text);
+    if (*percent > most)
+        return error_create(ERROR_USAGE, "%s takes a percentage from 0 to %g, not '%s'", what, most, text);
     return NULL;
 }
 

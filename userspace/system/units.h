@@ -17,6 +17,8 @@ MUST_CHECK struct error *units_parse_count(const char *what, const char *text, u
 MUST_CHECK struct error *units_parse_duration(const char *what, const char *text, uint64_t *ns);
 /* "4096", "64k", "1M", "2GiB", in powers of 1024. */
 MUST_CHECK struct error *units_parse_bytes(const char *what, const char *text, uint64_t *bytes);
+/* "3", "0.5" or "3%". `most` may be INFINITY. */
+MUST_CHECK struct error *units_parse_percent(const char *what, const char *text, double most, double *percent);
 
 /* Returned by value, so that a call can be a printf argument: units_bytes(n).text. */
 struct units_text {
