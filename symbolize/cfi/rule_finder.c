@@ -92,6 +92,20 @@ static bool find_signal_return(const struct image *image, uint64_t address, stru
     return false;
 }
 
+/*
+ * Whether `address` ends the inner call of `exit(main(...))` or `pthread_exit(start(...))`, with which musl begins a
+ * thread: `call *%reg` or `call *(%reg)`; `mov %rax,%rdi`; `call`. It says so only of code that never returns.
+ */
+static bool starts_thread(const struct image *image, uint64_t address)
+{
+    struct cursor code = image_cursor(image, address - 1);
+    uint8_t call[2];
+    if (!CURSOR_READ(&code, &call) || call[0] != 0xff || (call[1] & 0x38) != 0x10 || cursor_left(&code) < 4)
+        return false;
+    const uint8_t *next = code.bytes + code.position;
+    return !memcmp(next, "\x48\x89\xc7\xe8", 4) || !memcmp(next, "\x89\xc7\xe8", 3);
+}
+
 static void mark_haskell(const struct image *image, struct address_range gap, struct address_range range,
                          struct unwind_rule *rule)
 {
@@ -124,7 +138,8 @@ static void find_in_gap(struct rule_finder *finder, struct address_range gap, ui
     struct unwind_rule described;
     if (dwarf_rule_find(debug_frame(finder), address, &described) && described.kind != UNWIND_NONE)
         *rule = described;
-    else if (outcome == WALK_LOST && image->entry_address && address - image->entry_address < ENTRY_STUB_BYTES)
+    else if (outcome == WALK_LOST && (starts_thread(image, address) ||
+                                      (image->entry_address && address - image->entry_address < ENTRY_STUB_BYTES)))
         rule->kind = UNWIND_OUTERMOST;
 }
 
