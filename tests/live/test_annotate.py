@@ -46,7 +46,8 @@ def recording():
     for name in ("Shares.hs", "burn.c"):
         shutil.copy(compilers.WORKLOADS / name, ".")
     shutil.copy(GHC.shares("-g"), ".")
-    launch(["sh", "-c", "./shares ffi 0.2; ./shares alloc 0.3"], "-e", "cpu,alloc").path.rename("ghcprof.data")
+    launch(["sh", "-c", "./shares ffi 0.2; ./shares alloc 1"], "-e", "cpu,alloc", "--alloc-every",
+           "256k").path.rename("ghcprof.data")
     return ("--prefix-map", f"{GHC.shares('-g').parent}={Path.cwd()}")
 
 

@@ -29,12 +29,12 @@ def test_programs_that_come_and_go_are_found_by_time(ghc):
                                  0.8).stdout, ("--since", f"@{start}", "--until", f"@{time.time()}")))
             run([other, "stm", 0.1])
         time.sleep(1.5)
+        wait_until(lambda: len(list(Path("store").glob("*.data"))) > 2)
         for output, span in runs:
             Recording(Path("store"), output, "").assert_true_shares(*span)
         assert "Main.spinner" in ghcprof("diff", "store", "store", "--before", ".." + runs[0][1][3],
                                          "--after", runs[1][1][1] + "..").stdout
     assert {stack[0] for stack in Stacks.of("store", "--since", "10m")} == {program.name}
-    assert len(list(Path("store").glob("*.data"))) > 2
     assert not any(path.stat().st_mode & 0o007 for path in (Path("store"), *Path("store").iterdir()))
 
 

@@ -96,8 +96,9 @@ def test_a_large_profile_is_split_to_fit():
     ghc = compilers.GHC_9_0
     program = own_program(ghc.shares("-g"))
     with Pyroscope() as server:
-        with daemon(program.name, "--push", server.url, "--push-interval", 600, "-F", 3989, "-e", "cpu,alloc"):
-            run([program, "deepmix", 3])
+        with daemon(program.name, "--push", server.url, "--push-interval", 600, "-F", 3989,
+                    "-e", "cpu,alloc") as running, started([program, "deepmix", FOREVER]):
+            running.wait_for_samples(17000)
         assert_all_arrive(program, server)
         assert len(server.profiles) > 2 and server.samples("memory") == stored_samples("store", "-e", "alloc") > 0
         assert max(len(sample.location_id) for profile in server.profiles.values() for sample in profile.sample) == 1000

@@ -11,6 +11,7 @@ import pytest
 
 from support.compilers import GHC_9_6
 from support.product import GHCPROF, Stacks, ghcprof, truth
+from support.recording import DENSE, assert_close
 from support.tmux import Tmux
 
 FOREVER = 500
@@ -179,13 +180,15 @@ def test_ctrl_c_ends_the_command_and_top(tmux):
 
 
 def test_piped_tables_match_the_truth(ghc):
-    output = ghcprof("top", "-F", 997, "--window", 600, "--limit", 0, "--",
+    output = ghcprof("top", *DENSE, "--window", 600, "--limit", 0, "--",
                      *ghc.command(ghc.shares("-g"), "shares")).stdout
     assert "\x1b" not in output
     totals = {name: total for _, total, name in rows(output[output.rindex("\nLast "):])}
     assert len(truth(output)) == 3
-    for name, fraction in truth(output).items():
-        assert totals[f"Main.{name}"] == pytest.approx(100 * fraction, abs=4)
+    # The truths count the collections during each call, which top shows apart.
+    found = {name: totals[f"Main.{name}"] for name in truth(output)}
+    assert sum(found.values()) > 85
+    assert_close({name: total / sum(found.values()) for name, total in found.items()}, truth(output))
 
 
 def test_the_window_forgets():
