@@ -100,7 +100,7 @@ def test_a_c_stack_is_never_joined_to_another_thread(ghc, capabilities):
 
 @pytest.mark.parametrize("scenario", ["callback", "system"])
 def test_a_stripped_program_is_walked_whole(ghc, way, scenario):
-    launch(foreign(ghc, way, scenario, 60, strip=True), *DENSE).assert_complete()
+    launch(foreign(ghc, way, scenario, 150, strip=True), *DENSE).assert_complete()
 
 
 @pytest.mark.parametrize("flags", [(), ("-threaded", "-N1"), ("-threaded", "-N2")], ids=["plain", "N1", "N2"])
@@ -137,6 +137,7 @@ def test_interpreted_code_is_bytecode(ghc):
     assert_mostly(recording.stacks().where(lambda stack: stack[-1] == "[bytecode]"),
                   lambda stack: any(frame.startswith("GHCi.Run.") for frame in stack))
     assert recording.stacks().share("[bytecode]") > 0.1
+    assert not recording.stacks().where(lambda stack: stack[-2:] == ("[incomplete]", "StgRun"))
 
 
 def test_code_from_the_runtimes_linker_is_walked_through(ghc):

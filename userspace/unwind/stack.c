@@ -188,7 +188,9 @@ static void walk_user(struct builder *builder)
         return;
     }
     bool at_leaf = stack->frames.count == kernel_count + 1;
-    if (boundary == BOUNDARY_NONE && summary.outermost_rts && (summary.scheduler || stack->end == WALK_COMPLETE)) {
+    /* Only the scheduler calls StgRun, whose large frame is not copied when the registers are Haskell's. */
+    bool scheduling = summary.scheduler || summary.leaf_role == ROLE_STG_RUN;
+    if (boundary == BOUNDARY_NONE && summary.outermost_rts && (scheduling || stack->end == WALK_COMPLETE)) {
         /* The runtime's own work. How the C library got it started says nothing. */
         stack->frames.count = summary.outermost_rts;
         push(builder, MARKER_RTS);
