@@ -25,7 +25,7 @@ def assert_total(recording):
 @pytest.mark.parametrize("way, capabilities", [((), ()), (("-threaded",), ("-N1",)), (("-threaded",), ("-N2",))],
                          ids=["plain", "N1", "N2"])
 def test_bytes_match_the_truth(ghc, way, capabilities, nursery):
-    recording = launch(ghc.command(ghc.shares("-g", *way), "alloc", 3, "+RTS", "-s", *capabilities, *nursery), *ALLOC)
+    recording = launch(ghc.command(ghc.shares("-g", *way), "alloc", 6, "+RTS", "-s", *capabilities, *nursery), *ALLOC)
     recording.assert_true_shares()
     recording.assert_complete()
     assert_total(recording)
@@ -33,7 +33,7 @@ def test_bytes_match_the_truth(ghc, way, capabilities, nursery):
 
 
 def test_attaching_beside_cpu(ghc):
-    recording = attach(ghc.command(ghc.shares("-g"), "alloc", 3), "-e", "cpu,alloc")
+    recording = attach(ghc.command(ghc.shares("-g"), "alloc", 8), "-e", "cpu,alloc")
     recording.assert_true_shares(*ALLOC)
     assert recording.stacks().share("Main.allocNone") > 0.2
 
@@ -76,7 +76,7 @@ def test_a_function_that_allocates_nothing_gets_nothing(ghc):
 
 
 def test_a_periodic_loop_does_not_lock_in(ghc):
-    stacks = launch(ghc.command(allocating(ghc), "periodic", 60000), *ALLOC, "--alloc-every", "1M").stacks()
+    stacks = launch(ghc.command(allocating(ghc), "periodic", 120000), *ALLOC, "--alloc-every", "1M").stacks()
     assert (stacks.share("Main.most"), stacks.share("Main.rest")) == pytest.approx((0.75, 0.25), abs=0.05)
 
 
@@ -94,7 +94,7 @@ def test_functions_and_closures_agree_with_ticky(ghc):
     }
     assert sum(by_function.values()) > 0.99 and all(by_kind.values())
 
-    recording = launch(ghc.command(allocating(ghc, *ghc.name_flags[-1:]), "closures", 100000), *ALLOC,
+    recording = launch(ghc.command(allocating(ghc, *ghc.name_flags[-1:]), "closures", 200000), *ALLOC,
                        "--alloc-every", "1M")
     assert_close({name: recording.stacks().share("Main." + name) for name in by_function}, by_function)
     closures = recording.stacks("--by", "closure")
