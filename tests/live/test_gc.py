@@ -5,7 +5,7 @@ import pytest
 
 from support import compilers
 from support.product import report_json, truth
-from support.recording import DENSE, assert_close, has_in_order, launch
+from support.recording import DENSE, has_in_order, launch
 
 STATISTICS = ("+RTS", "-s", "-RTS")
 
@@ -16,7 +16,7 @@ def assert_gc_share(recording, process):
         for name, value in re.findall(r"^ +(GC|Total) +time +([\d.]+)s", recording.output, re.M)
     }
     summary = report_json(recording.path, "--process", process)
-    assert_close(summary["split"], {"gc": figures["GC"] / figures["Total"]})
+    recording.assert_close(summary["split"], {"gc": figures["GC"] / figures["Total"]})
     recording.assert_complete()
     assert summary["haskell_complete"] >= 0.995, summary["walk_ends"]
 
@@ -27,7 +27,8 @@ def assert_gc_share(recording, process):
 def test_the_share_of_a_program_that_collects(ghc, way, strip, rts):
     recording = launch(ghc.command(ghc.shares("-g", *way, strip=strip), "gc", 1, "+RTS", *rts), *DENSE)
     recording.assert_complete()
-    assert_close(report_json(recording.path, "--process", "shares")["split"], {"gc": truth(recording.output)["[gc]"]})
+    split = report_json(recording.path, "--process", "shares")["split"]
+    recording.assert_close(split, {"gc": truth(recording.output)["[gc]"]})
 
 
 def test_the_concurrent_collector_counts_as_gc(ghc):

@@ -7,7 +7,7 @@ import pytest
 
 from support import compilers
 from support.product import report_json, truth
-from support.recording import DENSE, assert_close, launch
+from support.recording import DENSE, launch
 
 BUILDS = [pytest.param(ghc, flag, id=f"{ghc}{flag}") for ghc in compilers.ALL for flag in ghc.name_flags]
 SOURCE = (compilers.WORKLOADS / "SlowPlugin.hs").read_text().splitlines()
@@ -43,9 +43,10 @@ def test_the_slow_pass_shows_under_ghc(compiler, flag, form, mode, target):
     stacks, summary = recording.stacks(*only_ghc), report_json(recording.path, *only_ghc, "--limit", 0)
 
     share = stacks.share("SlowPlugin.slowPass")
-    assert share - 0.03 <= expected <= share + (1 - summary["split"]["haskell"]) + 0.03
-    assert_close({"slowPass": recording.stacks(*only_ghc, "--gc", "caller").share("SlowPlugin.slowPass")},
-                 {"slowPass": expected})
+    with recording.against_the_clock():
+        assert share - 0.03 <= expected <= share + (1 - summary["split"]["haskell"]) + 0.03
+    recording.assert_close({"slowPass": recording.stacks(*only_ghc, "--gc", "caller").share("SlowPlugin.slowPass")},
+                           {"slowPass": expected})
     assert summary["haskell_complete"] >= 0.995 and summary["complete"] >= 0.99, summary["walk_ends"]
 
     def called_by_ghc(stack):

@@ -122,7 +122,8 @@ def test_samples_add_up_to_the_cpu_time_with_every_core_busy(ghc, how):
     assert summary["lost_by_cause"]["ring_full"] == summary["lost_by_cause"]["queue_full"] == 0
     # The program sleeps between its start and the work that it measures.
     busy_seconds = recording.stacks("--process", "foreign", "--since", "+1s").total() / 997
-    assert busy_seconds == pytest.approx(float(re.search(r"cpu_seconds (.*)", recording.output)[1]), rel=0.03)
+    with recording.against_the_clock():
+        assert busy_seconds == pytest.approx(float(re.search(r"cpu_seconds (.*)", recording.output)[1]), rel=0.03)
 
 
 def test_the_allocated_bytes_match_the_runtimes(ghc):

@@ -181,7 +181,7 @@ def test_ctrl_c_ends_the_command_and_top(tmux):
 
 def test_piped_tables_match_the_truth(ghc):
     output = ghcprof("top", *DENSE, "--window", 600, "--limit", 0, "--",
-                     *ghc.command(ghc.shares("-g"), "shares")).stdout
+                     *ghc.command(ghc.shares("-g"), "shares", 3)).stdout
     assert "\x1b" not in output
     totals = {name: total for _, total, name in rows(output[output.rindex("\nLast "):])}
     assert len(truth(output)) == 3

@@ -5,7 +5,7 @@ import pytest
 
 from support import compilers
 from support.product import truth
-from support.recording import DENSE, assert_close, attach, has_in_order, has_run, launch
+from support.recording import DENSE, attach, has_in_order, has_run, launch
 
 
 @pytest.fixture(params=[(), ("-threaded",)], ids=["plain", "threaded"])
@@ -111,7 +111,7 @@ def test_threads_are_told_apart_by_label(compiler, flags):
     expected = truth(recording.output)
     counts = {name: recording.stacks("--label", name.removeprefix("thread:")).total() if share else 0
               for name, share in expected.items()}
-    assert_close({name: count / sum(counts.values()) for name, count in counts.items()}, expected)
+    recording.assert_close({name: count / sum(counts.values()) for name, count in counts.items()}, expected)
     assert not any("sleeper" in frame for stack in recording.stacks("--split", "label") for frame in stack)
     assert (recording.stacks("--capability", "0").total() < 0.9 * sum(counts.values())) == ("-N2" in flags)
 

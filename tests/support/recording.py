@@ -14,6 +14,10 @@ DENSE = ("-F", 3989)
 serial = itertools.count()
 
 
+class Stalled(Exception):
+    """pytest.ini runs a test again after this failure, and after no other."""
+
+
 @dataclass
 class Recording:
     path: Path
@@ -30,13 +34,28 @@ class Recording:
     def assert_complete(self, at_least=0.99):
         assert self.json["complete"] >= at_least, self.json["walk_ends"]
 
+    @contextlib.contextmanager
+    def against_the_clock(self):
+        """While a host keeps a virtual CPU waiting, the workload's clock runs on and the ticks are skipped."""
+        try:
+            yield
+        except AssertionError as miss:
+            skipped, samples = self.json["lost_by_cause"]["skipped"], self.json["samples"]
+            if skipped > 0.01 * samples:
+                raise Stalled(f"{skipped} ticks were skipped beside {samples} samples: {miss}") from miss
+            raise
+
+    def assert_close(self, found, expected):
+        with self.against_the_clock():
+            assert_close(found, expected)
+
     def assert_true_shares(self, *flags, covered=0.9):
         """The truths count the collections during each call, and add up to 1."""
         stacks = self.stacks("--gc", "caller", *flags)
         expected = truth(self.output)
         counts = {name: stacks.under("Main." + name).total() for name in expected}
         assert expected and sum(counts.values()) >= covered * stacks.total(), (counts, stacks.most_common(5))
-        assert_close({name: count / sum(counts.values()) for name, count in counts.items()}, expected)
+        self.assert_close({name: count / sum(counts.values()) for name, count in counts.items()}, expected)
 
 
 def assert_close(found, expected):
