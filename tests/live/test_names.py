@@ -221,3 +221,19 @@ def test_a_damaged_file_costs_only_its_own_names():
     recording.assert_complete()
     assert len([note for note in recording.json["notes"] if "damaged" in note]) == 1
     assert recording.stacks("--process", "shares").share("Main.worker") > 0.5
+
+
+TALLY = """import qualified Data.Map as M
+main :: IO ()
+main = print (M.size (foldr (\\n -> M.insertWith (+) (show (n `mod` 999)) n) M.empty [1 .. 300000 :: Int]))
+"""
+
+
+@pytest.mark.parametrize("flags, remedy", [((), "compile with -g"), (("-g",), "its -g data lacks")],
+                         ids=["without", "with"])
+def test_the_summary_advises_only_a_flag_that_is_missing(flags, remedy):
+    """The hot code is a specialisation of insertWith, which GHC 9.0 gives no name of its own."""
+    source = Path("Tally.hs").absolute()
+    source.write_text(TALLY)
+    recording = launch([compilers.GHC_9_0.program([source], *flags)], *DENSE)
+    assert re.search(rf"in ~?(main|tally)\b.*: {remedy}", recording.screen), recording.screen

@@ -58,6 +58,13 @@ def test_stack_bytes_raises_the_bound():
     assert whole.share("[elided]") == 0
 
 
+def test_a_stack_beyond_reach_names_the_flag_that_reaches_it():
+    command = foreign(compilers.GHC_9_10, (), "nested", 3000000)
+    assert "--stack-bytes" in launch(command).screen
+    further = launch(command, "--stack-bytes", "256k")
+    assert further.json["walk_ends"]["too_deep"] == 0 and "--stack-bytes" not in further.screen
+
+
 def test_callbacks_read_haskell_c_haskell(ghc, way):
     stacks = measured(foreign(ghc, way, "callback", 200), "foreign")
     assert_mostly(stacks.under("Main.viaCallback"),

@@ -58,10 +58,15 @@ bool naming_has_ipe(const char *ghc_version)
     return major > 9 || (major == 9 && minor >= 6);
 }
 
-static const char *haskell_advice(const char *package, const char *version)
+static const char *haskell_advice(const struct summary_group *package, const char *version)
 {
     bool has_ipe = naming_has_ipe(version);
-    if (naming_comes_with_ghc(package))
+    if (package->despite_ipe > package->unnamed / 2)
+        return "its info table map has no source name for this code, and no flag adds one";
+    if (package->despite_dwarf > package->unnamed / 2)
+        return has_ipe ? "its -g data lacks these names; add -finfo-table-map"
+                       : "its -g data lacks these names; -finfo-table-map gives more, from GHC 9.6";
+    if (naming_comes_with_ghc(package->name))
         return has_ipe ? "these come with GHC, and need a GHC built with hadrian --flavour=release+ipe"
                        : "these come with GHC, and need a GHC built with -g (hadrian's +debug_info flavour)";
     if (has_ipe)
@@ -75,7 +80,7 @@ const char *naming_advice(const struct profile *profile, const struct summary_gr
 {
     switch (package->kind) {
     case NAME_HASKELL:
-        return haskell_advice(package->name, profile->processes.items[package->unnamed_process].ghc_version);
+        return haskell_advice(package, profile->processes.items[package->unnamed_process].ghc_version);
     case NAME_RTS:
         return "the runtime's private C functions: link it statically and do not strip, or install its debug symbols";
     case NAME_C:

@@ -103,9 +103,12 @@ static void add_naming(struct summary *summary, const struct profile_sample *sam
         add_amount(&summary->named, amount);
         return;
     }
-    uint32_t package = groups_of(summary, running).package;
-    summary->packages.items[package - 1].unnamed += amount.weight;
-    summary->packages.items[package - 1].unnamed_process = sample->process;
+    uint32_t number = groups_of(summary, running).package;
+    struct summary_group *package = &summary->packages.items[number - 1];
+    package->unnamed += amount.weight;
+    package->despite_dwarf += name->evidence == EVIDENCE_DWARF ? amount.weight : 0;
+    package->despite_ipe += name->evidence == EVIDENCE_IPE ? amount.weight : 0;
+    package->unnamed_process = sample->process;
 }
 
 static void add_stack(struct summary *summary, const struct profile_sample *sample, struct summary_amount amount)

@@ -27,9 +27,10 @@ struct summary_thread {
 struct summary_group {
     const char *name;
     uint64_t self, total;
-    uint64_t unnamed;         /* the part of `self` whose function has no name, or only a guess */
-    uint32_t unnamed_process; /* a process in which that was so */
-    uint8_t kind;             /* enum name_kind */
+    uint64_t unnamed;                    /* the part of `self` whose function has no name, or only a guess */
+    uint64_t despite_dwarf, despite_ipe; /* the parts of `unnamed` in code that has that data */
+    uint32_t unnamed_process;            /* a process in which that was so */
+    uint8_t kind;                        /* enum name_kind */
     bool plugin;
     uint64_t last_stack; /* private */
 };
