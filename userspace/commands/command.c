@@ -35,6 +35,9 @@ int command_finish(struct error *error)
 
 void command_check_option(struct argp_state *state, struct error *error)
 {
-    if (error)
-        argp_error(state, "%s", text_clean(error->message));
+    if (!error)
+        return;
+    char *message = strdupa(error->message);
+    error_destroy(error);
+    argp_error(state, "%s", text_clean(message));
 }
