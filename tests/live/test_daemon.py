@@ -134,7 +134,7 @@ def test_files_are_kept_by_size_and_age():
     for path, size in ((old, 1), (large, 1 << 20), (small, 1), (Path("store/mine.txt"), 2 << 20)):
         path.write_bytes(bytes(size))
     os.utime(old, (0, 0))
-    with daemon(program.name, "--max-size", "1M", "-F", 9973) as running, started([program, "deepmix", FOREVER]):
+    with daemon(program.name, "--max-size", "1M", "-F", 1997) as running, started([program, "deepmix", FOREVER]):
         assert not old.exists() and not large.exists() and small.exists()
         wait_until(lambda: not small.exists(), 200)
         assert running.metrics()["ghcprof_store_bytes"] < 1.3 * (1 << 20)

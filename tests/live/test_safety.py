@@ -69,9 +69,14 @@ def test_a_hundred_kills_leave_nothing_behind(mode):
         code, programs, children = own_code(target.pid), set(), []
         aim = ("--name", program.name) if mode[0] == "daemon" else \
             ("-o", os.devnull, "-f", "json") if "-a" in mode else ("-p", target.pid)
+        longest = 0.25
+        if mode[0] == "dump":
+            start = time.monotonic()
+            ghcprof(*mode, *aim)
+            longest = time.monotonic() - start
         for _ in range(100):
             with started([GHCPROF, *mode, *aim], stderr=subprocess.DEVNULL) as tool:
-                time.sleep(chance.uniform(0, 0.02 if mode[0] == "dump" else 0.25))
+                time.sleep(chance.uniform(0, longest))
                 assert tool.poll() in (None, 0)
                 if tool.returncode is None:
                     programs |= bpf_programs(tool.pid)

@@ -19,7 +19,7 @@ CHOSEN = {
     "test_debug_data": "test_",
     "test_exports": "pprof or hostile or questions or folded or diff and 9.6",
     "test_top": "keys and 9.6-threaded or closed",
-    "test_stat": "interleave or failing or equal and 9.6",
+    "test_stat": "interleave or failing or statuses or equal and 9.6",
     "test_daemon": "pprof or bounded or reloading",
     "test_push": "500 or bearer",
     "test_safety": "fake or truncated",
