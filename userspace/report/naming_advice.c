@@ -62,7 +62,7 @@ static const char *haskell_advice(const struct summary_group *package, const cha
 {
     bool has_ipe = naming_has_ipe(version);
     if (package->despite_ipe > package->unnamed / 2)
-        return "its info table map has no source name for this code, and no flag adds one";
+        return "its info table map has no source name for this code";
     if (package->despite_dwarf > package->unnamed / 2)
         return has_ipe ? "its -g data lacks these names; add -finfo-table-map"
                        : "its -g data lacks these names; -finfo-table-map gives more, from GHC 9.6";
