@@ -49,12 +49,12 @@ class Recording:
         with self.against_the_clock():
             assert_close(found, expected)
 
-    def assert_true_shares(self, *flags, covered=0.9):
+    def assert_true_shares(self, *flags):
         """The truths count the collections during each call, and add up to 1."""
         stacks = self.stacks("--gc", "caller", *flags)
         expected = truth(self.output)
         counts = {name: stacks.under("Main." + name).total() for name in expected}
-        assert expected and sum(counts.values()) >= covered * stacks.total(), (counts, stacks.most_common(5))
+        assert expected and sum(counts.values()) >= 0.9 * stacks.total(), (counts, stacks.most_common(5))
         self.assert_close({name: count / sum(counts.values()) for name, count in counts.items()}, expected)
 
 
