@@ -43,16 +43,25 @@ void store_list(const struct store *store, stored_files *files)
     VEC_SORT(files, by_number);
 }
 
-/* Leaves room for the newest file to reach its size. */
-static void delete_old_files(struct store *store)
+static uint64_t room_beside(const struct store *store, uint64_t newest_bytes)
+{
+    uint64_t kept = MAX(newest_bytes + sizeof(struct chunk_header), store->max_bytes / FILES_IN_FULL_STORE);
+    return store->max_bytes - MIN(store->max_bytes, kept);
+}
+
+/* Leaves room for the file that is being written, or the next one, to reach its usual size and `newest_bytes`. */
+static void delete_old_files(struct store *store, uint64_t newest_bytes)
 {
     SCOPED_VEC stored_files files = {0};
     store_list(store, &files);
-    uint64_t now_ns = realtime_ns(), room = store->max_bytes - store->max_bytes / FILES_IN_FULL_STORE, total = 0;
+    uint64_t now_ns = realtime_ns(), room = room_beside(store, newest_bytes), total = 0;
     store->other_bytes = 0;
     for (size_t i = files.count; i--;) {
         struct stat status;
-        store->number = MAX(store->number, files.items[i].number);
+        if (store->file_fd < 0)
+            store->number = MAX(store->number, files.items[i].number);
+        else if (files.items[i].number == store->number)
+            continue;
         if (fstatat(store->directory_fd, files.items[i].name, &status, AT_SYMLINK_NOFOLLOW))
             continue;
         total += (uint64_t)status.st_size;
@@ -80,7 +89,7 @@ struct error *store_open(struct store *store, const char *directory, uint64_t ke
     if (flock(store->lock_fd, LOCK_EX | LOCK_NB))
         return error_create(ERROR_FAILURE, "another ghcprof daemon is using %s; stop it, or give another --dir",
                             directory);
-    delete_old_files(store);
+    delete_old_files(store, 0);
     return NULL;
 }
 
@@ -102,6 +111,7 @@ static void end_file(struct store *store)
     if (store->file_fd >= 0 && store->file_bytes)
         append(store, (const uint8_t *)&end, sizeof(end));
     close_scoped(&store->file_fd);
+    store->file_fd = -1;
 }
 
 void store_close(struct store *store)
@@ -109,7 +119,7 @@ void store_close(struct store *store)
     end_file(store);
     close_scoped(&store->lock_fd);
     close_scoped(&store->directory_fd);
-    store->file_fd = store->lock_fd = store->directory_fd = -1;
+    store->lock_fd = store->directory_fd = -1;
 }
 
 /* A file takes its name only once it has its first chunks. */
@@ -120,7 +130,7 @@ static bool begin_file(struct store *store, const uint8_t *bytes, size_t length)
     time_t now = (time_t)(realtime_ns() / NS_PER_SECOND);
     strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &(struct tm){0}));
     end_file(store);
-    delete_old_files(store);
+    delete_old_files(store, length);
     snprintf(name, sizeof(name), "%0*" PRIu64 "-%.16s.data", NUMBER_DIGITS, store->number + 1, stamp);
     store->file_bytes = 0;
     unlinkat(store->directory_fd, temporary, 0);
@@ -138,6 +148,8 @@ struct error *store_write(struct store *store, const uint8_t *bytes, size_t leng
     if (!starts_segment && store->file_fd >= 0 && !fstat(store->file_fd, &status) && !status.st_nlink)
         return error_create(ERROR_FAILURE, "the newest recording in %s was deleted; starting another",
                             store->directory);
+    if (!starts_segment && store->other_bytes > room_beside(store, store->file_bytes + length))
+        delete_old_files(store, store->file_bytes + length);
     if (starts_segment ? begin_file(store, bytes, length) : append(store, bytes, length))
         return NULL;
     struct error *error = error_from_errno(errno, "cannot write in %s, so samples are being lost", store->directory);
