@@ -397,7 +397,9 @@ static void print_notes(struct screen *screen)
 {
     const struct summary *summary = screen->summary;
     if (share_of_samples(summary, summary->by_walk_end[WALK_TOO_DEEP]) >= LEAST_PERCENT_SHOWN)
-        ADD_PART(screen, "", "some stacks were too deep to follow to their root; a larger --stack-bytes goes further");
+        ADD_PART(screen, "",
+                 "some stacks were too deep to follow to their root; a larger --stack-bytes follows Haskell recursion "
+                 "further");
     end_line(screen, "Note");
     for (enum event event = 0; event < EVENT_COUNT && !screen->profile->folded; event++) {
         SCOPED_FREE char *warning = summary_sparse_warning(event, summary->by_event[event].samples);
