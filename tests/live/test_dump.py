@@ -2,8 +2,10 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,15 @@ from support.recording import attach, has_run, launch, started, wait_for_runtime
 
 WAYS = [pytest.param(way, strip, id=name + ("-stripped" if strip else ""))
         for name, way in (("plain", ()), ("threaded", ("-threaded",))) for strip in (False, True)]
+BURSTS = """
+import random, time
+random.seed(1)
+while True:
+    end = time.monotonic() + random.uniform(0, 0.08)
+    while time.monotonic() < end:
+        pass
+    time.sleep(random.uniform(0.01, 0.05))
+"""
 
 
 def program(ghc, way=("-threaded",), strip=False):
@@ -144,12 +155,28 @@ def test_wall_clock_time_of_a_thread_that_computes_sleeps_and_waits(ghc, way, st
     computing = stacks.where(lambda stack: stack[-1] == "[off CPU]" or not stack[-1].startswith("["))
     found = {"sleep": stacks.share("[wait: delay]"), "onMVar": stacks.share("[wait: MVar]"),
              "compute": computing.total() / stacks.total()}
-    assert found == pytest.approx(truth(recording.output), abs=0.05)
-    if not strip:
-        assert {name: stacks.share("Main." + name)
-                for name in found} == pytest.approx(truth(recording.output), abs=0.05)
+    expected, withheld = truth(recording.output), float(re.search(r"withheld (.*)", recording.output)[1])
+    # Time without a CPU has no tick, and so no stack.
+    stackless = min(stacks.share("[off CPU]"), max(withheld, 0))
+    by_name = {name: stacks.share("Main." + name) + stackless * (name == "compute") for name in found}
+    with recording.against_the_clock():
+        assert found == pytest.approx(expected, abs=0.05)
+        assert strip or by_name == pytest.approx(expected, abs=0.05)
+        assert stacks.share("[incomplete]") - stackless < 0.05
     assert not any(stack[-1].startswith("[wait") for stack in recording.stacks())
-    assert stacks.share("[incomplete]") < 0.05
+
+
+def test_the_wait_for_a_cpu_after_waking_does_not_go_to_what_runs_next():
+    ghc, cores = compilers.GHC_9_0, os.sched_getaffinity(0)
+    command, pinned = ghc.command(program(ghc, ()), "phases", 100), ["taskset", "-c", min(cores)]
+    with started([*pinned, "chrt", "--fifo", 1, sys.executable, "-c", BURSTS]) as rival:
+        recording = launch([*pinned, *command], "-e", "wall", "-F", 397,
+                           preexec_fn=lambda: os.sched_setaffinity(0, {max(cores)}))
+        assert rival.poll() is None
+    stacks, expected = recording.stacks("--thread", recording.output.split()[1]), truth(recording.output)
+    with recording.against_the_clock():
+        assert (stacks.share("[wait: delay]"), stacks.share("[wait: MVar]")) == \
+            pytest.approx((expected["sleep"], expected["onMVar"]), abs=0.05)
 
 
 def test_many_threads_are_sampled_and_weighted(ghc):

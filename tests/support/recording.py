@@ -2,6 +2,7 @@
 import contextlib
 import functools
 import itertools
+import os
 import subprocess
 import time
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ class Recording:
     path: Path
     output: str
     screen: str
+    stolen_seconds: float = 0
 
     @functools.cached_property
     def json(self):
@@ -36,13 +38,17 @@ class Recording:
 
     @contextlib.contextmanager
     def against_the_clock(self):
-        """While a host keeps a virtual CPU waiting, the workload's clock runs on and the ticks are skipped."""
+        """While a host keeps a virtual CPU waiting, the workload's clock runs on and nothing is sampled.
+
+        The kernel counts that time as stolen if the host tells it, and otherwise skips the ticks.
+        """
         try:
             yield
         except AssertionError as miss:
             skipped, samples = self.json["lost_by_cause"]["skipped"], self.json["samples"]
-            if skipped > 0.01 * samples:
-                raise Stalled(f"{skipped} ticks were skipped beside {samples} samples: {miss}") from miss
+            if skipped > 0.01 * samples or self.stolen_seconds > 0.03 * self.json["duration_seconds"]:
+                raise Stalled(f"{skipped} ticks were skipped beside {samples} samples, and the host took "
+                              f"{self.stolen_seconds:.2f} s: {miss}") from miss
             raise
 
     def assert_close(self, found, expected):
@@ -67,10 +73,14 @@ def new_path():
     return Path(f"recording{next(serial)}.data").absolute()
 
 
+def stolen_seconds():
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def launch(command, *flags, **options):
-    path = new_path()
+    path, stolen = new_path(), stolen_seconds()
     result = ghcprof("record", "-o", path, *flags, "--", *command, **options)
-    return Recording(path, result.stdout + result.stderr, result.stderr)
+    return Recording(path, result.stdout + result.stderr, result.stderr, stolen_seconds() - stolen)
 
 
 def wait_until(condition, seconds=60):
@@ -97,13 +107,13 @@ def wait_for_runtime(pid):
 
 
 def attach(command, *flags):
-    path = new_path()
+    path, stolen = new_path(), stolen_seconds()
     with started(command) as process:
         wait_for_runtime(process.pid)
         screen = ghcprof("record", "-o", path, *flags, "-p", process.pid).stderr
         output = process.stdout.read()
         assert process.wait() == 0
-    return Recording(path, output, screen)
+    return Recording(path, output, screen, stolen_seconds() - stolen)
 
 
 def has_run(stack, *frames):

@@ -19,6 +19,7 @@ import Foreign hiding (void)
 import Foreign.C
 import GHC.Clock
 import GHC.Conc hiding (threadWaitRead)
+import System.CPUTime
 import System.Environment
 import System.IO
 import System.IO.Unsafe
@@ -145,18 +146,24 @@ spin 0 s = s
 spin n s = spin (n - 1) $! (s `xor` unsafeShiftR s 29) * 77 + 1
 {-# NOINLINE spin #-}
 
+seconds :: IO Double -> IO a -> IO Double
+seconds clock action = clock >>= \before -> action >> subtract before <$!> clock
+
+-- | Also prints, as @withheld@, the share of the time in which it would have computed but had no CPU.
 phases :: Int -> IO ()
 phases rounds = do
   [request, reply] <- replicateM 2 newEmptyMVar
   _ <- forkIO (forever (takeMVar request >> threadDelay 12000 >> putMVar reply ()))
   myThreadId >>= \thread -> announce thread "running" "phases"
-  times <- replicateM rounds $ forM [compute, sleep, \n -> putMVar request () >> onMVar reply n] $ \part -> do
-    before <- getMonotonicTime
-    _ <- part rounds
-    subtract before <$!> getMonotonicTime
+  onCpu <- newIORef 0
+  -- Reading the CPU clock invites the kernel to switch, so it is done only while computing.
+  let counted n = seconds ((/ 1e12) . fromIntegral <$> getCPUTime) (compute n) >>= modifyIORef' onCpu . (+)
+      parts = [counted, void . sleep, \n -> putMVar request () >> void (onMVar reply n)]
+  times <- replicateM rounds $ forM parts $ \part -> seconds getMonotonicTime (part rounds)
   let totals = foldr1 (zipWith (+)) times
-  forM_ (zip ["compute", "sleep", "onMVar"] totals) $ \(name, seconds) ->
-    printf "truth %s %.4f\n" name (seconds / sum totals)
+  readIORef onCpu >>= \cpu -> printf "withheld %.4f\n" ((sum (take 1 totals) - cpu) / sum totals)
+  forM_ (zip ["compute", "sleep", "onMVar"] totals) $ \(name, time) ->
+    printf "truth %s %.4f\n" name (time / sum totals)
 
 main :: IO ()
 main = getArgs >>= \case

@@ -115,8 +115,31 @@ static bool sleeps_in_scheduler(pid_t pid)
            number == SYS_pause || number == SYS_rt_sigsuspend;
 }
 
+/* Grows whenever the main thread gets a CPU. 0 if the kernel does not count that. */
+static uint64_t progress_of(pid_t pid)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    if (!proc_read(pid, "schedstat", 64, &text) || !text.length)
+        return 0;
+    char *next;
+    uint64_t run_ns = strtoull((const char *)text.bytes, &next, 10);
+    strtoull(next, &next, 10);
+    return run_ns + strtoull(next, NULL, 10);
+}
+
+/* Once woken it counts as running, though on a busy machine it stays where it slept until it has a CPU. */
+static bool waits_in_scheduler(struct census *census)
+{
+    uint64_t progress = progress_of(census->pid);
+    if (progress && progress == census->progress_when_asleep)
+        return true;
+    bool asleep = sleeps_in_scheduler(census->pid);
+    census->progress_when_asleep = asleep ? progress : 0;
+    return asleep;
+}
+
 /* A collection holds every capability and runs no thread on any, so one that is free or at work rules it out. */
-static bool rules_out_collection(const struct census *census, uint64_t capability)
+static bool rules_out_collection(struct census *census, uint64_t capability)
 {
     uint64_t fields[(RTS_CAP_RUNNING_TASK - RTS_CAP_CURRENT_TSO) / 8 + 1], incall, suspended;
     if (!read_now(census, capability + RTS_CAP_CURRENT_TSO, sizeof(fields), fields))
@@ -129,7 +152,7 @@ static bool rules_out_collection(const struct census *census, uint64_t capabilit
         return false;
     return !incall ||
            (read_now(census, incall + RTS_INCALL_SUSPENDED_TSO, sizeof(suspended), &suspended) && suspended) ||
-           sleeps_in_scheduler(census->pid);
+           waits_in_scheduler(census);
 }
 
 enum census_result census_check(struct census *census)

@@ -34,6 +34,7 @@ struct census {
     VEC(struct census_entry) marking; /* threads that the non-moving collector has taken off the oldest list */
     bool oldest_relisted;
     VEC(uint64_t) capabilities;
+    uint64_t progress_when_asleep;
 };
 
 enum census_result {
