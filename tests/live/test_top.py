@@ -14,7 +14,7 @@ from support.product import GHCPROF, Stacks, ghcprof, truth
 from support.recording import DENSE, assert_close
 from support.tmux import Tmux
 
-FOREVER = 500
+FOREVER = 731  # no other test passes an argument that begins so
 
 
 @pytest.fixture

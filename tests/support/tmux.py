@@ -38,11 +38,14 @@ class Tmux:
         return self("display-message", "-p", f"#{{{name}}}").strip()
 
     def wait_for(self, wanted, seconds=60):
-        """Waits for a pattern to be on the screen, or for a function of the screen to be true, and gives the screen."""
-        deadline = time.monotonic() + seconds
+        """Waits for a pattern to be on the screen, or for a function of the screen to be true, and gives the screen.
+
+        A screen arrives in several writes, so it counts only once it has stood still.
+        """
+        deadline, screen = time.monotonic() + seconds, self.screen()
         while True:
-            screen = self.screen()
-            if wanted(screen) if callable(wanted) else re.search(wanted, screen, re.MULTILINE):
+            time.sleep(0.2)
+            earlier, screen = screen, self.screen()
+            if screen == earlier and (wanted(screen) if callable(wanted) else re.search(wanted, screen, re.MULTILINE)):
                 return screen
             assert time.monotonic() < deadline, f"the screen never showed {wanted}:\n{screen}"
-            time.sleep(0.1)
