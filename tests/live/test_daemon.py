@@ -139,6 +139,8 @@ def test_files_are_kept_by_size_and_age():
         wait_until(lambda: not small.exists(), 200)
         assert running.metrics()["ghcprof_store_bytes"] < 1.3 * (1 << 20)
         assert "another ghcprof daemon" in ghcprof("daemon", "--dir", "store", "--name", "nothing", status=1).stderr
+    sizes = [path.stat().st_size for path in Path("store").glob("*.data")]
+    assert sum(sizes) <= 1 << 20 or len(sizes) == 1
     assert Path("store/mine.txt").exists() and stored_samples() > 0
 
 
@@ -195,7 +197,7 @@ def test_the_units_capabilities_are_enough():
     os.chown("store", 65534, 65534)
     as_service = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs",
                   f"--inh-caps=-all,{wanted}", f"--ambient-caps={wanted}", f"--bounding-set=-all,{wanted}"]
-    with daemon(program.name, "-F", 997, prefix=as_service), started([program, "ffi", 0.5]) as process:
+    with daemon(program.name, "-F", 3989, prefix=as_service), started([program, "ffi", 1]) as process:
         time.sleep(0.3)
         program.unlink()
         process.wait()

@@ -67,7 +67,8 @@ def test_speedscope(recording):
         assert shares[1] == pytest.approx(row["self_samples"] / expected["samples"], abs=0.006)
         assert name != row["name"] or shares == pytest.approx(
             [row[key] / expected["samples"] for key in ("total_samples", "self_samples")], abs=0.006)
-    assert cells[0][2] == expected["functions"][0]["name"]
+    most = expected["functions"][0]["self_samples"]
+    assert cells[0][2] in [row["name"] for row in expected["functions"] if row["self_samples"] == most]
 
 
 def test_flamegraph_pl(recording):
@@ -79,9 +80,9 @@ def test_flamegraph_pl(recording):
     for name, count in titles:
         totals[name] = totals.get(name, 0) + int(count.replace(",", ""))
     assert totals["all"] == recording.json["samples"]
-    for row in top_rows(recording, count=3):
-        assert totals[row["name"]] == sum(count * stack.count(row["name"])
-                                          for stack, count in recording.stacks().items())
+    # It rewrites the names of kernel frames, and some punctuation.
+    for name in [row["name"] for row in top_rows(recording, count=50) if re.fullmatch(r"[\w.]+", row["name"])][:3]:
+        assert totals[name] == sum(count * stack.count(name) for stack, count in recording.stacks().items())
 
 
 def test_questions_agree_with_the_stacks(recording):

@@ -47,7 +47,7 @@ def test_the_share_of_stripped_shellcheck():
 
 
 def test_the_share_of_stripped_pandoc():
-    recording = launch([*compilers.pandoc_command(), *STATISTICS], *DENSE)
+    recording = launch([*compilers.pandoc_command(4000), *STATISTICS], *DENSE)
     assert_gc_share(recording, "pandoc")
     # Its C library is musl, whose threads start in code that has no call-frame information and never returns.
     assert recording.json["walk_ends"]["no_unwind_rule"] < 0.002 * recording.json["samples"]

@@ -16,13 +16,14 @@ from support.recording import started, wait_until
 FOREVER = 1000
 
 
-def pushing(server):
-    return "--push", server.url, "--push-interval", 1, "--push-timeout", 2, "-F", 499, "--rotate", 3
+def pushing(server, timeout=2):
+    return "--push", server.url, "--push-interval", 1, "--push-timeout", timeout, "-F", 499, "--rotate", 3
 
 
 def assert_all_arrive(program, server):
-    with daemon(program.name, *pushing(server)):
-        wait_until(lambda: server.samples() >= stored_samples())
+    """The stand-in can take seconds to check a large profile."""
+    with daemon(program.name, *pushing(server, timeout=60)):
+        wait_until(lambda: server.samples() >= stored_samples(), 180)
     assert server.samples() == stored_samples() > 100
 
 

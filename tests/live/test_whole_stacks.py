@@ -66,7 +66,7 @@ def test_a_stack_beyond_reach_names_the_flag_that_reaches_it():
 
 
 def test_callbacks_read_haskell_c_haskell(ghc, way):
-    stacks = measured(foreign(ghc, way, "callback", 200), "foreign")
+    stacks = measured(foreign(ghc, way, "callback", 60), "foreign")
     assert_mostly(stacks.under("Main.viaCallback"),
                   lambda stack: has_in_order(stack, "Main.viaCallback", "f_call_back", "Main.inner"))
     assert_mostly(stacks.under("Main.viaNested"), lambda stack: has_in_order(
@@ -105,9 +105,9 @@ def test_a_c_stack_is_never_joined_to_another_thread(ghc, capabilities):
     assert stacks.share("Main.churner") > 0.05 and stacks.share("[gc]") > 0.02
 
 
-@pytest.mark.parametrize("scenario", ["callback", "system"])
-def test_a_stripped_program_is_walked_whole(ghc, way, scenario):
-    launch(foreign(ghc, way, scenario, 150, strip=True), *DENSE).assert_complete()
+@pytest.mark.parametrize("scenario, rounds", [("callback", 40), ("system", 150)])
+def test_a_stripped_program_is_walked_whole(ghc, way, scenario, rounds):
+    launch(foreign(ghc, way, scenario, rounds, strip=True), *DENSE).assert_complete()
 
 
 @pytest.mark.parametrize("flags", [(), ("-threaded", "-N1"), ("-threaded", "-N2")], ids=["plain", "N1", "N2"])
@@ -116,10 +116,10 @@ def test_threads_are_told_apart_by_label(compiler, flags):
     recording = launch(compiler.command(compiler.shares("-g", *flags[:1]), "threads", 0.6, "+RTS", *flags[1:]), *DENSE)
     recording.assert_complete()
     expected = truth(recording.output)
-    counts = {name: recording.stacks("--label", name.removeprefix("thread:")).total() if share else 0
-              for name, share in expected.items()}
+    counts = {name: recording.stacks("--label", name.removeprefix("thread:")).total() for name in expected}
     recording.assert_close({name: count / sum(counts.values()) for name, count in counts.items()}, expected)
-    assert not any("sleeper" in frame for stack in recording.stacks("--split", "label") for frame in stack)
+    # It runs for some microseconds, to block and to wake the main thread, and a tick can fall there.
+    assert counts["thread:sleeper"] < 0.005 * sum(counts.values())
     assert (recording.stacks("--capability", "0").total() < 0.9 * sum(counts.values())) == ("-N2" in flags)
 
 

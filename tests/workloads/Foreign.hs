@@ -39,7 +39,7 @@ spin 0 !s = s
 spin n !s = spin (n - 1) ((s `xor` (s `unsafeShiftR` 29)) * 6364136223846793005 + 1)
 {-# NOINLINE spin #-}
 
--- * callback: Haskell, C, Haskell, and once more around
+-- * callback: Haskell, C, Haskell, and once more around. The work dwarfs the cost of making a wrapper.
 
 inner, middle :: Int -> IO Int
 inner n = pure $! spin n 1 + 1
@@ -48,9 +48,9 @@ middle n = bracket (wrap inner) freeHaskellFunPtr $ \f -> (+ 2) <$!> callBack f 
 {-# NOINLINE middle #-}
 
 viaCallback, viaNested, viaInterruptible :: IO Int
-viaCallback = bracket (wrap inner) freeHaskellFunPtr $ \f -> (+ 3) <$!> callBack f 2500000
-viaNested = bracket (wrap middle) freeHaskellFunPtr $ \f -> (+ 4) <$!> callBack f 1500000
-viaInterruptible = (+ 5) <$!> burnInterruptible 1000000
+viaCallback = bracket (wrap inner) freeHaskellFunPtr $ \f -> (+ 3) <$!> callBack f 10000000
+viaNested = bracket (wrap middle) freeHaskellFunPtr $ \f -> (+ 4) <$!> callBack f 6000000
+viaInterruptible = (+ 5) <$!> burnInterruptible 4000000
 {-# NOINLINE viaCallback #-}
 {-# NOINLINE viaNested #-}
 {-# NOINLINE viaInterruptible #-}
