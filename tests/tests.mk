@@ -2,7 +2,7 @@
 
 PYTHON ?= /usr/bin/python3
 JOBS := $(shell nproc)
-TEST_JOBS ?= 2
+TEST_JOBS ?= 1
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 C_FILES := $(shell find bpf symbolize userspace tests -name node_modules -prune -o -name '*.[ch]' -print)
