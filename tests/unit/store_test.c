@@ -22,13 +22,15 @@ static uint64_t assert_within_the_limit(const struct store *store)
 {
     SCOPED_VEC stored_files files = {0};
     store_list(store, &files);
-    uint64_t total = 0;
-    VEC_FOR_EACH (file, &files)
-        total += size_of(store, file);
+    uint64_t total = 0, newest = 0, number = store->number - files.count;
+    VEC_FOR_EACH (file, &files) {
+        assert_int_equal(file->number, ++number);
+        newest = size_of(store, file);
+        total += newest;
+    }
     assert_true(files.count && (total <= MAX_BYTES || files.count == 1));
     assert_int_equal(total, store->other_bytes + store->file_bytes);
-    assert_int_equal(size_of(store, &files.items[files.count - 1]), store->file_bytes);
-    assert_int_equal(files.items[0].number, store->number - files.count + 1);
+    assert_int_equal(newest, store->file_bytes);
     return total;
 }
 
