@@ -91,6 +91,14 @@ def test_times_from_separate_occasions_must_clear_the_drift():
     assert verdict(0.453, "--drift", 0) == "higher"
 
 
+@pytest.mark.parametrize("form", ["text", "markdown"])
+@pytest.mark.parametrize("metric, factor, cautioned", [(WALL, 1.3, True), (WALL, 0.7, True), (WALL, 1, False),
+                                                       (ALLOCATED, 1.3, False)])
+def test_a_change_of_speed_between_files_comes_with_a_caution(form, metric, factor, cautioned):
+    files = [write(f"{i}.json", {"p": {metric: [m - 1, m, m + 1] * 4}}) for i, m in enumerate((1000, 1000 * factor))]
+    assert ("not interleaved" in ghcprof("diff", *files, "-f", form).stdout) == cautioned
+
+
 def test_limits_on_single_runs_and_nofibs_labels():
     before = write("a.tsv", {"p": {"run//rts stats//bytes allocated": [1000], WALL: [1]}})
     after = write("b.json", {"p": {ALLOCATED: [1010], WALL: [2]}})

@@ -10,7 +10,7 @@ struct page {
     const struct print_options *options;
     FILE *out;
     bool markdown;
-    bool hid_metrics, saw_drift, saw_one_run;
+    bool hid_metrics, saw_drift, saw_change_of_speed, saw_one_run;
 };
 
 struct error *print_parse_format(const char *name, enum print_format *format)
@@ -190,6 +190,8 @@ static void add_verdict(struct page *page, struct stat_table *table, const struc
         [VERDICT_LOWER] = is_time ? "faster" : "lower",
     };
     page->saw_drift |= change->verdict == VERDICT_WITHIN_DRIFT;
+    page->saw_change_of_speed |=
+        metric_traits(change->metric).drifts && (change->verdict == VERDICT_HIGHER || change->verdict == VERDICT_LOWER);
     page->saw_one_run |= change->verdict == VERDICT_TOO_FEW_RUNS;
     stat_table_add(table, "%s%s", words[change->verdict], change->above_limit ? ", above the limit" : "");
 }
@@ -262,6 +264,10 @@ void print_comparison(const struct result_comparison *comparison, const struct p
                    "(drift): times measured on separate occasions wander by about %g%%. To see smaller changes, "
                    "interleave: ghcprof stat -- OLD --vs NEW",
                    comparison->drift_percent);
+    if (page.saw_change_of_speed && !comparison->interleaved)
+        print_line(&page, false,
+                   "These runs were not interleaved, so a change in the machine's speed would look the same. "
+                   "To confirm: ghcprof stat -- OLD --vs NEW");
     if (page.saw_one_run)
         print_line(&page, false, "One run cannot show its own noise: measure with -r 10 or more.");
     print_closing_notes(&page);
