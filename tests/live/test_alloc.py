@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support import compilers
-from support.product import ghcprof, report_json
+from support.product import ROOT, ghcprof, report_json
 from support.recording import assert_close, attach, launch
 
 ALLOC = ("-e", "alloc")
@@ -30,6 +30,13 @@ def test_bytes_match_the_truth(ghc, way, capabilities, nursery):
     recording.assert_complete()
     assert_total(recording)
     assert recording.json["gc"]["collections"] == sum(map(int, re.findall(r"(\d+) colls,", recording.output)))
+
+
+@pytest.mark.parametrize("event, ending", [("cpu", "%"), ("wall", "%"), ("alloc", "% (of bytes)"),
+                                           ("calls", "% (of calls)")])
+def test_the_split_says_when_it_is_not_of_time(event, ending):
+    summary = ghcprof("report", ROOT / "tests/formats/v1.data", "-e", event).stdout
+    assert re.search(r"^Split .*", summary, re.MULTILINE)[0].endswith(ending)
 
 
 def test_attaching_beside_cpu(ghc):

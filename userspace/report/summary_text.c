@@ -144,6 +144,11 @@ static double share_of_samples(const struct summary *summary, struct summary_amo
     return part.samples < summary->all.samples ? MIN(percent, 99.9) : percent;
 }
 
+static const char *weight_word(const struct screen *screen)
+{
+    return screen->view->event == EVENT_ALLOC ? "bytes" : screen->view->event == EVENT_CALLS ? "calls" : "time";
+}
+
 static void print_quality(struct screen *screen)
 {
     const struct summary *summary = screen->summary;
@@ -162,6 +167,8 @@ static void print_quality(struct screen *screen)
         if (activity != ACTIVITY_BLOCKED || screen->view->event == EVENT_WALL)
             ADD_PART(screen, ", ", "%s %.1f%%", activity_words[activity].phrase,
                      100 * summary_activity_share(summary, activity));
+    if (screen->view->event == EVENT_ALLOC || screen->view->event == EVENT_CALLS)
+        ADD_PART(screen, " ", "(of %s)", weight_word(screen));
     end_line(screen, "Split");
 }
 
@@ -217,10 +224,8 @@ static void print_by_self(const struct screen *screen)
     function_table_list(&screen->summary->functions, screen->view, FUNCTION_ORDER_SELF, &rows);
     while (rows.count > 1 && !screen->view->query.has_limit && share(screen, rows.items[rows.count - 1].self) < 0.05)
         rows.count--;
-    SCOPED_FREE char *title = xasprintf("Top %ss by own %s", query_unit_name(screen->view->query.by),
-                                        screen->view->event == EVENT_ALLOC   ? "bytes"
-                                        : screen->view->event == EVENT_CALLS ? "calls"
-                                                                             : "time");
+    SCOPED_FREE char *title =
+        xasprintf("Top %ss by own %s", query_unit_name(screen->view->query.by), weight_word(screen));
     print_functions(screen, title, &rows);
 }
 
