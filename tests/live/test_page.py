@@ -187,6 +187,18 @@ def test_search(page, stacks):
     assert page.box(1, 0.5)[0] == "[gc]"
 
 
+def test_no_label_of_the_timeline_is_cut_off(open_page, driver, recording):
+    ghcprof("report", recording, "--until", "1.005", "-o", "second.html")
+    open_page(Path("second.html").resolve())
+    room_by_label = driver.execute_async_script("""
+        const done = arguments[0], canvas = document.querySelector("#timeline-canvas"), room = {};
+        const context = canvas.getContext("2d");
+        context.fillText = (text, left) => room[text] = canvas.clientWidth - left - context.measureText(text).width;
+        canvas.style.width = "1000px";
+        requestAnimationFrame(() => setTimeout(() => done(room)));""")
+    assert "0.9 s" in room_by_label and min(room_by_label.values()) >= 0
+
+
 def test_the_timeline_selects_a_range(page, recording):
     whole = page.text("#chosen")
     page.mouse_at("#timeline-canvas", 0.1, 20).click_and_hold().perform()

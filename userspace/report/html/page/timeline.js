@@ -138,7 +138,9 @@ export class Timeline {
         for (let tick = Math.ceil(start / step); tick * step < start + seconds; tick++) {
             const left = Math.round((tick * step - start) / seconds * width);
             context.fillRect(left, height - AXIS, 1, 5);
-            context.fillText(`${Number((tick * step).toFixed(6))} s`, left + 4, height - AXIS / 2 + 1);
+            const label = `${Number((tick * step).toFixed(6))} s`;
+            if (left + 4 + context.measureText(label).width <= width)
+                context.fillText(label, left + 4, height - AXIS / 2 + 1);
         }
     }
 }
