@@ -19,6 +19,11 @@ enum event {
     EVENT_COUNT,
 };
 
+static inline bool event_measures_time(enum event event)
+{
+    return event == EVENT_CPU || event == EVENT_WALL;
+}
+
 /* What a sample was doing. A collection counts as GC also while it is in libc or the kernel. */
 enum activity {
     ACTIVITY_HASKELL, /* compiled Haskell, Cmm or bytecode */

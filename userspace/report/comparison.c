@@ -27,7 +27,7 @@ static double drift_factor(const struct comparison *comparison, const struct cha
 {
     const struct change *total = &comparison->total;
     enum event event = comparison->after->event;
-    if (comparison->options.normalize || event == EVENT_ALLOC || event == EVENT_CALLS)
+    if (comparison->options.normalize || !event_measures_time(event))
         return 1;
     double noise = comparison->options.noise_percent / 100;
     double rest_before = total->before - change->before, rest_after = total->after - change->after;

@@ -167,7 +167,7 @@ static void print_quality(struct screen *screen)
         if (activity != ACTIVITY_BLOCKED || screen->view->event == EVENT_WALL)
             ADD_PART(screen, ", ", "%s %.1f%%", activity_words[activity].phrase,
                      100 * summary_activity_share(summary, activity));
-    if (screen->view->event == EVENT_ALLOC || screen->view->event == EVENT_CALLS)
+    if (!event_measures_time(screen->view->event))
         ADD_PART(screen, " ", "(of %s)", weight_word(screen));
     end_line(screen, "Split");
 }

@@ -474,7 +474,7 @@ uint32_t view_find_frame(const struct view *view, enum frame_role role, const ch
 
 static bool counts_samples(const struct view *view)
 {
-    return view->profile->folded && view->event != EVENT_ALLOC && view->event != EVENT_CALLS;
+    return view->profile->folded && event_measures_time(view->event);
 }
 
 const char *view_unit(const struct view *view)
@@ -494,7 +494,7 @@ struct units_text view_weight_text(const struct view *view, uint64_t weight)
 uint64_t view_weight_count(const struct view *view, uint64_t weight)
 {
     uint64_t period = view->profile->period[view->event];
-    if (view->event == EVENT_ALLOC || view->event == EVENT_CALLS || !period)
+    if (!event_measures_time(view->event) || !period)
         return weight;
     return weight / period + (weight % period >= period - period / 2);
 }
