@@ -4,6 +4,7 @@
 #include "symbolize/base/memory.h"
 #include "userspace/system/proc.h"
 
+#include <errno.h>
 #include <linux/capability.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -37,6 +38,17 @@ struct error *preflight_check_privileges(void)
         return NULL;
     return error_create(ERROR_FAILURE, "recording needs root, or %s; run it with sudo ('ghcprof doctor' has details)",
                         (const char *)missing.bytes);
+}
+
+struct error *preflight_explain_perf_refusal(int cause)
+{
+    long level = proc_read_number("/proc/sys/kernel/perf_event_paranoid", 2);
+    if (cause == EACCES && level > 2 && !preflight_has_capability(CAP_SYS_ADMIN))
+        return error_create(ERROR_FAILURE,
+                            "kernel.perf_event_paranoid is %ld, which allows sampling only with CAP_SYS_ADMIN; set it "
+                            "to 2 with sysctl, or give ghcprof that capability",
+                            level);
+    return error_from_errno(cause, "cannot open a perf event ('ghcprof doctor' may say why)");
 }
 
 /* The upstream patch level: in "Debian 6.1.187-1" or "Ubuntu 6.2.0-39.40 6.2.16", else in the release itself. */

@@ -21,3 +21,5 @@ bool preflight_has_capability(int number);
 MUST_CHECK struct error *preflight_judge_kernel(const char *release, const char *version, bool allow_unsafe);
 MUST_CHECK struct error *preflight_check_kernel(bool allow_unsafe);
 MUST_CHECK struct error *preflight_check_privileges(void);
+/* The error for an errno of perf_event_open. Debian's kernels refuse more than others. */
+MUST_CHECK struct error *preflight_explain_perf_refusal(int cause);

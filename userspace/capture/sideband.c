@@ -2,6 +2,7 @@
 
 #include "symbolize/base/cursor.h"
 #include "symbolize/base/text.h"
+#include "userspace/capture/preflight.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -62,7 +63,7 @@ struct error *sideband_init(struct sideband *sideband, struct file_table *files)
         if (fd < 0 && errno == ENODEV)
             continue;
         if (fd < 0)
-            return error_from_errno(errno, "cannot open a perf event ('ghcprof doctor' may say why)");
+            return preflight_explain_perf_refusal(errno);
         void *page = mmap(NULL, PAGE_BYTES + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         if (page == MAP_FAILED)
             return error_from_errno(errno, "cannot map a perf ring; raise kernel.perf_event_mlock_kb or 'ulimit -l'");
