@@ -7,6 +7,7 @@ import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -167,6 +168,21 @@ def test_reloading():
         assert (running.metrics()["ghcprof_reloads_total"], running.metrics()["ghcprof_reload_failures_total"]) == (1,
                                                                                                                     2)
     assert {stack[0] for stack in Stacks.of("store", "--since", f"@{since}")} == {second.name}
+
+
+def test_a_process_stays_one_across_reloads_and_restarts():
+    """The first daemon sees it start, and the others find it running."""
+    program = own_program()
+    with ExitStack() as programs:
+        with daemon(program.name) as running:
+            process = programs.enter_context(started([program, "spin", FOREVER]))
+            running.wait_for_samples(20)
+            running.process.send_signal(signal.SIGHUP)
+            running.wait_for_log("recording into", 2)
+            running.wait_for_samples(20)
+        with daemon(program.name) as running:
+            running.wait_for_samples(20)
+    assert [row["pid"] for row in report_json("store")["processes"]] == [process.pid]
 
 
 def test_a_service_is_chosen_and_labelled_by_its_cgroup():

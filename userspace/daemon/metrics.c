@@ -102,19 +102,11 @@ struct cost {
 
 static void add_cost(pid_t pid, struct cost *cost)
 {
-    enum {
-        FIELD_USER_TIME = 14,
-        FIELD_CHILDREN_SYSTEM_TIME = 17,
-        FIELD_RESIDENT_PAGES = 24
-    };
-    SCOPED_BUFFER struct buffer text = {0};
-    const char *at = proc_read(pid, "stat", 4096, &text) ? strrchr((const char *)text.bytes, ')') : NULL;
-    for (int field = 3; at && (at = strchr(at + 1, ' ')); field++) {
-        if (field >= FIELD_USER_TIME && field <= FIELD_CHILDREN_SYSTEM_TIME)
-            cost->cpu_seconds += strtod(at, NULL) / (double)sysconf(_SC_CLK_TCK);
-        if (field == FIELD_RESIDENT_PAGES)
-            cost->resident_bytes += strtod(at, NULL) * getpagesize();
-    }
+    struct proc_stat stat;
+    if (!proc_read_stat(pid, &stat))
+        return;
+    cost->cpu_seconds += (double)stat.cpu_ns / NS_PER_SECOND;
+    cost->resident_bytes += (double)stat.resident_bytes;
 }
 
 static void print_cost(FILE *out)

@@ -91,13 +91,24 @@ void process_examine(struct process *process, bool thorough)
     process->examined_thoroughly = thorough;
 }
 
+void process_identify(struct process *process)
+{
+    if (process->identity_ns)
+        return;
+    /* One that was born after we met this one has only taken over its PID. */
+    uint64_t age_ns = monotonic_ns() - process->start_ns;
+    struct proc_stat stat;
+    bool same = proc_read_stat(process->pid, &stat) && stat.born_ns + age_ns <= boottime_ns();
+    process->identity_ns = same ? stat.born_ns : process->start_ns;
+}
+
 struct recording_process process_describe(const struct process *process)
 {
     const struct process_details *details = process->details;
     const struct rts_info *rts = process->runtime.file ? &process->runtime.file->info.rts : NULL;
     return (struct recording_process){.pid = (uint32_t)process->pid,
                                       .parent_pid = (uint32_t)process->parent_pid,
-                                      .start_ns = process->start_ns,
+                                      .start_ns = process->identity_ns,
                                       .name = process->name,
                                       .command_line = details ? details->command_line : "",
                                       .directory = details ? details->directory : "",
@@ -195,7 +206,9 @@ static void apply_exec(struct processes *processes, const struct change *change)
         return;
     bool under_selected = before->stale ? before->under_selected : passes_selection_on(processes, before);
     struct process_details *details = TAKE_POINTER(before->details);
+    bool needs_own_identity = before->identity_ns && !strncmp(before->name, change->name, KERNEL_NAME_CHARS);
     struct process *process = create(processes, change->pid, before->parent_pid, change->name, change->time_ns);
+    process->identity_ns = needs_own_identity ? change->time_ns : 0;
     process->from_exec = true;
     process->under_selected = under_selected;
     process->details = details;

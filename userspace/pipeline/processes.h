@@ -25,7 +25,8 @@ enum {
 /* One program run by one process. */
 struct process {
     pid_t pid, parent_pid;
-    uint64_t start_ns;
+    uint64_t start_ns;    /* of the fork or exec, or when it was found */
+    uint64_t identity_ns; /* its start in recordings; 0 until it is in one */
     char *name;
     struct process_details *details; /* or NULL */
     struct space space;
@@ -83,5 +84,7 @@ struct process *processes_get_sampled(struct processes *processes, const struct 
 /* Brings process->runtime up to date. `thorough` is for a process known to run Haskell. */
 void process_examine(struct process *process, bool thorough);
 bool processes_keep(const struct processes *processes, struct process *process);
+/* Settles process->identity_ns, so that every recording of a process agrees on it. */
+void process_identify(struct process *process);
 /* Its strings are the process's own. */
 struct recording_process process_describe(const struct process *process);

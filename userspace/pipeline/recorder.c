@@ -8,6 +8,7 @@
 static uint32_t process_id(struct recorder *recorder, struct process *process)
 {
     if (process->recorded_in != recorder->segment) {
+        process_identify(process);
         struct recording_process description = process_describe(process);
         process->recording_id = recording_add_process(recorder->writer, &description);
         process->recorded_in = recorder->segment;

@@ -91,7 +91,7 @@ struct recording_location {
 /* One program run by one process: an exec starts another. */
 struct recording_process {
     uint32_t pid, parent_pid;
-    uint64_t start_ns; /* with the pid, identifies it across segments */
+    uint64_t start_ns; /* with the pid and the name, identifies it across segments and recordings */
     const char *name;  /* the root frame of its stacks */
     const char *command_line;
     const char *directory; /* its working directory, from which relative source paths start */

@@ -1,6 +1,7 @@
 #include "userspace/system/proc.h"
 
 #include "symbolize/base/text.h"
+#include "userspace/system/units.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -69,6 +70,33 @@ bool proc_read_status(pid_t pid, struct proc_status *status)
     const char *name = field(&text, "Name:\t");
     snprintf(status->name, sizeof(status->name), "%.*s", (int)strcspn(name, "\n"), name);
     text_clean(status->name);
+    return true;
+}
+
+bool proc_read_stat(pid_t pid, struct proc_stat *stat)
+{
+    enum {
+        FIELD_AFTER_NAME = 3,
+        FIELD_USER_TIME = 14,
+        FIELD_CHILDREN_SYSTEM_TIME = 17,
+        FIELD_START_TIME = 22,
+        FIELD_RESIDENT_PAGES = 24
+    };
+    SCOPED_BUFFER struct buffer text = {0};
+    const char *at = proc_read(pid, "stat", READ_BYTES, &text) ? strrchr((const char *)text.bytes, ')') : NULL;
+    if (!at)
+        return false;
+    uint64_t tick_ns = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    *stat = (struct proc_stat){0};
+    for (int field = FIELD_AFTER_NAME; (at = strchr(at + 1, ' ')); field++) {
+        uint64_t value = strtoull(at, NULL, 10);
+        if (field >= FIELD_USER_TIME && field <= FIELD_CHILDREN_SYSTEM_TIME)
+            stat->cpu_ns += value * tick_ns;
+        if (field == FIELD_START_TIME)
+            stat->born_ns = value * tick_ns;
+        if (field == FIELD_RESIDENT_PAGES)
+            stat->resident_bytes = value * (uint64_t)getpagesize();
+    }
     return true;
 }
 

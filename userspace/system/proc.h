@@ -18,6 +18,12 @@ struct proc_status {
     bool kernel_thread;
 };
 
+struct proc_stat {
+    uint64_t born_ns; /* since boot, suspensions included, to a clock tick; an exec does not change it */
+    uint64_t cpu_ns;  /* with that of the children it has waited for */
+    uint64_t resident_bytes;
+};
+
 /* Appends up to `max_bytes` of a file, and keeps a NUL after them that the length does not count. */
 bool proc_read_path(const char *path, size_t max_bytes, struct buffer *contents);
 /* The same for /proc/PID/NAME. */
@@ -27,6 +33,7 @@ char *proc_read_link(pid_t pid, const char *name);
 /* /proc gives a process's paths from our root directory. This gives one from the process's own `root`. */
 const char *proc_path_in_root(const char *path, const char *root);
 bool proc_read_status(pid_t pid, struct proc_status *status);
+bool proc_read_stat(pid_t pid, struct proc_stat *stat);
 /* The first number in a file such as a sysctl's, or `fallback`. */
 long proc_read_number(const char *path, long fallback);
 

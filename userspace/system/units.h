@@ -9,6 +9,7 @@
 #define NS_PER_SECOND 1000000000ULL
 
 uint64_t monotonic_ns(void);
+uint64_t boottime_ns(void);
 uint64_t realtime_ns(void);
 
 MUST_CHECK struct error *units_parse_count(const char *what, const char *text, uint64_t least, uint64_t most,
