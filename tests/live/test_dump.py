@@ -188,3 +188,12 @@ def test_many_threads_are_sampled_and_weighted(ghc):
     assert stacks.under("Main.onMVar").total() / 49 / 3000 == pytest.approx(summary["duration_seconds"], rel=0.15)
     busy = next(number for number, (state, _) in expected.items() if state == "running")
     assert Stacks.of("wall.data", "--thread", busy).total() / 49 == pytest.approx(summary["duration_seconds"], rel=0.3)
+
+
+def test_time_in_a_collection_that_outlasts_the_recording_is_counted():
+    ghc = compilers.GHC_9_0
+    with started(ghc.command(program(ghc, ()), "collecting")) as process:
+        assert process.stdout.readline() == "ready\n"
+        ghcprof("record", "-e", "wall", "-d", 3, "-p", process.pid, "-o", "wall.data")
+    summary, stacks = json.loads(ghcprof("report", "wall.data", "-f", "json").stdout), Stacks.of("wall.data")
+    assert stacks.total() / 49 == pytest.approx(summary["duration_seconds"], rel=0.15)

@@ -4,6 +4,7 @@
 -- > waiting states         one or more threads in each state, and one that allocates until standard input ends
 -- > waiting crowd COUNT    that many threads on one MVar, likewise
 -- > waiting phases ROUNDS  one thread computes, sleeps and waits on an MVar; prints the truth
+-- > waiting collecting     one thread that does nothing but collect a large heap, once it has printed @ready@
 --
 -- The first two print @thread ID STATE FUNCTION@ for each thread that they start, and then @ready@.
 module Main (main) where
@@ -23,6 +24,7 @@ import System.CPUTime
 import System.Environment
 import System.IO
 import System.IO.Unsafe
+import System.Mem
 import Text.Printf
 
 foreign import ccall unsafe "pipe" cPipe :: Ptr CInt -> IO CInt
@@ -165,9 +167,16 @@ phases rounds = do
   forM_ (zip ["compute", "sleep", "onMVar"] totals) $ \(name, time) ->
     printf "truth %s %.4f\n" name (time / sum totals)
 
+collecting :: IO ()
+collecting = do
+  _ <- newStablePtr $! M.fromDistinctAscList [(i, i) | i <- [1 .. 2000000 :: Int]]
+  putStrLn "ready" >> hFlush stdout
+  forever performGC
+
 main :: IO ()
 main = getArgs >>= \case
   ["states"] -> whileAllocating states
   ["crowd", count] -> whileAllocating (newEmptyMVar >>= replicateM_ (read count) . start "mvar" "onMVar" . onMVar)
   ["phases", rounds] -> phases (read rounds)
-  _ -> fail "usage: waiting states | crowd COUNT | phases ROUNDS"
+  ["collecting"] -> collecting
+  _ -> fail "usage: waiting states | crowd COUNT | phases ROUNDS | collecting"

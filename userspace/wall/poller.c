@@ -11,6 +11,7 @@ enum {
     REST_FACTOR = 19,
     POLLS_AVERAGED = 32,
     FIRST_RETRY_NS = 50000,
+    LAST_POLL_MS = 100,
     MAX_COPY_TRIES = 3,
     MAX_QUEUED_THREADS = 4096,
 };
@@ -20,6 +21,7 @@ struct watched {
     struct census census;
     uint64_t owed_ns;
     uint64_t collections_when_due;
+    size_t threads_last_seen;
     bool tried, delayed;
 };
 
@@ -102,17 +104,20 @@ static void send(struct poller *poller, struct poll *poll)
     pthread_mutex_unlock(&poller->queue_lock);
 }
 
+static struct poll *create_poll(const struct watched *watched)
+{
+    struct poll *poll = xmalloc(sizeof(*poll));
+    *poll = (struct poll){.pid = watched->census.pid, .process_start_ns = watched->start_ns, .time_ns = monotonic_ns()};
+    return poll;
+}
+
 static enum census_result try_poll(struct poller *poller, struct watched *watched)
 {
     enum census_result result = census_take(&watched->census);
     if (result != CENSUS_TAKEN)
         return result;
-    struct poll *poll = xmalloc(sizeof(*poll));
-    *poll = (struct poll){.pid = watched->census.pid,
-                          .process_start_ns = watched->start_ns,
-                          .time_ns = monotonic_ns(),
-                          .after_collection = watched->delayed &&
-                                              census_collections(&watched->census) != watched->collections_when_due};
+    struct poll *poll = create_poll(watched);
+    poll->after_collection = watched->delayed && census_collections(&watched->census) != watched->collections_when_due;
     remote_forget(&watched->census.remote);
     add_running_threads(watched, poll);
     if (!add_other_threads(poller, watched, poll)) {
@@ -120,6 +125,7 @@ static enum census_result try_poll(struct poller *poller, struct watched *watche
         return CENSUS_BUSY;
     }
     drop_changed_stacks(watched, poll);
+    watched->threads_last_seen = census_count(&watched->census);
     send(poller, poll);
     return CENSUS_TAKEN;
 }
@@ -161,6 +167,26 @@ static uint64_t own_cpu_ns(void)
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
+/* Polls once more for the time that is still owed, and counts what stays unseen. */
+static void settle(struct poller *poller, uint64_t owed_since_ns)
+{
+    uint64_t end_ns = monotonic_ns();
+    VEC_FOR_EACH (watched, &poller->watched) {
+        uint64_t owed_ns = (*watched)->owed_ns + (end_ns - MIN(end_ns, owed_since_ns));
+        (*watched)->owed_ns = owed_ns > poller->period_ns ? owed_ns : 0;
+    }
+    for (long wait_ns = FIRST_RETRY_NS; poll_all(poller) && monotonic_ns() < end_ns + LAST_POLL_MS * NS_PER_MS;
+         wait_ns += wait_ns / 4)
+        nanosleep(&(struct timespec){.tv_nsec = wait_ns}, NULL);
+    VEC_FOR_EACH (watched, &poller->watched) {
+        if (!(*watched)->owed_ns)
+            continue;
+        struct poll *poll = create_poll(*watched);
+        poll->unseen_ns = (*watched)->owed_ns * MAX((*watched)->threads_last_seen, 1);
+        send(poller, poll);
+    }
+}
+
 /* Each poll falls at a random point of its period, so that no program keeps step with them. */
 static void *run(void *context)
 {
@@ -170,21 +196,26 @@ static void *run(void *context)
     /* If it waited for a CPU, it would look late just when the target is busy. */
     setpriority(PRIO_PROCESS, (id_t)gettid(), -20);
     pthread_mutex_lock(&poller->watch_lock);
-    for (uint64_t first = monotonic_ns() / period_ns + 1, next = first; !poller->stopping;) {
+    uint64_t first = monotonic_ns() / period_ns + 1;
+    for (uint64_t next = first;;) {
         sleep_until(poller, next * period_ns + (uint64_t)nrand48(poller->random_state) % period_ns);
+        if (poller->stopping)
+            break;
         uint64_t begun_ns = monotonic_ns(), cpu_ns = own_cpu_ns();
         next = MAX(next, begun_ns / period_ns) + 1;
         VEC_FOR_EACH (watched, &poller->watched)
             (*watched)->owed_ns += (next - first) * period_ns;
         first = next;
+        /* It retries through its rest, as a collection in that time would spoil the lists that it has read so far. */
+        uint64_t give_up_ns = MAX(next, (begun_ns + (REST_FACTOR + 1) * mean_cost_ns) / period_ns) * period_ns;
         for (uint64_t wait_ns = FIRST_RETRY_NS;
-             !poller->stopping && poll_all(poller) && monotonic_ns() + wait_ns < next * period_ns;
-             wait_ns += wait_ns / 2)
+             !poller->stopping && poll_all(poller) && monotonic_ns() + wait_ns < give_up_ns; wait_ns += wait_ns / 2)
             sleep_until(poller, monotonic_ns() + wait_ns);
         /* A mean: a rest that depended on what this poll saw would move time from one state to the next. */
         mean_cost_ns = (mean_cost_ns * (POLLS_AVERAGED - 1) + own_cpu_ns() - cpu_ns) / POLLS_AVERAGED;
         next = MAX(next, (begun_ns + (REST_FACTOR + 1) * mean_cost_ns) / period_ns);
     }
+    settle(poller, first * period_ns);
     pthread_mutex_unlock(&poller->watch_lock);
     return NULL;
 }

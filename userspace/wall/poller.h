@@ -25,6 +25,7 @@ struct poll {
     uint64_t process_start_ns, time_ns;
     bool after_collection; /* it fell due during one, so the running threads were held up */
     VEC(struct polled_thread) threads;
+    uint64_t unseen_ns; /* at the end: the time, summed over threads, that no look stands for */
     struct poll *next;
 };
 

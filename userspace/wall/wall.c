@@ -110,6 +110,9 @@ void wall_add_poll(struct recorder *recorder, struct poll *poll)
         recorder->haskell_samples += poll->threads.count;
         VEC_FOR_EACH (thread, &poll->threads)
             add_thread(recorder, process, poll, thread);
+        struct wall_debt unseen = {
+            .capability = RECORDING_NONE, .weight_ns = poll->unseen_ns, .time_ns = poll->time_ns};
+        give_up_debt(recorder, process, &unseen, "", MARKER_UNSAMPLED);
     }
     poll_destroy(poll);
 }
