@@ -103,8 +103,8 @@ def test_names_recovered_from_a_stripped_library_are_right(library):
     folder = library.build(ghc, "-g -ddump-stg-final -ddump-to-file -dsuppress-ticks", dynamic=True)
     assert sum(len(path.read_bytes().splitlines()) for path in (folder / "library").rglob("*.hs")) > 10000
     recording = launch(ghc.command(folder / "driver", 2 * library.rounds), *DENSE)
-    counts = pprof.leaf_addresses(pprof.export(recording.path), "libHS" + library.name)
     run(["strip", folder / "library.so", "-o", stripped := (folder / "library.so").resolve().name])
+    counts = pprof.leaf_addresses(pprof.export(recording.path), stripped)
     truth, found = symbols(folder / "library.so", counts), symbols(stripped, counts)
     module = functools.cache(lambda name: stg.Module(folder, name))
     share("coverage", counts, lambda address: sure(found[address]))
@@ -174,9 +174,12 @@ def test_a_fully_stripped_executable_is_placed_in_its_packages(ghc):
 def test_pandoc_reads_by_package():
     recording = launch(compilers.pandoc_command())
     rows = report_json(recording.path, "--by", "package", "--limit", 0)["functions"]
-    assert {"~pandoc", "~parsec", "~text", "rts"} <= {row["name"] for row in rows[:12]}
-    assert sum(row["self_samples"]
-               for row in rows if row["name"].startswith("pandoc")) < 0.1 * recording.json["samples"]
+    # Debian's build exports its Haskell symbols, so its packages are no guesses. That of conda-forge has none.
+    mark = "" if "stg_ap_p_info" in run(["nm", "--dynamic", compilers.PANDOC]).stdout else "~"
+    assert {mark + "pandoc", mark + "parsec", mark + "text", "rts"} <= {row["name"] for row in rows[:12]}
+    unplaced = [row for row in report_json(recording.path, "--limit", 0)["functions"]
+                if row["name"].startswith("pandoc:") and not row["package"]]
+    assert sum(row["self_samples"] for row in unplaced) < 0.1 * recording.json["samples"]
 
 
 @pytest.mark.parametrize("form", ipe_files.FORMATS)
