@@ -77,8 +77,10 @@ def test_screen_and_keys(ghc, way, tmux):
         assert sum(map(float, re.findall(r"(?:Haskell|GC|runtime|C|kernel) ([\d.]+)%", screen))) == \
             pytest.approx(100, abs=0.3)
         assert re.search(r"allocation [\d.]+ .?B/s", screen)
-        hottest = rows(screen)[0]
-        assert hottest[0] > 50 and re.search(rf"{re.escape(hottest[2])} .*Shares\.hs:\d+", screen)
+        # How the loop's time divides between these two depends on the processor.
+        hottest, second = rows(screen)[:2]
+        assert {hottest[2], second[2]} == {"Main.mkBox", "Main.worker"} and hottest[0] + second[0] > 75
+        assert re.search(rf"{re.escape(hottest[2])} .*Shares\.hs:\d+", screen)
         assert rows(screen) == sorted(rows(screen), key=lambda row: -row[0])
         time.sleep(1.5)
         assert tmux.screen() == screen
