@@ -40,9 +40,14 @@ struct error *preflight_check_privileges(void)
                         (const char *)missing.bytes);
 }
 
+long preflight_paranoid_level(void)
+{
+    return proc_read_number("/proc/sys/kernel/perf_event_paranoid", 2);
+}
+
 struct error *preflight_explain_perf_refusal(int cause)
 {
-    long level = proc_read_number("/proc/sys/kernel/perf_event_paranoid", 2);
+    long level = preflight_paranoid_level();
     if (cause == EACCES && level > 2 && !preflight_has_capability(CAP_SYS_ADMIN))
         return error_create(ERROR_FAILURE,
                             "kernel.perf_event_paranoid is %ld, which allows sampling only with CAP_SYS_ADMIN; set it "

@@ -16,6 +16,8 @@ extern const struct needed_capability preflight_capabilities[];
 extern const size_t preflight_capability_count;
 
 bool preflight_has_capability(int number);
+/* kernel.perf_event_paranoid */
+long preflight_paranoid_level(void);
 
 /* Judges a kernel by uname's release and version strings. Distributions hide the patch level in the latter. */
 MUST_CHECK struct error *preflight_judge_kernel(const char *release, const char *version, bool allow_unsafe);

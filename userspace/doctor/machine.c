@@ -92,7 +92,7 @@ static struct error *try_timer(void)
     if (event >= 0)
         return NULL;
     return error_from_errno(cause, "cannot open the sampling timer (kernel.perf_event_paranoid is %ld)",
-                            proc_read_number("/proc/sys/kernel/perf_event_paranoid", 2));
+                            preflight_paranoid_level());
 }
 
 static struct error *try_sandbox(void)

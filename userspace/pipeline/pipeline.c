@@ -151,9 +151,9 @@ static uint64_t privileges_still_needed(const struct pipeline_options *options)
     uint64_t kept = PRIVILEGE(CAP_BPF) | PRIVILEGE(CAP_SYS_PTRACE) | PRIVILEGE(CAP_DAC_READ_SEARCH) |
                     PRIVILEGE(CAP_CHECKPOINT_RESTORE) | PRIVILEGE(CAP_SETUID) | PRIVILEGE(CAP_SETGID);
     bool probes = alloc_uses_probes(&options->sampling.alloc);
-    bool admin_stands_in = !preflight_has_capability(CAP_BPF) || !preflight_has_capability(CAP_CHECKPOINT_RESTORE) ||
-                           (options->unattended && (!preflight_has_capability(CAP_PERFMON) ||
-                                                    proc_read_number("/proc/sys/kernel/perf_event_paranoid", 2) > 2));
+    bool admin_stands_in =
+        !preflight_has_capability(CAP_BPF) || !preflight_has_capability(CAP_CHECKPOINT_RESTORE) ||
+        (options->unattended && (!preflight_has_capability(CAP_PERFMON) || preflight_paranoid_level() > 2));
     if (probes || admin_stands_in)
         kept |= PRIVILEGE(CAP_SYS_ADMIN);
     if (probes || options->unattended)

@@ -167,6 +167,11 @@ static uint64_t own_cpu_ns(void)
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
+static uint64_t rest_end_ns(uint64_t begun_ns, uint64_t cost_ns)
+{
+    return begun_ns + (REST_FACTOR + 1) * cost_ns;
+}
+
 /* Polls once more for the time that is still owed, and counts what stays unseen. */
 static void settle(struct poller *poller, uint64_t owed_since_ns)
 {
@@ -207,13 +212,13 @@ static void *run(void *context)
             (*watched)->owed_ns += (next - first) * period_ns;
         first = next;
         /* It retries through its rest, as a collection in that time would spoil the lists that it has read so far. */
-        uint64_t give_up_ns = MAX(next, (begun_ns + (REST_FACTOR + 1) * mean_cost_ns) / period_ns) * period_ns;
+        uint64_t give_up_ns = MAX(next, rest_end_ns(begun_ns, mean_cost_ns) / period_ns) * period_ns;
         for (uint64_t wait_ns = FIRST_RETRY_NS;
              !poller->stopping && poll_all(poller) && monotonic_ns() + wait_ns < give_up_ns; wait_ns += wait_ns / 2)
             sleep_until(poller, monotonic_ns() + wait_ns);
         /* A mean: a rest that depended on what this poll saw would move time from one state to the next. */
         mean_cost_ns = (mean_cost_ns * (POLLS_AVERAGED - 1) + own_cpu_ns() - cpu_ns) / POLLS_AVERAGED;
-        next = MAX(next, (begun_ns + (REST_FACTOR + 1) * mean_cost_ns) / period_ns);
+        next = MAX(next, rest_end_ns(begun_ns, mean_cost_ns) / period_ns);
     }
     settle(poller, first * period_ns);
     pthread_mutex_unlock(&poller->watch_lock);
