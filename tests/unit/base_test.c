@@ -75,6 +75,10 @@ UNIT_TEST(units_parse_and_print)
     assert_error(units_parse_count("-F", "0", 1, 10, &value), "from 1 to 10");
     assert_string_equal(units_count(1234567).text, "1,234,567");
     assert_string_equal(units_bytes(1500000).text, "1.5 MB");
+    assert_string_equal(units_share(9999, 10000).text, "99.9%");
+    assert_string_equal(units_share(2, 3).text, "66.6%");
+    assert_string_equal(units_share(UINT64_MAX, UINT64_MAX).text, "100.0%");
+    assert_string_equal(units_share(0, 0).text, "0.0%");
 }
 
 int main(void)

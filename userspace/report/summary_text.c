@@ -137,13 +137,6 @@ static void print_samples(struct screen *screen)
     end_line(screen, "Samples");
 }
 
-/* Never rounds a part up to the whole. */
-static double share_of_samples(const struct summary *summary, struct summary_amount part)
-{
-    double percent = text_percent(part.samples, summary->all.samples);
-    return part.samples < summary->all.samples ? MIN(percent, 99.9) : percent;
-}
-
 static const char *weight_word(const struct screen *screen)
 {
     return screen->view->event == EVENT_ALLOC ? "bytes" : screen->view->event == EVENT_CALLS ? "calls" : "time";
@@ -152,8 +145,9 @@ static const char *weight_word(const struct screen *screen)
 static void print_quality(struct screen *screen)
 {
     const struct summary *summary = screen->summary;
-    ADD_PART(screen, "", "%.1f%% complete, %.1f%% named",
-             share_of_samples(summary, summary->by_walk_end[WALK_COMPLETE]), share_of_samples(summary, summary->named));
+    ADD_PART(screen, "", "%s complete, %s named",
+             units_share(summary->by_walk_end[WALK_COMPLETE].samples, summary->all.samples).text,
+             units_share(summary->named.samples, summary->all.samples).text);
     const char *separator = "; incomplete: ";
     for (enum walk_end end = WALK_COMPLETE + 1; end < WALK_END_COUNT; end++) {
         if (summary->by_walk_end[end].samples) {
@@ -401,7 +395,7 @@ static void print_unnamed(struct screen *screen)
 static void print_notes(struct screen *screen)
 {
     const struct summary *summary = screen->summary;
-    if (share_of_samples(summary, summary->by_walk_end[WALK_TOO_DEEP]) >= LEAST_PERCENT_SHOWN)
+    if (text_percent(summary->by_walk_end[WALK_TOO_DEEP].samples, summary->all.samples) >= LEAST_PERCENT_SHOWN)
         ADD_PART(screen, "",
                  "some stacks were too deep to follow to their root; a larger --stack-bytes follows Haskell recursion "
                  "further");

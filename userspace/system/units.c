@@ -131,3 +131,11 @@ struct units_text units_count(uint64_t count)
     }
     return result;
 }
+
+struct units_text units_share(uint64_t part, uint64_t whole)
+{
+    struct units_text out;
+    unsigned tenths = whole ? (unsigned)((unsigned __int128)part * 1000 / whole) : 0;
+    snprintf(out.text, sizeof out.text, "%u.%u%%", tenths / 10, tenths % 10);
+    return out;
+}

@@ -30,3 +30,5 @@ struct units_text units_bytes(uint64_t bytes);
 struct units_text units_duration(uint64_t ns);
 /* "1,234,567" */
 struct units_text units_count(uint64_t count);
+/* "99.7%", rounded down, so that 100.0% means all. */
+struct units_text units_share(uint64_t part, uint64_t whole);

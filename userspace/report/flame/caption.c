@@ -88,9 +88,7 @@ static void add_figures(struct caption *caption, const struct view *view, const 
     size_t complete = 0;
     for (size_t i = 0; i < view->samples.count; i++)
         complete += view_sample(view, i)->walk_end == WALK_COMPLETE;
-    /* Rounded down, so that 100% means all. */
-    size_t tenths = 1000 * complete / view->samples.count;
-    VEC_PUSH(&caption->facts, xasprintf("%zu.%zu%% of stacks complete", tenths / 10, tenths % 10));
+    VEC_PUSH(&caption->facts, xasprintf("%s of stacks complete", units_share(complete, view->samples.count).text));
 }
 
 void caption_init(struct caption *caption, const struct graph *graph)
