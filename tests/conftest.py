@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from support import compilers
@@ -12,6 +14,25 @@ def ghc(request):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sanitizer_folder(tmp_path_factory):
+    """Where a sanitized ghcprof reports, so that a process whose exit status no test reads is heard too."""
+    folder = tmp_path_factory.mktemp("sanitizers")
+    for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        os.environ[variable] = f"log_path={folder}/report"
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def no_sanitizer_reports(sanitizer_folder):
+    yield
+    reports = ""
+    for path in sanitizer_folder.iterdir():
+        reports += path.read_text(errors="replace")
+        path.unlink()
+    assert not reports, reports
 
 
 def pytest_unconfigure(config):

@@ -66,7 +66,7 @@ def test_a_stepped_clock():
         "FAKETIME_TIMESTAMP_FILE": str(offset),
         "FAKETIME_NO_CACHE": "1",
         "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        "ASAN_OPTIONS": "verify_asan_link_order=0"
+        "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
     }
     with Pyroscope() as server:
         with daemon(program.name, *pushing(server), environment=environment) as running, \

@@ -10,7 +10,7 @@ import uuid
 from pathlib import Path
 
 from . import compilers
-from .product import GHCPROF, report_json
+from .product import GHCPROF, assert_no_symbolizer_report, report_json
 from .recording import wait_until
 
 LOCAL = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -76,6 +76,7 @@ def daemon(name, *flags, folder="store", prefix=(), environment=()):
                 running.stop()
         finally:
             process.kill()
+    assert_no_symbolizer_report(log.read_text(errors="replace"))
 
 
 def stored_samples(folder="store", *flags):

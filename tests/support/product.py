@@ -1,6 +1,7 @@
 """Running ghcprof, and reading what it and the workloads print."""
 import json
 import os
+import re
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -13,6 +14,11 @@ for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
     os.environ.pop(variable, None)
 
 
+def assert_no_symbolizer_report(stderr):
+    """The symbolizer has an empty environment, so its sanitizers write here. A truncated file may end it by SIGBUS."""
+    assert not re.search(r"ERROR: AddressSanitizer: (?!BUS)|: runtime error: ", stderr), stderr[-6000:]
+
+
 def run(command, status=0, timeout=600, **options):
     """Runs a command to its end. `status=None` accepts any exit status."""
     if "input" not in options:
@@ -21,6 +27,7 @@ def run(command, status=0, timeout=600, **options):
                             timeout=timeout, **options)
     assert status is None or result.returncode == status, \
         f"{command} gave {result.returncode}\n{result.stdout[-2000:]}\n{result.stderr[-4000:]}"
+    assert_no_symbolizer_report(result.stderr)
     return result
 
 
