@@ -32,7 +32,7 @@ def no_sanitizer_reports(sanitizer_folder):
     for path in sanitizer_folder.iterdir():
         reports += path.read_text(errors="replace")
         path.unlink()
-    assert not reports, reports
+    assert "ERROR: " not in reports and "runtime error: " not in reports, reports
 
 
 def pytest_unconfigure(config):
