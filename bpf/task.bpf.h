@@ -9,6 +9,7 @@
 
 enum {
     TLS_WORDS_SEARCHED = 256,
+    STACK_TOP_WORDS_SEARCHED = 256,
     /* Task.cap is first without threads; with them it follows a lock and a condition variable, which have grown. */
     TASK_CAP_FIRST_THREADED = 112,
     TASK_CAP_LAST_THREADED = 136,
@@ -94,6 +95,18 @@ __noinline int search_tls(__u32 slot, __u64 address)
     return false;
 }
 
+/* The runtime without threads has no such variable, but hs_main's frame, near the stack's top, has the capability. */
+__noinline int search_stack(__u32 slot, __u64 address)
+{
+    struct scratch *scratch = scratch_at(slot);
+    if (!scratch || !read_user(scratch->state.searched, sizeof(scratch->state.searched), address))
+        return false;
+    for (int i = WORDS_A_SEARCH - 1; i >= 0; i--)
+        if (adopt_running_task(slot, &scratch->state, scratch->state.searched[i]))
+            return true;
+    return false;
+}
+
 __noinline int search_task(__u32 slot)
 {
     struct scratch *scratch = scratch_at(slot);
@@ -110,6 +123,11 @@ __noinline int search_task(__u32 slot)
         return true;
     for (__u64 below = WORDS_A_SEARCH; below <= TLS_WORDS_SEARCHED; below += WORDS_A_SEARCH)
         if (search_tls(slot, state->thread_pointer - below * 8))
+            return true;
+    if (state->key.root_tid != state->key.process.root_pid)
+        return false;
+    for (__u64 below = WORDS_A_SEARCH; below <= STACK_TOP_WORDS_SEARCHED; below += WORDS_A_SEARCH)
+        if (search_stack(slot, state->c_stack_top - below * 8))
             return true;
     return false;
 }

@@ -94,6 +94,14 @@ def test_a_safe_call_that_began_before_the_attach(ghc, way):
     assert_mostly(stacks, lambda stack: has_run(stack, "Main.stuckCaller", "f_burn_entry", "f_burn"))
 
 
+def test_a_call_that_began_before_ghcprof_had_read_the_program(ghc, way):
+    """As on a busy machine: no tick falls in Haskell code, and the kernel's side is told nothing of the runtime."""
+    hold_up = 'kill -STOP $PPID; (sleep 0.5; kill -CONT $PPID) & exec "$@"'
+    recording = launch(["sh", "-c", hold_up, "sh", *foreign(ghc, way, "stuck", 1000)], "-F", 499)
+    stacks = recording.stacks("--process", "foreign").under("f_burn")
+    assert_mostly(stacks, lambda stack: "[incomplete]" not in stack and "Main.stuckCaller" in stack)
+
+
 @pytest.mark.parametrize("capabilities", ["-N1", "-N2"])
 def test_a_c_stack_is_never_joined_to_another_thread(ghc, capabilities):
     recording = launch(foreign(ghc, ("-threaded",), "crowd", 60, "+RTS", capabilities), *DENSE)

@@ -15,8 +15,10 @@ KEPT uint64_t f_burn(int64_t n)
     return s;
 }
 
+/* Like most real C code, it leaves no trace of the capability in r13. */
 KEPT uint64_t f_burn_entry(int64_t n)
 {
+    __asm__ volatile("xor %%r13d, %%r13d" ::: "r13");
     return f_burn(n) + 1;
 }
 
