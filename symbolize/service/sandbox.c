@@ -87,16 +87,16 @@ static int allow_calls(scmp_filter_ctx filter, int socket_fd)
         int call;
         struct scmp_arg_cmp condition;
     } sometimes[] = {
-        {SCMP_SYS(recvmsg), SCMP_A0(SCMP_CMP_EQ, socket_fd)},
-        {SCMP_SYS(sendmsg), SCMP_A0(SCMP_CMP_EQ, socket_fd)},
-        {SCMP_SYS(write), SCMP_A0(SCMP_CMP_EQ, STDERR_FILENO)},
+        {SCMP_SYS(recvmsg), SCMP_A0(SCMP_CMP_EQ, socket_fd, 0)},
+        {SCMP_SYS(sendmsg), SCMP_A0(SCMP_CMP_EQ, socket_fd, 0)},
+        {SCMP_SYS(write), SCMP_A0(SCMP_CMP_EQ, STDERR_FILENO, 0)},
         {SCMP_SYS(mmap), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0)},
         {SCMP_SYS(mprotect), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0)},
-        {SCMP_SYS(newfstatat), SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH)}, /* glibc's fstat */
-        {SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFD)},
-        {SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_SETFD)},
-        {SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFL)},
-        {SCMP_SYS(prlimit64), SCMP_A2(SCMP_CMP_EQ, 0)}, /* reading a limit */
+        {SCMP_SYS(newfstatat), SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH, 0)}, /* glibc's fstat */
+        {SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFD, 0)},
+        {SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_SETFD, 0)},
+        {SCMP_SYS(fcntl), SCMP_A1(SCMP_CMP_EQ, F_GETFL, 0)},
+        {SCMP_SYS(prlimit64), SCMP_A2(SCMP_CMP_EQ, 0, 0)}, /* reading a limit */
     };
     int status = 0;
     for (size_t i = 0; !status && i < ARRAY_LENGTH(always); i++)

@@ -13,8 +13,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     SCOPED_FD int fd = memfd_create("input", MFD_CLOEXEC);
     SCOPED(image_destroy_scoped) struct image *image = NULL;
-    SCOPED_ERROR struct error *error = write(fd, bytes, length) == (ssize_t)length ? image_open(fd, &image) : NULL;
-    if (!image)
+    if (write(fd, bytes, length) != (ssize_t)length)
+        abort();
+    SCOPED_ERROR struct error *error = image_open(fd, &image);
+    if (error)
         return 0;
     SCOPED(strings_deinit) struct strings strings = {0};
     struct warnings nowhere = {0};
