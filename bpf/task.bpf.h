@@ -8,8 +8,7 @@
 #include "bpf/thread.bpf.h"
 
 enum {
-    TLS_WORDS_SEARCHED = 256,
-    STACK_TOP_WORDS_SEARCHED = 256,
+    WORDS_SEARCHED_FOR_TASK = 256,
     /* Task.cap is first without threads; with them it follows a lock and a condition variable, which have grown. */
     TASK_CAP_FIRST_THREADED = 112,
     TASK_CAP_LAST_THREADED = 136,
@@ -83,26 +82,28 @@ static __always_inline bool adopt_running_task(__u32 slot, struct scratch_state 
     return read_capability(state, capability) && adopt_task(slot, CAPABILITY_FIELD(state, RTS_CAP_RUNNING_TASK), true);
 }
 
-/* The threaded runtime keeps its Task in a thread-local variable, which lies below the thread pointer. */
-__noinline int search_tls(__u32 slot, __u64 address)
+enum task_clue {
+    CLUE_TASK,       /* the threaded runtime's thread-local variable, which lies below the thread pointer */
+    CLUE_CAPABILITY, /* without threads: a local of hs_main, near the top of the main thread's stack */
+};
+
+__noinline int search_words(__u32 slot, __u64 address, __u32 clue)
 {
     struct scratch *scratch = scratch_at(slot);
     if (!scratch || !read_user(scratch->state.searched, sizeof(scratch->state.searched), address))
         return false;
-    for (int i = WORDS_A_SEARCH - 1; i >= 0; i--)
-        if (adopt_task(slot, scratch->state.searched[i], false))
+    for (int i = WORDS_A_SEARCH - 1; i >= 0; i--) {
+        __u64 word = scratch->state.searched[i];
+        if (clue == CLUE_TASK ? adopt_task(slot, word, false) : adopt_running_task(slot, &scratch->state, word))
             return true;
+    }
     return false;
 }
 
-/* The runtime without threads has no such variable, but hs_main's frame, near the stack's top, has the capability. */
-__noinline int search_stack(__u32 slot, __u64 address)
+static __always_inline bool search_below(__u32 slot, __u64 top, enum task_clue clue)
 {
-    struct scratch *scratch = scratch_at(slot);
-    if (!scratch || !read_user(scratch->state.searched, sizeof(scratch->state.searched), address))
-        return false;
-    for (int i = WORDS_A_SEARCH - 1; i >= 0; i--)
-        if (adopt_running_task(slot, &scratch->state, scratch->state.searched[i]))
+    for (__u64 below = WORDS_A_SEARCH; below <= WORDS_SEARCHED_FOR_TASK; below += WORDS_A_SEARCH)
+        if (search_words(slot, top - below * 8, clue))
             return true;
     return false;
 }
@@ -121,15 +122,9 @@ __noinline int search_task(__u32 slot)
         return false;
     if (adopt_running_task(slot, state, scratch->header.registers.r13 - RTS_CAP_TO_BASEREG))
         return true;
-    for (__u64 below = WORDS_A_SEARCH; below <= TLS_WORDS_SEARCHED; below += WORDS_A_SEARCH)
-        if (search_tls(slot, state->thread_pointer - below * 8))
-            return true;
-    if (state->key.root_tid != state->key.process.root_pid)
-        return false;
-    for (__u64 below = WORDS_A_SEARCH; below <= STACK_TOP_WORDS_SEARCHED; below += WORDS_A_SEARCH)
-        if (search_stack(slot, state->c_stack_top - below * 8))
-            return true;
-    return false;
+    bool main_thread = state->key.root_tid == state->key.process.root_pid;
+    return search_below(slot, state->thread_pointer, CLUE_TASK) ||
+           (main_thread && search_below(slot, state->c_stack_top, CLUE_CAPABILITY));
 }
 
 /* Copies the threads whose safe calls led to `incall`'s callback, and says whether there were any. */
