@@ -9,6 +9,9 @@
 
 enum {
     WORDS_SEARCHED_FOR_TASK = 256,
+    CAPABILITY_ALIGNMENT = 64,
+    /* A search of the stack doubles the cost of a sample, and most processes of a build end sooner than this. */
+    FIRST_TRY_ON_STACK = 4,
     /* Task.cap is first without threads; with them it follows a lock and a condition variable, which have grown. */
     TASK_CAP_FIRST_THREADED = 112,
     TASK_CAP_LAST_THREADED = 136,
@@ -94,6 +97,9 @@ __noinline int search_words(__u32 slot, __u64 address, __u32 clue)
         return false;
     for (int i = WORDS_A_SEARCH - 1; i >= 0; i--) {
         __u64 word = scratch->state.searched[i];
+        /* A stack is full of pointers, and each one tried costs two reads. */
+        if (clue == CLUE_CAPABILITY && word % CAPABILITY_ALIGNMENT)
+            continue;
         if (clue == CLUE_TASK ? adopt_task(slot, word, false) : adopt_running_task(slot, &scratch->state, word))
             return true;
     }
@@ -124,7 +130,7 @@ __noinline int search_task(__u32 slot)
         return true;
     bool main_thread = state->key.root_tid == state->key.process.root_pid;
     return search_below(slot, state->thread_pointer, CLUE_TASK) ||
-           (main_thread && search_below(slot, state->c_stack_top, CLUE_CAPABILITY));
+           (main_thread && tries >= FIRST_TRY_ON_STACK && search_below(slot, state->c_stack_top, CLUE_CAPABILITY));
 }
 
 /* Copies the threads whose safe calls led to `incall`'s callback, and says whether there were any. */
