@@ -27,7 +27,7 @@ ALL_CFLAGS := -std=gnu11 -pthread -fstack-protector-strong $(WARNINGS) $(CFLAGS)
 BFD_LIBS := -l:libbfd.a $(if $(wildcard /usr/lib/*/libsframe.a),-l:libsframe.a) -l:libiberty.a
 LIBS := -Wl,--as-needed $(BFD_LIBS) $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lm
 
-SOURCES := $(sort $(shell find symbolize userspace -name '*.c'))
+SOURCES := $(sort $(shell find base symbolize userspace -name '*.c'))
 LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out userspace/main.c,$(SOURCES)))
 # Generated headers, which must exist before the first compilation. Each rules.mk may add to them.
 GENERATED_HEADERS :=
@@ -37,7 +37,7 @@ GENERATED_HEADERS :=
 .SECONDARY:
 all: $(BUILD)/ghcprof
 
-include $(sort $(shell find bpf symbolize userspace packaging -name rules.mk))
+include $(sort $(shell find base bpf symbolize userspace packaging -name rules.mk))
 
 $(BUILD)/ghcprof: $(BUILD)/obj/userspace/main.o $(BUILD)/libghcprof.a
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)

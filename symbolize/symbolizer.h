@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "base/strings.h"
 #include "bpf/layout.h"
-#include "symbolize/base/strings.h"
 #include "symbolize/name.h"
 #include "symbolize/unwind_rule.h"
 

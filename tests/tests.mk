@@ -5,7 +5,7 @@ JOBS := $(shell nproc)
 TEST_JOBS ?= 1
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
-C_FILES := $(shell find bpf symbolize userspace tests -name node_modules -prune -o -name '*.[ch]' -print)
+C_FILES := $(shell find base bpf symbolize userspace tests -name node_modules -prune -o -name '*.[ch]' -print)
 SHELL_FILES := $(shell grep -rlIE --exclude-dir=node_modules '^(.!/bin/(ba)?sh|. shellcheck shell=)' .ci packaging tests)
 
 .PHONY: deps demo test unit-tests probes fuzzers fuzz bench format lint lint-c lint-scripts

@@ -1,6 +1,6 @@
 /* Finds the subcommand and runs it. */
-#include "symbolize/base/memory.h"
-#include "symbolize/base/scope.h"
+#include "base/memory.h"
+#include "base/scope.h"
 #include "symbolize/symbolizer.h"
 #include "userspace/commands/command.h"
 

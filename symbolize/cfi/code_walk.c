@@ -1,7 +1,7 @@
 #include "symbolize/cfi/code_walk.h"
 
+#include "base/map.h"
 #include "bpf/layout.h"
-#include "symbolize/base/map.h"
 #include "symbolize/cfi/frame_state.h"
 
 enum {

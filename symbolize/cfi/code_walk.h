@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "symbolize/cfi/decoder.h"
-#include "symbolize/cfi/fde_index.h"
+#include "symbolize/elf/fde_index.h"
+#include "symbolize/x86_64/decoder.h"
 
 enum walk_outcome {
     WALK_LOST,

@@ -1,7 +1,7 @@
 #include "symbolize/cfi/dwarf_rule.h"
 
-#include "symbolize/base/memory.h"
-#include "symbolize/base/scope.h"
+#include "base/memory.h"
+#include "base/scope.h"
 
 #include <dwarf.h>
 

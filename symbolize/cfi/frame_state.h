@@ -1,7 +1,7 @@
 /* What registers and stack slots hold after some instructions, in terms of the registers before them. */
 #pragma once
 
-#include "symbolize/cfi/decoder.h"
+#include "symbolize/x86_64/decoder.h"
 
 enum {
     FRAME_MAX_SLOTS = 16

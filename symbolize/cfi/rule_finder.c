@@ -2,7 +2,7 @@
 
 #include "symbolize/cfi/code_walk.h"
 #include "symbolize/cfi/dwarf_rule.h"
-#include "symbolize/cfi/haskell_text.h"
+#include "symbolize/elf/haskell_text.h"
 
 enum {
     ENTRY_STUB_BYTES = 64 /* of _start, where it has no call-frame information */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbolize/code/listing.h"
-#include "symbolize/names/relocations.h"
+#include "symbolize/elf/relocations.h"
 
 enum {
     HEAP_CHECK_MAX_CLOSURES = 64,

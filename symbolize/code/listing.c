@@ -1,6 +1,6 @@
 #include "symbolize/code/listing.h"
 
-#include "symbolize/cfi/decoder.h"
+#include "symbolize/x86_64/decoder.h"
 
 static enum machine_register register_of(unsigned id)
 {

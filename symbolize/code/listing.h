@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbolize/names/info_table.h"
+#include "symbolize/elf/info_table.h"
 
 enum {
     LISTING_MAX_BYTES = 1 << 20,

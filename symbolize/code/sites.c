@@ -1,6 +1,6 @@
 #include "symbolize/code/sites.h"
 
-#include "symbolize/cfi/decoder.h"
+#include "symbolize/x86_64/decoder.h"
 
 #define BYTES(text) ((struct pattern){text, sizeof(text) - 1})
 

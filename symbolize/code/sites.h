@@ -1,7 +1,7 @@
 /* The instructions of a runtime at which allocation and collections are probed, found by their bytes alone. */
 #pragma once
 
-#include "symbolize/image.h"
+#include "symbolize/elf/image.h"
 
 enum {
     SITES_MAX_COLLECTIONS = 4

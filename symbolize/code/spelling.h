@@ -1,7 +1,7 @@
 /* Instructions as a Haskell programmer reads them: Sp, Hp and R1 for the machine's registers. */
 #pragma once
 
-#include "symbolize/base/buffer.h"
+#include "base/buffer.h"
 #include "symbolize/code/listing.h"
 
 /* Appends the instruction's text. Only `haskell` code has its registers renamed. */

@@ -1,6 +1,6 @@
 #include "symbolize/ipe/ipe.h"
 
-#include "symbolize/base/sort.h"
+#include "base/sort.h"
 #include "symbolize/ipe/nodes.h"
 
 #include <zstd.h>

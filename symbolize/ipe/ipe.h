@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbolize/names/relocations.h"
+#include "symbolize/elf/relocations.h"
 
 struct source_span {
     uint32_t line, column, end_line, end_column; /* 0 where unknown */

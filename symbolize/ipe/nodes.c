@@ -1,6 +1,6 @@
 #include "symbolize/ipe/nodes.h"
 
-#include "symbolize/names/info_table.h"
+#include "symbolize/elf/info_table.h"
 
 #include <ctype.h>
 

@@ -1,6 +1,6 @@
 #include "symbolize/names/binder.h"
 
-#include "symbolize/base/memory.h"
+#include "base/memory.h"
 
 #include <ctype.h>
 #include <string.h>

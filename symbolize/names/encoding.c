@@ -1,6 +1,6 @@
 #include "symbolize/names/encoding.h"
 
-#include "symbolize/base/strings.h"
+#include "base/strings.h"
 
 #include <ctype.h>
 #include <stdint.h>

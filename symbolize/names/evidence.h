@@ -1,10 +1,10 @@
 /* The tables of one file that names are drawn from. Each is read when it is first asked for. */
 #pragma once
 
-#include "symbolize/base/map.h"
+#include "base/map.h"
+#include "symbolize/elf/dwarf.h"
+#include "symbolize/elf/symbol_table.h"
 #include "symbolize/ipe/ipe.h"
-#include "symbolize/names/dwarf.h"
-#include "symbolize/names/symbol_table.h"
 
 struct evidence {
     const struct image *image, *debug;

@@ -1,9 +1,9 @@
 #include "symbolize/names/listing.h"
 
-#include "symbolize/names/info_table.h"
+#include "symbolize/client/client.h"
+#include "symbolize/elf/info_table.h"
 #include "symbolize/names/wording.h"
-#include "symbolize/service/client.h"
-#include "symbolize/service/served_file.h"
+#include "symbolize/server/served_file.h"
 
 #define ENTRY_TEXTS(entry)                                                                                             \
     {                                                                                                                  \

@@ -1,8 +1,8 @@
 /* Names the addresses of one ELF file, from all the evidence that it holds. Runs inside the symbolizer's process. */
 #pragma once
 
-#include "symbolize/base/strings.h"
-#include "symbolize/image.h"
+#include "base/strings.h"
+#include "symbolize/elf/image.h"
 #include "symbolize/ipe/ipe.h"
 #include "symbolize/name.h"
 

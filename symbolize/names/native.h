@@ -1,7 +1,7 @@
 /* Names the code that GHC did not compile from Haskell: C, C++, Rust, PLT stubs, and the runtime's C and Cmm. */
 #pragma once
 
-#include "symbolize/base/strings.h"
+#include "base/strings.h"
 #include "symbolize/name.h"
 #include "symbolize/names/evidence.h"
 #include "symbolize/names/namer.h"

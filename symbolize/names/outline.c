@@ -1,6 +1,6 @@
 #include "symbolize/names/outline.h"
 
-#include "symbolize/base/sort.h"
+#include "base/sort.h"
 #include "symbolize/names/binder.h"
 
 /* A line that is known to belong to a top-level name; or, without a name, one on which a definition starts. */

@@ -1,6 +1,6 @@
 #include "symbolize/names/placement.h"
 
-#include "symbolize/names/info_table.h"
+#include "symbolize/elf/info_table.h"
 #include "symbolize/names/references.h"
 
 #include <ctype.h>

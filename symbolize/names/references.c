@@ -1,6 +1,6 @@
 #include "symbolize/names/references.h"
 
-#include "symbolize/base/sort.h"
+#include "base/sort.h"
 
 #include <emmintrin.h>
 

@@ -1,6 +1,6 @@
 #include "symbolize/names/region.h"
 
-#include "symbolize/base/sort.h"
+#include "base/sort.h"
 #include "symbolize/names/outline.h"
 #include "symbolize/names/references.h"
 #include "symbolize/names/source_name.h"

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "symbolize/base/strings.h"
+#include "base/strings.h"
+#include "symbolize/elf/info_table.h"
 #include "symbolize/name.h"
 #include "symbolize/names/encoding.h"
 #include "symbolize/names/evidence.h"
-#include "symbolize/names/info_table.h"
 
 #define NO_PROCEDURE UINT32_MAX
 

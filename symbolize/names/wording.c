@@ -1,6 +1,6 @@
 #include "symbolize/names/wording.h"
 
-#include "symbolize/base/text.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 

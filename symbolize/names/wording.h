@@ -1,7 +1,7 @@
 /* Puts the texts of a name together. Each result has been through text_clean, and is kept in `strings`. */
 #pragma once
 
-#include "symbolize/base/strings.h"
+#include "base/strings.h"
 #include "symbolize/name.h"
 
 const char *wording_text(struct strings *strings, const char *text, size_t length);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbolize/cfi/fde_index.h"
+#include "symbolize/elf/fde_index.h"
 #include "symbolize/rts/rts_code.h"
 
 enum {

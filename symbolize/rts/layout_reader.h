@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/layout.h"
-#include "symbolize/cfi/decoder.h"
 #include "symbolize/rts/call_graph.h"
+#include "symbolize/x86_64/decoder.h"
 
 /* Two places in the path of a failed heap check. Both are 0 if it was not found. */
 struct heap_check {

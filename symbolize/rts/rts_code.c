@@ -1,6 +1,6 @@
 #include "symbolize/rts/rts_code.h"
 
-#include "symbolize/cfi/haskell_text.h"
+#include "symbolize/elf/haskell_text.h"
 #include "symbolize/rts/detect.h"
 #include "symbolize/rts/roles.h"
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbolize/image.h"
+#include "symbolize/elf/image.h"
 #include "symbolize/unwind_rule.h"
 
 struct rts_code;

@@ -1,6 +1,6 @@
 /* The daemon's settings, and the times in its requests. */
-#include "userspace/daemon/config.h"
-#include "userspace/report/moment.h"
+#include "userspace/profile/moment.h"
+#include "userspace/tools/daemon/config.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 

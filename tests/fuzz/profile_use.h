@@ -1,7 +1,7 @@
 /* What the fuzzers of profiles do with one that was read. */
 #pragma once
 
-#include "userspace/report/format.h"
+#include "userspace/formats/format.h"
 
 static inline void render_profile(const struct profile *profile, size_t choice)
 {

@@ -1,6 +1,6 @@
 /* The records inside a recording's chunks, past the checksums and the compression that stop a fuzzer. */
 #include "tests/fuzz/profile_use.h"
-#include "userspace/report/profile_store.h"
+#include "userspace/profile/profile_store.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 

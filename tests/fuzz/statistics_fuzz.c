@@ -1,7 +1,7 @@
 /* Every file that stat reads: results, which are then compared and written, and what the RTS and cachegrind leave. */
-#include "userspace/stat/figures.h"
-#include "userspace/stat/print.h"
-#include "userspace/stat/result_file.h"
+#include "userspace/tools/stat/figures.h"
+#include "userspace/tools/stat/print.h"
+#include "userspace/tools/stat/result_file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 

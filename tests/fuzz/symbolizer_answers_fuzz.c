@@ -1,6 +1,6 @@
 /* What the privileged parent reads from the symbolizer's process. */
-#include "symbolize/service/answers.h"
-#include "symbolize/service/wire.h"
+#include "symbolize/client/answers.h"
+#include "symbolize/server/wire.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 

@@ -1,7 +1,7 @@
 /* Runtime detection and unwind rules, on any bytes as an ELF file. */
 #include "symbolize/cfi/rule_finder.h"
+#include "symbolize/client/answers.h"
 #include "symbolize/rts/detect.h"
-#include "symbolize/service/answers.h"
 
 #include <sys/mman.h>
 

@@ -3,9 +3,9 @@
  * fast as it can. Prints the samples captured, and the samples replayed for each second of CPU time.
  */
 #include "userspace/commands/command.h"
-#include "userspace/pipeline/pipeline.h"
-#include "userspace/pipeline/recorder.h"
-#include "userspace/record/outputs.h"
+#include "userspace/recorder/recorder.h"
+#include "userspace/session/pipeline.h"
+#include "userspace/tools/record/outputs.h"
 
 #include <time.h>
 

@@ -1,7 +1,7 @@
-#include "symbolize/base/buffer.h"
-#include "symbolize/base/cursor.h"
-#include "symbolize/base/strings.h"
-#include "symbolize/base/text.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/strings.h"
+#include "base/text.h"
 #include "tests/unit/unit.h"
 #include "userspace/system/units.h"
 

@@ -1,10 +1,10 @@
 /* Recordings that are whole, cut, flipped or from the future. */
 #include "tests/unit/unit.h"
 
-#include "symbolize/base/buffer.h"
+#include "base/buffer.h"
+#include "userspace/profile/profile.h"
 #include "userspace/recording/wire.h"
 #include "userspace/recording/writer.h"
-#include "userspace/report/profile.h"
 
 enum {
     FLUSHES = 6,

@@ -1,4 +1,4 @@
-#include "symbolize/base/text.h"
+#include "base/text.h"
 #include "tests/unit/unit.h"
 #include "userspace/source/source.h"
 

@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
-#include "userspace/stat/counters.h"
-#include "userspace/stat/figures.h"
-#include "userspace/stat/result_file.h"
-#include "userspace/stat/statistics.h"
+#include "userspace/tools/stat/counters.h"
+#include "userspace/tools/stat/figures.h"
+#include "userspace/tools/stat/result_file.h"
+#include "userspace/tools/stat/statistics.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
-#include "userspace/daemon/store.h"
 #include "userspace/system/units.h"
+#include "userspace/tools/daemon/store.h"
 
 #include <stdio.h>
 #include <sys/stat.h>

@@ -1,9 +1,9 @@
 /* The symbolizer's process: its sandbox, and what a crash, a hang or a damaged file costs. */
-#include "symbolize/service/answers.h"
-#include "symbolize/service/client.h"
-#include "symbolize/service/sandbox.h"
+#include "symbolize/client/answers.h"
+#include "symbolize/client/client.h"
+#include "symbolize/server/sandbox.h"
 #include "tests/unit/unit.h"
-#include "userspace/space/reach.h"
+#include "userspace/process/reach.h"
 #include "userspace/system/proc.h"
 
 #include <dlfcn.h>

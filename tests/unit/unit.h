@@ -1,7 +1,7 @@
 /* What every unit test includes: cmocka, assertions on errors, and a seeded generator. */
 #pragma once
 
-#include "symbolize/base/error.h"
+#include "base/error.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

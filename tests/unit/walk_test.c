@@ -1,7 +1,7 @@
 /* The walkers, on built stacks. An info pointer here spells out its own frame: its type and its size in words. */
 #include "tests/unit/unit.h"
 
-#include "userspace/capture/preflight.h"
+#include "userspace/sources/bpf/preflight.h"
 #include "userspace/unwind/stack.h"
 
 #define INFO(type, words, tag) (0x70000000ULL + ((uint64_t)(type) << 20) + ((words) << 12) + (tag)*8ULL)

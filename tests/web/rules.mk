@@ -14,4 +14,4 @@ lint-web: web-tools
 	$(WEB_TOOLS)/.bin/tsc --checkJs --noEmit --allowJs --strict --target es2022 --module es2022 \
 		--moduleResolution bundler --typeRoots $(PAGE_FOLDER) $(filter %.js,$(PAGE_SOURCES))
 	$(WEB_TOOLS)/.bin/eslint --max-warnings 0 --config tests/web/eslint.config.mjs $(PAGE_FOLDER)
-	shellcheck userspace/report/html/build-page.sh
+	shellcheck userspace/formats/html/build-page.sh

@@ -1,8 +1,8 @@
-#include "userspace/annotate/listings.h"
 #include "userspace/commands/command.h"
 #include "userspace/commands/debug_options.h"
 #include "userspace/commands/query_options.h"
-#include "userspace/system/pager.h"
+#include "userspace/terminal/pager.h"
+#include "userspace/tools/annotate/listings.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 #include "userspace/commands/command.h"
 
-#include "symbolize/base/memory.h"
-#include "symbolize/base/scope.h"
-#include "symbolize/base/text.h"
+#include "base/memory.h"
+#include "base/scope.h"
+#include "base/text.h"
 
 #include <string.h>
 

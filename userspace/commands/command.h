@@ -1,7 +1,7 @@
 /* The command layer: the only code that prints errors or chooses an exit status. */
 #pragma once
 
-#include "symbolize/base/error.h"
+#include "base/error.h"
 
 #include <argp.h>
 

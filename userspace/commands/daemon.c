@@ -1,4 +1,4 @@
-#include "userspace/daemon/daemon.h"
+#include "userspace/tools/daemon/daemon.h"
 #include "userspace/commands/command.h"
 #include "userspace/commands/target_options.h"
 

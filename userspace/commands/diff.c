@@ -1,12 +1,12 @@
 /* ghcprof diff: what changed between two profiles, or two of stat's result files. */
 #include "userspace/commands/command.h"
 #include "userspace/commands/query_options.h"
-#include "userspace/report/comparison.h"
-#include "userspace/report/format.h"
-#include "userspace/stat/file_diff.h"
-#include "userspace/stat/result_file.h"
+#include "userspace/formats/format.h"
+#include "userspace/profile/comparison.h"
 #include "userspace/system/output_file.h"
 #include "userspace/system/units.h"
+#include "userspace/tools/stat/file_diff.h"
+#include "userspace/tools/stat/result_file.h"
 
 #include <math.h>
 #include <sys/stat.h>

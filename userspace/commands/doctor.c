@@ -1,8 +1,8 @@
 #include "userspace/commands/command.h"
 #include "userspace/commands/debug_options.h"
-#include "userspace/doctor/machine.h"
-#include "userspace/doctor/target.h"
 #include "userspace/system/units.h"
+#include "userspace/tools/doctor/machine.h"
+#include "userspace/tools/doctor/target.h"
 
 #include <errno.h>
 

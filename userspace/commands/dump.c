@@ -1,6 +1,6 @@
 #include "userspace/commands/command.h"
 #include "userspace/commands/debug_options.h"
-#include "userspace/dump/groups.h"
+#include "userspace/tools/dump/groups.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 #include "userspace/commands/event_options.h"
 
-#include "symbolize/base/buffer.h"
-#include "symbolize/base/vec.h"
+#include "base/buffer.h"
+#include "base/vec.h"
 #include "userspace/commands/command.h"
 #include "userspace/system/units.h"
 

@@ -1,7 +1,7 @@
 /* -e, --count and the options of each event, as an argp child. Its input is a `struct sampling *`. */
 #pragma once
 
-#include "userspace/pipeline/sampling.h"
+#include "userspace/recorder/sampling.h"
 
 #include <argp.h>
 

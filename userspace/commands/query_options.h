@@ -1,7 +1,7 @@
 /* The options that fill a struct query, as argp children. Each takes a `struct query *` as its input. */
 #pragma once
 
-#include "userspace/report/query.h"
+#include "userspace/profile/query.h"
 
 #include <argp.h>
 

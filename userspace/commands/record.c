@@ -2,10 +2,10 @@
 #include "userspace/commands/debug_options.h"
 #include "userspace/commands/event_options.h"
 #include "userspace/commands/target_options.h"
-#include "userspace/pipeline/session.h"
-#include "userspace/record/outputs.h"
-#include "userspace/record/progress.h"
+#include "userspace/session/session.h"
 #include "userspace/system/units.h"
+#include "userspace/tools/record/outputs.h"
+#include "userspace/tools/record/progress.h"
 
 struct record_options {
     struct target target;

@@ -1,8 +1,8 @@
 /* ghcprof stat: measures runs of a command, and compares commands. */
 #include "userspace/commands/command.h"
-#include "userspace/stat/experiment.h"
 #include "userspace/system/output_file.h"
 #include "userspace/system/units.h"
+#include "userspace/tools/stat/experiment.h"
 
 enum {
     COMPARISON_ROUNDS = 20,

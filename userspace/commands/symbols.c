@@ -1,9 +1,9 @@
 /* ghcprof symbols: lists or looks up the names in an ELF file, without running it. */
-#include "symbolize/names/info_table.h"
+#include "symbolize/elf/info_table.h"
 #include "symbolize/names/listing.h"
 #include "userspace/commands/command.h"
 #include "userspace/commands/debug_options.h"
-#include "userspace/report/json.h"
+#include "userspace/formats/json.h"
 
 #include <ctype.h>
 #include <errno.h>

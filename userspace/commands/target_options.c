@@ -1,8 +1,8 @@
 #include "userspace/commands/target_options.h"
 
-#include "symbolize/base/text.h"
-#include "userspace/capture/sampler.h"
+#include "base/text.h"
 #include "userspace/commands/command.h"
+#include "userspace/sources/bpf/sampler.h"
 #include "userspace/system/units.h"
 
 #include <limits.h>

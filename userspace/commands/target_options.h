@@ -1,7 +1,7 @@
 /* TARGET and the sampling options, for every command that samples. */
 #pragma once
 
-#include "userspace/pipeline/pipeline.h"
+#include "userspace/session/pipeline.h"
 
 #include <argp.h>
 

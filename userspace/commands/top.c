@@ -1,8 +1,8 @@
-#include "userspace/top/top.h"
+#include "userspace/tools/top/top.h"
 #include "userspace/commands/command.h"
 #include "userspace/commands/debug_options.h"
 #include "userspace/commands/target_options.h"
-#include "userspace/report/format.h"
+#include "userspace/formats/format.h"
 
 enum {
     /* Ten seconds at this rate give a share to about a point, for a fifth of what `record` costs. */

@@ -1,6 +1,6 @@
 #include "userspace/heap/annotation.h"
 
-#include "symbolize/base/text.h"
+#include "base/text.h"
 
 static bool is_named(const char *description, const char *name)
 {

@@ -1,8 +1,8 @@
 /* Another process's heap objects, read a page at a time: threads and their stacks lie close together. */
 #pragma once
 
+#include "base/map.h"
 #include "bpf/layout.h"
-#include "symbolize/base/map.h"
 #include "userspace/system/proc.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "userspace/heap/thread_copy.h"
 
-#include "symbolize/base/text.h"
+#include "base/text.h"
 
 enum {
     MAX_CHUNKS = 8192,

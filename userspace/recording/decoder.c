@@ -1,6 +1,6 @@
 #include "userspace/recording/decoder.h"
 
-#include "symbolize/base/text.h"
+#include "base/text.h"
 #include "userspace/recording/wire.h"
 
 /* The fields of one record. After the first that is missing or out of range, `bad` is set and all read as empty. */

@@ -1,9 +1,9 @@
 /* Checks the records of decompressed chunks, and hands them to a visitor. reader.h finds the chunks. */
 #pragma once
 
-#include "symbolize/base/cursor.h"
-#include "symbolize/base/strings.h"
-#include "userspace/recording/model.h"
+#include "base/cursor.h"
+#include "base/strings.h"
+#include "userspace/model/model.h"
 
 /* A sample's stack: the start of the previous one in its lane, then `sample->frames`, up to `sample->depth` in all. */
 struct stack_delta {

@@ -1,6 +1,6 @@
 #include "userspace/recording/reader.h"
 
-#include "symbolize/base/buffer.h"
+#include "base/buffer.h"
 #include "userspace/recording/wire.h"
 
 #include <errno.h>

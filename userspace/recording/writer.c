@@ -1,7 +1,7 @@
 #include "userspace/recording/writer.h"
 
-#include "symbolize/base/buffer.h"
-#include "symbolize/base/strings.h"
+#include "base/buffer.h"
+#include "base/strings.h"
 #include "userspace/recording/wire.h"
 
 #include <zstd.h>

@@ -1,8 +1,8 @@
 /* Encodes a recording, chunk by chunk, for whoever takes the bytes. docs/recording-format.md has the format. */
 #pragma once
 
-#include "symbolize/base/scope.h"
-#include "userspace/recording/model.h"
+#include "base/scope.h"
+#include "userspace/model/model.h"
 
 struct recording_writer;
 

@@ -1,7 +1,7 @@
 #include "userspace/source/open.h"
 
-#include "symbolize/base/memory.h"
-#include "symbolize/base/scope.h"
+#include "base/memory.h"
+#include "base/scope.h"
 
 #include <errno.h>
 #include <fcntl.h>

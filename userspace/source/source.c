@@ -1,6 +1,6 @@
 #include "userspace/source/source.h"
 
-#include "symbolize/base/text.h"
+#include "base/text.h"
 #include "userspace/source/open.h"
 #include "userspace/system/units.h"
 

@@ -1,6 +1,6 @@
 #include "userspace/source/text.h"
 
-#include "symbolize/base/text.h"
+#include "base/text.h"
 
 #include <iconv.h>
 

@@ -1,8 +1,8 @@
 /* A source file's bytes as lines that are safe to show, numbered and spaced as GHC counts them. */
 #pragma once
 
-#include "symbolize/base/buffer.h"
-#include "symbolize/base/vec.h"
+#include "base/buffer.h"
+#include "base/vec.h"
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 /* The user who ran ghcprof: under sudo, the one who ran sudo. Files are opened and commands run as that user. */
 #pragma once
 
-#include "symbolize/base/vec.h"
+#include "base/vec.h"
 
 #include <stdbool.h>
 #include <sys/types.h>

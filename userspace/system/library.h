@@ -1,7 +1,7 @@
 /* Shared libraries that one command needs. Linking them would slow the start of every command, and widen its trust. */
 #pragma once
 
-#include "symbolize/base/error.h"
+#include "base/error.h"
 
 #include <stddef.h>
 

@@ -1,7 +1,7 @@
 /* Giving up capabilities. */
 #pragma once
 
-#include "symbolize/base/error.h"
+#include "base/error.h"
 
 #include <linux/capability.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 #include "userspace/system/proc.h"
 
-#include "symbolize/base/text.h"
+#include "base/text.h"
 #include "userspace/system/units.h"
 
 #include <dirent.h>

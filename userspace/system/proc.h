@@ -1,8 +1,8 @@
 /* Reading /proc. A process can end at any moment, so a failure here is an answer and no error; errno has the cause. */
 #pragma once
 
-#include "symbolize/base/buffer.h"
-#include "symbolize/base/vec.h"
+#include "base/buffer.h"
+#include "base/vec.h"
 
 #include <stdbool.h>
 #include <sys/types.h>

@@ -1,6 +1,6 @@
 #include "userspace/system/units.h"
 
-#include "symbolize/base/memory.h"
+#include "base/memory.h"
 
 #include <ctype.h>
 #include <errno.h>

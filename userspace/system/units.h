@@ -1,7 +1,7 @@
 /* Numbers, durations and sizes as people type and read them. `what` names the option in an error. */
 #pragma once
 
-#include "symbolize/base/error.h"
+#include "base/error.h"
 
 #include <stdint.h>
 

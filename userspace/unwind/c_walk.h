@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/protocol.h"
-#include "userspace/recording/model.h"
+#include "userspace/model/model.h"
 #include "userspace/unwind/lookup.h"
 
 struct c_run {

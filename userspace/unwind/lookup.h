@@ -1,8 +1,8 @@
 /* All that the walkers need to know about a process's code. Addresses are runtime addresses. */
 #pragma once
 
-#include "symbolize/base/map.h"
-#include "symbolize/base/vec.h"
+#include "base/map.h"
+#include "base/vec.h"
 #include "symbolize/unwind_rule.h"
 
 /* A frame's closure type and size in words, in one word. RET_FUN and RET_BCO frames have no fixed size. */

@@ -1,6 +1,6 @@
 #include "userspace/unwind/snapshot.h"
 
-#include "symbolize/base/cursor.h"
+#include "base/cursor.h"
 
 static bool add_thread_section(struct snapshot *snapshot, const struct section_header *section, const uint8_t *payload)
 {

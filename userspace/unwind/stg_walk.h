@@ -1,7 +1,7 @@
 /* Walks copied slices of an STG stack. A pure function of the bytes and a lookup. */
 #pragma once
 
-#include "userspace/recording/model.h"
+#include "userspace/model/model.h"
 #include "userspace/unwind/lookup.h"
 
 struct stg_slice {

@@ -1,0 +1,10 @@
+/* Takes from the symbolizer's process everything but computing, and reading the descriptors that it is sent. */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * The process is killed when the other end of the pipe `lifeline_fd` closes, and can write only to `socket_fd`.
+ * After an error it must parse nothing.
+ */
+MUST_CHECK struct error *sandbox_enter(int lifeline_fd, int socket_fd);

@@ -1,6 +1,0 @@
-/* The build settings that would name what a survey found unnamed. */
-#pragma once
-
-#include "userspace/doctor/survey.h"
-
-void doctor_print_advice(const struct survey *survey, FILE *out);

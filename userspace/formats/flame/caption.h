@@ -1,0 +1,15 @@
+/* The words around a flame graph: what was profiled, its figures, and what the reader must know to trust it. */
+#pragma once
+
+#include "userspace/formats/flame/graph.h"
+
+typedef VEC(char *) caption_texts;
+
+struct caption {
+    char *title;
+    caption_texts facts, warnings;
+};
+
+/* Of the graph's first layer, or of both sides of a comparison. */
+void caption_init(struct caption *caption, const struct graph *graph);
+void caption_deinit(struct caption *caption);

@@ -1,0 +1,394 @@
+#include "userspace/formats/flame/svg.h"
+
+#include "base/buffer.h"
+#include "userspace/formats/flame/caption.h"
+
+#include <math.h>
+
+/* In pixels. The font is monospaced, as text cannot be measured here. */
+enum {
+    WIDTH = 1200,
+    MARGIN = 16,
+    INNER_WIDTH = WIDTH - 2 * MARGIN,
+    ROW = 16,
+    LINE = 18,
+};
+static const double COLUMN = 6.65;
+
+enum {
+    MAX_ROWS = 1000,
+    MAX_BOXES = 200 * 1000,
+    MAX_WARNINGS = 5,
+};
+static const double DEFAULT_MIN_PERCENT = 0.1;
+static const struct colour GREY = {"#dfe2e8"};
+
+struct box {
+    uint32_t node; /* 0 for a strip of callees that are too thin or too deep to draw */
+    uint32_t row;
+    double start, weight;
+};
+
+struct picture {
+    struct graph graph;
+    VEC(uint64_t) before; /* by node, in a comparison: the part of its total that is BEFORE's */
+    struct noise noise;
+    VEC(struct box) boxes;
+    double min_percent;
+    bool cut; /* by MAX_ROWS or MAX_BOXES */
+    FILE *out;
+};
+
+static void picture_deinit(struct picture *picture)
+{
+    graph_deinit(&picture->graph);
+    VEC_DEINIT(&picture->before);
+    VEC_DEINIT(&picture->boxes);
+}
+
+static void add_samples(struct picture *picture)
+{
+    struct graph *graph = &picture->graph;
+    VEC_FOR_EACH (layer, &graph->layers) {
+        for (size_t i = 0; i < layer->view->samples.count; i++)
+            graph_add_sample(graph, layer, view_sample(layer->view, i));
+        if (layer->before)
+            VEC_FOR_EACH (node, &graph->tree.nodes)
+                VEC_PUSH(&picture->before, node->total);
+    }
+    graph_colour(graph);
+    picture->noise = graph_noise(graph);
+}
+
+static uint64_t unscaled_before(const struct picture *picture, uint32_t node)
+{
+    return node < picture->before.count ? picture->before.items[node] : 0;
+}
+
+static double weight_before(const struct picture *picture, uint32_t node)
+{
+    return (double)unscaled_before(picture, node) * picture->graph.layers.items[0].scale;
+}
+
+/* Outside a comparison, all of the node's weight. */
+static double weight_after(const struct picture *picture, uint32_t node)
+{
+    const struct graph *graph = &picture->graph;
+    return (double)(graph->tree.nodes.items[node].total - unscaled_before(picture, node)) *
+           graph->layers.items[graph->layers.count - 1].scale;
+}
+
+/* Both sides add to a comparison's widths, so what vanished keeps its place beside what is new. */
+static double weight_of(const struct picture *picture, uint32_t node)
+{
+    return weight_before(picture, node) + weight_after(picture, node);
+}
+
+static int compare_boxes(const void *left, const void *right)
+{
+    const struct box *a = left, *b = right;
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->node, b->node);
+}
+
+static void lay_out_children(struct picture *picture, struct box parent, uint32_t node, double least)
+{
+    const struct call_node *nodes = picture->graph.tree.nodes.items;
+    size_t first = picture->boxes.count;
+    double rest = 0;
+    for (uint32_t child = nodes[node].first_child; child; child = nodes[child].next_sibling) {
+        struct box box = {.node = child, .row = parent.row + 1, .weight = weight_of(picture, child)};
+        bool wide = box.weight >= least, room = box.row < MAX_ROWS && picture->boxes.count < MAX_BOXES;
+        picture->cut |= wide && !room;
+        if (wide && room)
+            VEC_PUSH(&picture->boxes, box);
+        else
+            rest += box.weight;
+    }
+    qsort(picture->boxes.items + first, picture->boxes.count - first, sizeof(struct box), compare_boxes);
+    if (rest > 0)
+        VEC_PUSH(&picture->boxes, (struct box){.row = parent.row + 1, .weight = rest});
+    for (size_t i = first; i < picture->boxes.count; i++) {
+        picture->boxes.items[i].start = parent.start;
+        parent.start += picture->boxes.items[i].weight;
+    }
+}
+
+/* Row by row, so the last box is in the last row. Box 0 is the root. */
+static void lay_out(struct picture *picture)
+{
+    if (!picture->graph.tree.nodes.count || weight_of(picture, 0) <= 0)
+        return;
+    VEC_PUSH(&picture->boxes, (struct box){.weight = weight_of(picture, 0)});
+    double least = weight_of(picture, 0) * picture->min_percent / 100;
+    for (size_t i = 0; i < picture->boxes.count; i++)
+        if (!i || picture->boxes.items[i].node)
+            lay_out_children(picture, picture->boxes.items[i], picture->boxes.items[i].node, least);
+}
+
+static size_t character_bytes(const char *text)
+{
+    size_t bytes = 1;
+    while (((unsigned char)text[bytes] & 0xc0) == 0x80)
+        bytes++;
+    return bytes;
+}
+
+/* From U+3000 on, most characters are double width. */
+static size_t character_columns(const char *text)
+{
+    return (unsigned char)*text >= 0xe3 ? 2 : 1;
+}
+
+static size_t text_columns(const char *text)
+{
+    size_t columns = 0;
+    for (; *text; text += character_bytes(text))
+        columns += character_columns(text);
+    return columns;
+}
+
+/* As XML text, cut to `columns` with an ellipsis. */
+static void put_text(FILE *out, const char *text, size_t columns)
+{
+    bool cut = text_columns(text) > columns;
+    for (size_t used = cut; *text && (used += character_columns(text)) <= columns; text += character_bytes(text)) {
+        const char *entity = *text == '<' ? "&lt;" : *text == '>' ? "&gt;" : *text == '&' ? "&amp;" : NULL;
+        if (entity)
+            fputs(entity, out);
+        else
+            fwrite(text, 1, character_bytes(text), out);
+    }
+    if (cut)
+        fputs("…", out);
+}
+
+/* The box's share, or in a comparison its change. The caller frees it. */
+static char *brief_amount(const struct picture *picture, const struct box *box)
+{
+    if (!picture->graph.comparison)
+        return xasprintf("%.1f%%", 100 * box->weight / picture->boxes.items[0].weight);
+    double before = weight_before(picture, box->node), after = weight_after(picture, box->node);
+    if (before == 0 || after == 0)
+        return xstrdup(before == 0 ? "new" : "vanished");
+    return xasprintf("%+.1f%%", 100 * (after - before) / before);
+}
+
+static struct units_text weight_text(const struct picture *picture, double weight)
+{
+    const struct graph *graph = &picture->graph;
+    return view_weight_text(graph->comparison ? graph->comparison->unit_view : graph->layers.items[0].view,
+                            weight < 0x1p63 ? (uint64_t)llround(weight) : INT64_MAX);
+}
+
+static void put_tooltip(const struct picture *picture, const struct box *box, const struct view_frame *frame,
+                        const char *brief)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "%s (", frame->name);
+    if (picture->graph.comparison)
+        buffer_printf(&text, "%s → ", weight_text(picture, weight_before(picture, box->node)).text);
+    buffer_printf(&text, "%s, %s)", weight_text(picture, weight_after(picture, box->node)).text, brief);
+    SCOPED_FREE char *source = graph_source(frame->file, frame->line);
+    if (*source)
+        buffer_printf(&text, "\n%s", source);
+    if (frame->flags & NAME_GUESS || graph_is_gap(frame))
+        buffer_printf(&text, "\n%s", graph_remark(frame));
+    fputs("<title>", picture->out);
+    put_text(picture->out, (char *)text.bytes, 2000);
+    fputs("</title>", picture->out);
+}
+
+static void put_label(FILE *out, const struct view_frame *frame, const char *brief, size_t columns)
+{
+    SCOPED_FREE char *short_name = graph_short_name(frame);
+    size_t needed = text_columns(frame->name);
+    put_text(out, needed <= columns ? frame->name : short_name, columns);
+    if (needed + strlen(brief) + 2 <= columns)
+        fprintf(out, " <tspan>%s</tspan>", brief);
+}
+
+static struct colour box_colour(const struct picture *picture, const struct box *box,
+                                const struct graph_function *function)
+{
+    if (picture->graph.comparison)
+        return palette_change_colour(palette_change_strength(weight_before(picture, box->node),
+                                                             weight_after(picture, box->node), picture->noise));
+    if (!function)
+        return GREY;
+    return palette_colour(picture->graph.groups.items[function->group].tint, graph_shade(&function->frame));
+}
+
+static void put_box(const struct picture *picture, const struct box *box, int top)
+{
+    static const struct view_frame root = {.name = "all", .package = "", .module = "", .file = ""};
+    const struct graph *graph = &picture->graph;
+    FILE *out = picture->out;
+    double scale = INNER_WIDTH / picture->boxes.items[0].weight;
+    double left = MARGIN + box->start * scale, width = box->weight * scale;
+    width -= width > 3 ? 0.8 : 0;
+    top += (int)box->row * ROW;
+    if (box->row && !box->node) {
+        if (width >= 0.3)
+            fprintf(out, "<rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"%s\"/>\n", left, top, width,
+                    ROW / 3, GREY.text);
+        return;
+    }
+
+    const struct graph_function *function =
+        box->node ? &graph->functions.items[graph->tree.nodes.items[box->node].frame] : NULL;
+    const struct view_frame *frame = function ? &function->frame : &root;
+    const char *outline = graph_is_gap(frame)                                  ? " class=\"gap\""
+                          : width > 5 && weight_after(picture, box->node) == 0 ? " class=\"vanished\""
+                                                                               : "";
+    SCOPED_FREE char *brief = brief_amount(picture, box);
+    fprintf(out, "<rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"%s\"%s>", left, top, width, ROW - 1,
+            box_colour(picture, box, function).text, outline);
+    put_tooltip(picture, box, frame, brief);
+    fputs("</rect>", out);
+    if (width >= 6 + 4 * COLUMN) {
+        fprintf(out, "<text x=\"%.0f\" y=\"%d\"%s>", left + 3, top + ROW - 5,
+                frame->flags & NAME_GUESS ? " class=\"guess\"" : "");
+        put_label(out, frame, brief, (size_t)((width - 6) / COLUMN));
+        fputs("</text>", out);
+    }
+    fputc('\n', out);
+}
+
+static void put_line(FILE *out, const char *class, int baseline, const char *text, size_t columns)
+{
+    fprintf(out, "<text x=\"%d\" y=\"%d\" class=\"%s\">", MARGIN, baseline, class);
+    put_text(out, text, columns);
+    fputs("</text>\n", out);
+}
+
+/* Moves `left` along. An entry that does not fit is left out. */
+static void put_key(FILE *out, struct colour colour, const char *name, int baseline, double *left)
+{
+    size_t columns = MIN(text_columns(name), 40);
+    double width = 14 + (double)columns * COLUMN;
+    if (*left + width > WIDTH - MARGIN)
+        return;
+    fprintf(out, "<circle cx=\"%.0f\" cy=\"%d\" r=\"5\" fill=\"%s\"/><text x=\"%.0f\" y=\"%d\">", *left + 5,
+            baseline - 4, colour.text, *left + 14, baseline);
+    put_text(out, name, columns);
+    fputs("</text>\n", out);
+    *left += width + 14;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    const struct graph_group *a = left, *b = right;
+    return a->plugin != b->plugin ? b->plugin - a->plugin : COMPARE(b->self, a->self);
+}
+
+static void put_legend(const struct picture *picture, int baseline)
+{
+    double left = MARGIN;
+    if (picture->graph.comparison) {
+        static const struct {
+            double strength;
+            const char *name;
+        } keys[] = {{-1, "vanished (dashed)"}, {-0.3, "less"}, {0, "within noise"}, {0.3, "more"}, {1, "new"}};
+        for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
+            put_key(picture->out, palette_change_colour(keys[i].strength), keys[i].name, baseline, &left);
+        return;
+    }
+    SCOPED_VEC VEC(struct graph_group) groups = {0};
+    VEC_FOR_EACH (group, &picture->graph.groups)
+        if (group->plugin || group->self >= 0.001)
+            VEC_PUSH(&groups, *group);
+    VEC_SORT(&groups, compare_keys);
+    VEC_FOR_EACH (group, &groups) {
+        SCOPED_FREE char *name = xasprintf("%s%s", group->name, group->plugin ? " (plugin)" : "");
+        put_key(picture->out, palette_colour(group->tint, 0), name, baseline, &left);
+    }
+}
+
+static void put_start(FILE *out, int height)
+{
+    fprintf(out,
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\">\n"
+            "<style>\n"
+            "text { font-family: Menlo, 'DejaVu Sans Mono', Consolas, monospace; font-size: 11px; fill: #1b1f27; }\n"
+            "g text { pointer-events: none; }\n"
+            "g rect:hover { stroke: #1b1f27; }\n"
+            "tspan, .quiet { fill-opacity: 0.68; }\n"
+            ".title { font-size: 16px; font-weight: bold; }\n"
+            ".warning { fill: #b3261e; }\n"
+            ".guess { font-style: italic; }\n"
+            ".gap { stroke: #b3261e; stroke-dasharray: 3 2; }\n"
+            ".vanished { stroke: #1b1f27; stroke-width: 0.6; stroke-dasharray: 3 2; }\n"
+            "</style>\n"
+            "<rect width=\"100%%\" height=\"100%%\" fill=\"#ffffff\"/>\n",
+            WIDTH, height, WIDTH, height);
+}
+
+static char *footnote(const struct picture *picture)
+{
+    if (!picture->boxes.count)
+        return xstrdup("There are no samples to draw.");
+    return xasprintf("%s are below, heaviest first. %sA thin grey strip holds what is under %g%%%s. ~ marks a guess.",
+                     picture->graph.layers.items[0].view->inverted ? "Callers" : "Callees",
+                     picture->graph.comparison ? "Width is before plus after. " : "", picture->min_percent,
+                     picture->cut ? ", or past the size limit" : "");
+}
+
+static void put_picture(const struct picture *picture, const struct caption *caption)
+{
+    FILE *out = picture->out;
+    size_t columns = (size_t)(INNER_WIDTH / COLUMN), warning_count = MIN(caption->warnings.count, MAX_WARNINGS);
+    int rows = picture->boxes.count ? (int)picture->boxes.items[picture->boxes.count - 1].row + 1 : 0;
+    int top = 2 * MARGIN + (3 + (int)warning_count) * LINE, bottom = top + rows * ROW + LINE;
+    put_start(out, bottom + MARGIN);
+
+    int baseline = MARGIN + 12;
+    put_line(out, "title", baseline, caption->title, columns * 2 / 3);
+    SCOPED_BUFFER struct buffer facts = {0};
+    VEC_FOR_EACH (fact, &caption->facts)
+        buffer_printf(&facts, "%s · ", *fact);
+    buffer_printf(&facts, "ghcprof");
+    put_line(out, "quiet", baseline += LINE + 2, (char *)facts.bytes, columns);
+    for (size_t i = 0; i < warning_count; i++) {
+        bool more = i + 1 == warning_count && warning_count < caption->warnings.count;
+        put_line(out, "warning", baseline += LINE,
+                 more ? "`ghcprof report` lists more warnings." : caption->warnings.items[i], columns);
+    }
+    put_legend(picture, top - 12);
+
+    fputs("<g>\n", out);
+    VEC_FOR_EACH (box, &picture->boxes)
+        put_box(picture, box, top);
+    fputs("</g>\n", out);
+    SCOPED_FREE char *note = footnote(picture);
+    put_line(out, "quiet", bottom, note, columns);
+    fputs("</svg>\n", out);
+}
+
+static void draw(struct picture *picture)
+{
+    const struct query *query = &picture->graph.layers.items[0].view->query;
+    picture->min_percent = query->has_min_percent ? query->min_percent : DEFAULT_MIN_PERCENT;
+    add_samples(picture);
+    lay_out(picture);
+    SCOPED(caption_deinit) struct caption caption;
+    caption_init(&caption, &picture->graph);
+    put_picture(picture, &caption);
+}
+
+struct error *svg_render(const struct profile *profile, const struct query *query, FILE *out)
+{
+    SCOPED(view_destroy_scoped) struct view *view = view_create(profile, query);
+    SCOPED(picture_deinit) struct picture picture = {.out = out};
+    graph_add_view(&picture.graph, view);
+    draw(&picture);
+    return NULL;
+}
+
+struct error *svg_render_comparison(const struct comparison *comparison, FILE *out)
+{
+    SCOPED(picture_deinit) struct picture picture = {.out = out};
+    graph_add_comparison(&picture.graph, comparison);
+    draw(&picture);
+    return NULL;
+}

@@ -1,0 +1,150 @@
+/* The samples are tens of millions of numbers, too many for a tree of JSON values, so only the texts go to jansson. */
+#include "userspace/formats/speedscope.h"
+
+#include "base/buffer.h"
+#include "userspace/formats/json.h"
+
+#include <inttypes.h>
+
+struct timeline {
+    VEC(const struct profile_sample *) samples;
+    uint64_t weight;
+};
+
+typedef VEC(struct timeline) timelines;
+
+/* A frame's id as it is printed, with a comma. */
+struct number_text {
+    char text[15];
+    uint8_t length;
+};
+
+struct speedscope {
+    FILE *out;
+    struct view *view;
+    bool split[SPLIT_COUNT];
+    VEC(struct number_text) numbers;
+    struct buffer line;
+};
+
+static void put_json(FILE *out, json_t *value)
+{
+    json_dumpf(value, out, JSON_COMPACT | JSON_ENCODE_ANY);
+    json_decref(value);
+}
+
+static int compare_timelines(const void *a, const void *b)
+{
+    const struct timeline *first = a, *second = b;
+    return COMPARE(second->weight, first->weight) ?: COMPARE(first->samples.items[0], second->samples.items[0]);
+}
+
+/* Heaviest first, as speedscope opens the first. */
+static void gather_timelines(const struct speedscope *writer, timelines *all)
+{
+    SCOPED_MAP struct map numbers = {0};
+    for (size_t i = 0; i < writer->view->samples.count; i++) {
+        const struct profile_sample *sample = view_sample(writer->view, i);
+        uint64_t key[SPLIT_COUNT + 1] = {[SPLIT_COUNT] = sample->process};
+        for (enum split_key split = 0; split < SPLIT_COUNT; split++)
+            key[split] = writer->split[split] ? view_split_value(writer->view->profile, sample, split) : 0;
+        uint64_t *number = map_upsert(&numbers, strings_hash(key, sizeof(key)), NULL);
+        if (!*number)
+            *number = all->count + 1;
+        VEC_RESIZE(all, MAX(all->count, *number));
+        VEC_PUSH(&all->items[*number - 1].samples, sample);
+        all->items[*number - 1].weight += sample->weight;
+    }
+    VEC_SORT(all, compare_timelines);
+}
+
+static json_t *timeline_name(struct speedscope *writer, const struct timeline *timeline)
+{
+    const struct profile *profile = writer->view->profile;
+    if (profile->folded || !timeline->samples.count)
+        return json_string("all");
+    const struct profile_sample *sample = timeline->samples.items[0];
+    SCOPED_BUFFER struct buffer name = {0};
+    buffer_printf(&name, "%s", profile->processes.items[sample->process].name);
+    for (enum split_key split = 0; split < SPLIT_COUNT; split++)
+        if (split == SPLIT_PID || writer->split[split])
+            buffer_printf(&name, " %s", view_split_name(writer->view, sample, split));
+    return json_string((const char *)name.bytes);
+}
+
+static void put_stack(struct speedscope *writer, const struct profile_sample *sample)
+{
+    struct view_stack stack = view_stack(writer->view, sample);
+    VEC_RESERVE(&writer->numbers, writer->view->frames.count);
+    for (; writer->numbers.count < writer->view->frames.count; writer->numbers.count++) {
+        struct number_text *number = &writer->numbers.items[writer->numbers.count];
+        number->length = (uint8_t)snprintf(number->text, sizeof(number->text), "%u,", (uint32_t)writer->numbers.count);
+    }
+    uint8_t *start = buffer_reserve(&writer->line, (stack.depth + 1) * sizeof(struct number_text)), *next = start;
+    *next++ = '[';
+    for (uint32_t i = 0; i < stack.depth; i++) {
+        const struct number_text *number = &writer->numbers.items[stack.frames[i]];
+        memcpy(next, number, sizeof(*number));
+        next += number->length;
+    }
+    next[-1] = ']';
+    fwrite(start, (size_t)(next - start), 1, writer->out);
+}
+
+static void put_timeline(struct speedscope *writer, const struct timeline *timeline)
+{
+    FILE *out = writer->out;
+    const char *unit = view_unit(writer->view);
+    fputs("{\"type\":\"sampled\",\"name\":", out);
+    put_json(out, timeline_name(writer, timeline));
+    fprintf(out, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64 ",\n\"samples\":[",
+            !strcmp(unit, "nanoseconds") || !strcmp(unit, "bytes") ? unit : "none", timeline->weight);
+    for (size_t i = 0; i < timeline->samples.count; i++) {
+        fputs(i ? ",\n" : "", out);
+        put_stack(writer, timeline->samples.items[i]);
+    }
+    fputs("],\n\"weights\":[", out);
+    for (size_t i = 0; i < timeline->samples.count; i++)
+        fprintf(out, "%s%" PRIu64, i ? "," : "", timeline->samples.items[i]->weight);
+    fputs("]}", out);
+}
+
+static void put_frames(const struct view *view, FILE *out)
+{
+    VEC_FOR_EACH (frame, &view->frames) {
+        fputs(frame == view->frames.items ? "" : ",\n", out);
+        put_json(out, json_pack("{ss ss* so*}", "name", frame->name, "file", *frame->file ? frame->file : NULL, "line",
+                                frame->line ? json_count(frame->line) : NULL));
+    }
+}
+
+struct error *speedscope_render(const struct profile *profile, const struct query *query, FILE *out)
+{
+    struct speedscope writer = {.out = out};
+    struct query unsplit = *query;
+    memset(unsplit.split, 0, sizeof(unsplit.split));
+    memcpy(writer.split, query->split, sizeof(writer.split));
+    writer.split[SPLIT_OS_THREAD] |= !memchr(query->split, true, sizeof(query->split));
+    SCOPED(view_destroy_scoped) struct view *view = writer.view = view_create(profile, &unsplit);
+    SCOPED_VEC timelines all = {0};
+    gather_timelines(&writer, &all);
+    /* speedscope cannot open a file without a profile. */
+    VEC_RESIZE(&all, MAX(all.count, 1));
+
+    fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"exporter\":\"ghcprof@" GHCPROF_VERSION
+          "\",\"activeProfileIndex\":0,\"name\":",
+          out);
+    put_json(out, json_string(*profile->command ? profile->command : "ghcprof"));
+    fputs(",\n\"profiles\":[", out);
+    VEC_FOR_EACH (timeline, &all) {
+        fputs(timeline == all.items ? "" : ",\n", out);
+        put_timeline(&writer, timeline);
+        VEC_DEINIT(&timeline->samples);
+    }
+    fputs("],\n\"shared\":{\"frames\":[", out);
+    put_frames(view, out);
+    fputs("]}}\n", out);
+    VEC_DEINIT(&writer.numbers);
+    buffer_deinit(&writer.line);
+    return NULL;
+}

@@ -1,0 +1,179 @@
+#include "userspace/formats/text.h"
+
+#include "userspace/model/words.h"
+#include "userspace/profile/call_tree.h"
+
+enum {
+    DEFAULT_TOP_ROWS = 40,
+    TOP_NAME_COLUMNS = 48,
+    MAX_TREE_INDENT = 200,
+};
+
+#define DEFAULT_TREE_PERCENT 1.0
+#define PLUGIN_MARK " [plugin]"
+
+static bool starts_character(char byte)
+{
+    return (byte & 0xc0) != 0x80;
+}
+
+size_t text_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text++)
+        width += starts_character(*text);
+    return width;
+}
+
+static const char *skip_characters(const char *text, size_t count)
+{
+    for (; *text && (count || !starts_character(*text)); text++)
+        count -= starts_character(*text);
+    return text;
+}
+
+size_t text_print_cut(FILE *out, const char *text, size_t width)
+{
+    size_t whole = text_width(text);
+    if (whole <= width || width < 4) {
+        fputs(text, out);
+        return whole;
+    }
+    size_t head = (width - 3) * 2 / 5, tail = width - 3 - head;
+    fprintf(out, "%.*s...%s", (int)(skip_characters(text, head) - text), text, skip_characters(text, whole - tail));
+    return width;
+}
+
+void text_print_wrapped(FILE *out, const char *text, size_t indent)
+{
+    for (;;) {
+        const char *end = skip_characters(text, TEXT_COLUMNS - indent);
+        const char *space = *end ? memrchr(text, ' ', (size_t)(end - text) + 1) : NULL;
+        end = space && space > text ? space : end;
+        fprintf(out, "%.*s\n", (int)(end - text), text);
+        text = end + strspn(end, " ");
+        if (!*text)
+            return;
+        fprintf(out, "%*s", (int)indent, "");
+    }
+}
+
+static const char *mark_of(const struct view_frame *frame)
+{
+    return frame->flags & NAME_PLUGIN ? PLUGIN_MARK : "";
+}
+
+/* Leading folders go first, as they say least. */
+static const char *path_within(const char *path, size_t width)
+{
+    for (const char *slash; text_width(path) > width && (slash = strchr(path, '/'));)
+        path = slash + 1;
+    return path;
+}
+
+void text_print_frame(FILE *out, const struct view_frame *frame, size_t name_width, size_t width)
+{
+    const char *mark = mark_of(frame);
+    SCOPED_FREE char *source = frame->line ? xasprintf("%s:%u", frame->file, frame->line) : xstrdup(frame->file);
+    if (!*frame->file || strstr(frame->name, basename(source)))
+        *source = 0;
+    width = width ?: SIZE_MAX / 2;
+    size_t source_width = *source ? MIN(text_width(basename(source)), width / 2) + 2 : 0;
+    size_t column = text_print_cut(out, frame->name, width - source_width - strlen(mark)) + strlen(mark);
+    fputs(mark, out);
+    if (*source) {
+        size_t start = MAX(column, MIN(name_width, width - source_width)) + 2;
+        fprintf(out, "%*s", (int)(start - column), "");
+        text_print_cut(out, path_within(source, width - start), width - start);
+    }
+    fputc('\n', out);
+}
+
+size_t text_name_width(const struct view *view, const struct function_row *rows, size_t count, size_t most)
+{
+    size_t width = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct view_frame *frame = &view->frames.items[rows[i].frame];
+        if (*frame->file)
+            width = MAX(width, text_width(frame->name) + strlen(mark_of(frame)));
+    }
+    return MIN(width, most);
+}
+
+static void print_heading(FILE *out, const struct view *view)
+{
+    if (view->profile->folded)
+        fprintf(out, "%s %s\n\n", units_count(view->weight).text, view_unit(view));
+    else
+        fprintf(out, "%s: %s in %s sample%s\n\n", event_words[view->event].phrase,
+                view_weight_text(view, view->weight).text, units_count(view->sample_count).text,
+                view->sample_count == 1 ? "" : "s");
+}
+
+struct error *text_render_top(const struct profile *profile, const struct query *query, FILE *out)
+{
+    SCOPED(view_destroy_scoped) struct view *view = view_create(profile, query);
+    SCOPED(function_table_deinit) struct function_table table = {0};
+    SCOPED_VEC function_rows rows = {0};
+    function_table_add(&table, view);
+    function_table_list(&table, view, query->sort_by_total ? FUNCTION_ORDER_TOTAL : FUNCTION_ORDER_SELF, &rows);
+    size_t count = MIN(rows.count, query->has_limit ? query->limit ?: SIZE_MAX : DEFAULT_TOP_ROWS);
+    size_t name_width = text_name_width(view, rows.items, count, TOP_NAME_COLUMNS);
+
+    print_heading(out, view);
+    fprintf(out, "%6s %6s %11s %11s  %s\n", "total", "self", "total", "self", query_unit_name(query->by));
+    for (size_t i = 0; i < count; i++) {
+        const struct function_row *row = &rows.items[i];
+        fprintf(out, "%5.1f%% %5.1f%% %11s %11s  ", text_percent(row->total, table.weight),
+                text_percent(row->self, table.weight), view_weight_text(view, row->total).text,
+                row->self ? view_weight_text(view, row->self).text : "-");
+        text_print_frame(out, &view->frames.items[row->frame], name_width, 0);
+    }
+    if (count < rows.count)
+        fprintf(out, "and %s more; --limit 0 shows all\n", units_count(rows.count - count).text);
+    return NULL;
+}
+
+static bool is_shown(const struct call_tree *tree, uint32_t node, double least_percent)
+{
+    return node && text_percent(tree->nodes.items[node].total, tree->nodes.items[0].total) >= least_percent;
+}
+
+/*
+ * Stacks are hundreds of frames deep, so the indentation grows only where the tree branches: "+-" starts one of several
+ * callees, and a line without it is the only callee shown of the line above.
+ */
+struct error *text_render_tree(const struct profile *profile, const struct query *query, FILE *out)
+{
+    SCOPED(view_destroy_scoped) struct view *view = view_create(profile, query);
+    SCOPED(call_tree_deinit) struct call_tree tree = {0};
+    call_tree_add(&tree, view);
+    call_tree_sort(&tree, view, CALL_ORDER_WEIGHT);
+    double least = query->has_min_percent ? query->min_percent : DEFAULT_TREE_PERCENT;
+    print_heading(out, view);
+    fprintf(out, "%6s %6s  %s, from %g%%\n", "total", "self", view->inverted ? "callers" : "calls", least);
+
+    char rails[MAX_TREE_INDENT];
+    SCOPED_VEC VEC(size_t) indents = {0}; /* by depth: that of the callees of the node there */
+    VEC_PUSH(&indents, 0);
+    uint32_t depth = 0;
+    for (uint32_t id = 0; (id = call_tree_next(&tree, id, !id || is_shown(&tree, id, least), &depth));) {
+        const struct call_node *node = &tree.nodes.items[id];
+        if (!is_shown(&tree, id, least))
+            continue;
+        bool more = is_shown(&tree, node->next_sibling, least);
+        bool branch = more || tree.nodes.items[node->parent].first_child != id;
+        size_t indent = indents.items[depth - 1];
+        uint64_t self = !view->inverted ? node->self : depth == 1 ? node->total : 0;
+        fprintf(out, "%5.1f%% %5.1f%%  %.*s%s", text_percent(node->total, view->weight),
+                text_percent(self, view->weight), (int)indent, indent ? rails : "", branch ? "+-" : "");
+        text_print_frame(out, &view->frames.items[node->frame], 0, 0);
+        if (branch && indent < MAX_TREE_INDENT) {
+            rails[indent++] = more ? '|' : ' ';
+            rails[indent++] = ' ';
+        }
+        indents.count = depth;
+        VEC_PUSH(&indents, indent);
+    }
+    return NULL;
+}

@@ -1,0 +1,71 @@
+#include "userspace/process/change.h"
+
+#include "base/text.h"
+#include "userspace/system/proc.h"
+
+enum {
+    MAX_COMMAND_LINE_BYTES = 4096,
+    MAX_CGROUP_BYTES = 16384
+};
+
+static char *read_command_line(pid_t pid)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    proc_read(pid, "cmdline", MAX_COMMAND_LINE_BYTES, &text);
+    for (size_t i = 0; i + 1 < text.length; i++)
+        if (!text.bytes[i])
+            text.bytes[i] = ' ';
+    return xstrdup(text_clean((char *)text.bytes));
+}
+
+/* The path in the unified hierarchy. */
+static char *read_cgroup(pid_t pid)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    buffer_append(&text, "\n", 1);
+    proc_read(pid, "cgroup", MAX_CGROUP_BYTES, &text);
+    const char *line = strstr((const char *)text.bytes, "\n0::");
+    return line ? text_clean(xstrndup(line + 4, strcspn(line + 4, "\n"))) : xstrdup("");
+}
+
+struct process_details *process_details_read(pid_t pid)
+{
+    struct proc_status status;
+    if (!proc_read_status(pid, &status) || status.state == 'Z')
+        return NULL;
+    SCOPED_FREE char *root = proc_read_link(pid, "root");
+    SCOPED_FREE char *directory = proc_read_link(pid, "cwd");
+    struct process_details *details = xmalloc(sizeof(*details));
+    *details = (struct process_details){.command_line = read_command_line(pid),
+                                        .directory = xstrdup(proc_path_in_root(directory, root)),
+                                        .cgroup = read_cgroup(pid),
+                                        .uid = status.uid};
+    return details;
+}
+
+struct process_details *process_details_copy(const struct process_details *details)
+{
+    if (!details)
+        return NULL;
+    struct process_details *copy = xmalloc(sizeof(*copy));
+    *copy = (struct process_details){xstrdup(details->command_line), xstrdup(details->directory),
+                                     xstrdup(details->cgroup), details->uid};
+    return copy;
+}
+
+void process_details_destroy(struct process_details *details)
+{
+    if (!details)
+        return;
+    free(details->command_line);
+    free(details->directory);
+    free(details->cgroup);
+    free(details);
+}
+
+void change_discard(struct change *change, struct file_table *files)
+{
+    file_table_release(files, change->mapping.file);
+    process_details_destroy(change->details);
+    *change = (struct change){0};
+}

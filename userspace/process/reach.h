@@ -1,0 +1,28 @@
+/*
+ * Opening the file behind another process's mapping. The process chooses the path, so whatever it leads to must be a
+ * regular file with the mapping's inode before it is opened for reading.
+ */
+#pragma once
+
+#include "userspace/process/files.h"
+
+struct known_root {
+    int fd;
+    dev_t device;
+    uint64_t inode, seen_ns;
+};
+
+/* The root directories of recent processes, for a process that ends before its files are opened. Zeroed is ready. */
+struct reach {
+    VEC(struct known_root) roots;
+};
+
+void reach_deinit(struct reach *reach);
+void reach_forget_old_roots(struct reach *reach, uint64_t now_ns);
+
+/* A readable descriptor, or -1. `root_fd` gets the process's root directory unless that is ours. */
+int reach_mapped_file(struct reach *reach, const struct mapping_report *report, int *root_fd);
+/* A copy of the vDSO, which is the same in every 64-bit process, or -1. */
+int reach_vdso(void);
+/* The path without the kernel's " (deleted)". The caller frees it. */
+char *reach_plain_path(const char *path);

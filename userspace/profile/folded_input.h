@@ -1,0 +1,12 @@
+/* Reads folded stacks, "frame;frame;leaf COUNT", as ghcprof and other profilers write them. */
+#pragma once
+
+#include "userspace/profile/profile.h"
+
+enum {
+    FOLDED_MAX_LINE_BYTES = 16 << 20,
+    FOLDED_MAX_UTF16_BYTES = 64 << 20, /* such a file is converted in memory */
+};
+
+/* The counts become weights of `event`. `name` is for messages. */
+MUST_CHECK struct error *folded_read(struct profile *profile, FILE *stream, const char *name, enum event event);

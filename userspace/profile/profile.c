@@ -1,0 +1,306 @@
+#include "userspace/profile/profile.h"
+
+#include "userspace/profile/profile_store.h"
+#include "userspace/recording/reader.h"
+#include "userspace/recording/wire.h"
+#include "userspace/system/units.h"
+
+#include <errno.h>
+
+/*
+ * Stacks stay as the recording has them: each adds a run of frames to the start of an earlier one. Nearly every stack
+ * of ghc is distinct, so a prefix tree would cost a hash lookup a frame and save nothing.
+ */
+struct run {
+    uint32_t parent; /* the run that holds the frames before `start` */
+    uint32_t start;  /* the depth of its first frame */
+    uint32_t offset; /* into `frames` */
+};
+
+struct profile_store {
+    struct strings strings, labels;
+    VEC(struct run) runs;
+    VEC(uint32_t) frames;
+    VEC(uint32_t) lane_runs;
+    struct map file_index, process_index, location_index;
+    struct recording_reader *fed_reader;
+    bool seen_segment, dropped;
+};
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = xcalloc(1, sizeof(*profile));
+    profile->command = profile->host = profile->kernel = "";
+    profile->store = xcalloc(1, sizeof(*profile->store));
+    return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    if (!profile)
+        return;
+    struct profile_store *store = profile->store;
+    strings_deinit(&store->strings);
+    strings_deinit(&store->labels);
+    VEC_DEINIT(&store->runs);
+    VEC_DEINIT(&store->frames);
+    VEC_DEINIT(&store->lane_runs);
+    map_deinit(&store->file_index);
+    map_deinit(&store->process_index);
+    map_deinit(&store->location_index);
+    recording_reader_destroy(store->fed_reader);
+    free(store);
+    VEC_DEINIT(&profile->samples);
+    VEC_DEINIT(&profile->locations);
+    VEC_DEINIT(&profile->files);
+    VEC_DEINIT(&profile->processes);
+    VEC_DEINIT(&profile->counters);
+    VEC_DEINIT(&profile->runtimes);
+    VEC_DEINIT(&profile->notes);
+    VEC_DEINIT(&profile->labels);
+    free(profile);
+}
+
+static struct error *check_room(size_t count, size_t most, const char *what)
+{
+    if (count < most)
+        return NULL;
+    return error_create(ERROR_LIMIT, "the profile has more than %s %s; read less of it, as with --since 1h or --until",
+                        units_count(most).text, what);
+}
+
+/*
+ * The index of the item that starts with `key`, or else `count`, which is then entered for it. Strings are interned, so
+ * equal things have equal bytes.
+ */
+static uint32_t find_or_enter(struct map *index, const void *items, size_t count, size_t item_bytes, const void *key,
+                              size_t key_bytes)
+{
+    for (uint64_t hash = strings_hash(key, key_bytes);; hash++) {
+        bool added;
+        uint64_t *id = map_upsert(index, hash, &added);
+        if (added)
+            *id = count;
+        if (added || !memcmp((const char *)items + *id * item_bytes, key, key_bytes))
+            return (uint32_t)*id;
+    }
+}
+
+#define FIND_OR_ENTER(index, vec, key, key_bytes)                                                                      \
+    find_or_enter(index, (vec)->items, (vec)->count, sizeof(*(vec)->items), key, key_bytes)
+
+static void add_label(struct profile *profile, struct recording_label label)
+{
+    VEC_FOR_EACH (known, &profile->labels)
+        if (known->key == label.key && known->value == label.value)
+            return;
+    if (profile->labels.count < RECORDING_MAX_LABELS)
+        VEC_PUSH(&profile->labels, label);
+}
+
+static struct error *add_segment(void *context, const struct recording_segment *segment)
+{
+    struct profile *profile = context;
+    struct profile_store *store = profile->store;
+    if (!store->seen_segment) {
+        profile->command = segment->command;
+        profile->host = segment->host;
+        profile->kernel = segment->kernel;
+        profile->start_ns = segment->realtime_ns;
+        store->seen_segment = true;
+    }
+    profile->start_ns = MIN(profile->start_ns, segment->realtime_ns);
+    profile->end_ns = MAX(profile->end_ns, segment->realtime_ns);
+    for (size_t event = 0; event < EVENT_COUNT; event++) {
+        uint64_t known = profile->period[event], period = segment->period[event];
+        profile->mixed_periods |= known && period && known != period;
+        profile->period[event] = known && period ? MIN(known, period) : known + period;
+    }
+    for (size_t i = 0; i < segment->label_count; i++)
+        add_label(profile, segment->labels[i]);
+
+    if (store->dropped && !profile->samples.count) {
+        profile->locations.count = profile->files.count = 0;
+        map_clear(&store->location_index);
+        map_clear(&store->file_index);
+        profile->location_generation++;
+    }
+    return NULL;
+}
+
+static struct error *add_file(void *context, const struct recording_file *file, uint32_t *id)
+{
+    struct profile *profile = context;
+    TRY(check_room(profile->files.count, PROFILE_MAX_LOCATIONS, "files"));
+    *id = FIND_OR_ENTER(&profile->store->file_index, &profile->files, file, sizeof(*file));
+    if (*id == profile->files.count)
+        VEC_PUSH(&profile->files, (struct profile_file){.file = *file});
+    return NULL;
+}
+
+static struct error *add_process(void *context, const struct recording_process *process, uint32_t *id)
+{
+    struct profile *profile = context;
+    TRY(check_room(profile->processes.count, PROFILE_MAX_PROCESSES, "processes"));
+    /* The pid, the start and the name identify it. A later record may know more, such as the GHC version. */
+    uint64_t key[] = {process->pid, process->start_ns, (uintptr_t)process->name};
+    bool added;
+    uint64_t *index = map_upsert(&profile->store->process_index, strings_hash(key, sizeof(key)), &added);
+    if (added) {
+        *index = profile->processes.count;
+        VEC_PUSH(&profile->processes, *process);
+    } else if (process->haskell || !profile->processes.items[*index].haskell) {
+        profile->processes.items[*index] = *process;
+    }
+    *id = (uint32_t)*index;
+    return NULL;
+}
+
+static struct error *add_location(void *context, const struct recording_location *location, uint32_t *id)
+{
+    struct profile *profile = context;
+    TRY(check_room(profile->locations.count, PROFILE_MAX_LOCATIONS, "code addresses"));
+    *id = FIND_OR_ENTER(&profile->store->location_index, &profile->locations, location, sizeof(*location));
+    if (*id == profile->locations.count) {
+        VEC_RESERVE(&profile->locations, *id + 1);
+        memcpy(&profile->locations.items[profile->locations.count++], location, sizeof(*location));
+    }
+    return NULL;
+}
+
+static uint32_t store_stack(struct profile_store *store, const struct recording_sample *sample,
+                            struct stack_delta delta)
+{
+    if (delta.lane >= store->lane_runs.count)
+        VEC_RESIZE(&store->lane_runs, delta.lane + 1);
+    uint32_t run = delta.shared ? store->lane_runs.items[delta.lane] : RECORDING_NONE;
+    while (run != RECORDING_NONE && store->runs.items[run].start >= delta.shared)
+        run = store->runs.items[run].parent;
+    size_t added = sample->depth - delta.shared;
+    if (added) {
+        VEC_PUSH(&store->runs, (struct run){run, delta.shared, (uint32_t)store->frames.count});
+        run = (uint32_t)store->runs.count - 1;
+        VEC_RESERVE(&store->frames, store->frames.count + added);
+        memcpy(store->frames.items + store->frames.count, sample->frames, added * sizeof(*sample->frames));
+        store->frames.count += added;
+    }
+    return store->lane_runs.items[delta.lane] = run;
+}
+
+static struct error *add_sample(void *context, const struct recording_sample *sample, struct stack_delta delta)
+{
+    struct profile *profile = context;
+    struct profile_store *store = profile->store;
+    TRY(check_room(profile->samples.count, profile->sample_limit ?: PROFILE_MAX_SAMPLES, "samples"));
+    TRY(check_room(store->frames.count,
+                   MIN((profile->sample_limit ?: PROFILE_MAX_SAMPLES) * 64, PROFILE_MAX_STORED_FRAMES), "frames"));
+    struct profile_sample kept = {
+        .time_ns = sample->time_ns,
+        .weight = sample->weight,
+        .thread = sample->thread,
+        .thread_allocated = sample->thread_allocated,
+        .process = sample->process,
+        .os_thread = sample->os_thread,
+        .capability = sample->capability,
+        .label = *sample->label ? strings_intern(&store->labels, sample->label) : 0,
+        .closure = sample->closure,
+        .stack = store_stack(store, sample, delta),
+        .depth = sample->depth,
+        .caller_depth = sample->caller_depth,
+        .event = sample->event,
+        .activity = sample->activity,
+        .walk_end = sample->walk_end,
+    };
+    VEC_PUSH(&profile->samples, kept);
+    if (!profile->period[sample->event])
+        profile->period[sample->event] = sample->event == EVENT_CALLS ? 1 : MAX(sample->weight, 1);
+    profile->start_ns = MIN(profile->start_ns, sample->time_ns);
+    profile->end_ns = MAX(profile->end_ns, sample->time_ns);
+    return NULL;
+}
+
+static struct error *add_counters(void *context, const struct recording_counters *counters)
+{
+    struct profile *profile = context;
+    TRY(check_room(profile->counters.count, PROFILE_MAX_SAMPLES, "counter records"));
+    VEC_PUSH(&profile->counters, *counters);
+    profile->end_ns = MAX(profile->end_ns, counters->time_ns);
+    return NULL;
+}
+
+static struct error *add_runtime(void *context, const struct recording_runtime *runtime)
+{
+    struct profile *profile = context;
+    TRY(check_room(profile->runtimes.count, PROFILE_MAX_SAMPLES, "runtime records"));
+    VEC_PUSH(&profile->runtimes, *runtime);
+    return NULL;
+}
+
+static struct error *add_note(void *context, const char *note)
+{
+    struct profile *profile = context;
+    VEC_FOR_EACH (known, &profile->notes)
+        if (*known == note)
+            return NULL;
+    if (profile->notes.count < PROFILE_MAX_NOTES)
+        VEC_PUSH(&profile->notes, profile->notes.count + 1 < PROFILE_MAX_NOTES ? note : "further notes are left out");
+    return NULL;
+}
+
+struct recording_visitor profile_visitor(struct profile *profile)
+{
+    return (struct recording_visitor){
+        .context = profile,
+        .strings = &profile->store->strings,
+        .segment = add_segment,
+        .file = add_file,
+        .process = add_process,
+        .location = add_location,
+        .sample = add_sample,
+        .counters = add_counters,
+        .runtime = add_runtime,
+        .note = add_note,
+    };
+}
+
+struct error *profile_feed(struct profile *profile, const uint8_t *bytes, size_t length)
+{
+    struct profile_store *store = profile->store;
+    if (!length)
+        return NULL;
+    if (!store->fed_reader) {
+        struct recording_visitor visitor = profile_visitor(profile);
+        store->fed_reader = recording_reader_create(&visitor);
+    }
+    SCOPED_FILE FILE *stream = fmemopen((void *)bytes, length, "r");
+    if (!stream)
+        return error_from_errno(errno, "cannot read the recording");
+    struct recording_extent extent;
+    TRY(recording_read(store->fed_reader, stream, &extent));
+    return extent.cut ? error_create(ERROR_DAMAGED, "the recording ends inside a chunk") : NULL;
+}
+
+void profile_drop_samples(struct profile *profile)
+{
+    struct profile_store *store = profile->store;
+    profile->samples.count = profile->counters.count = profile->runtimes.count = 0;
+    store->runs.count = store->frames.count = 0;
+    strings_deinit(&store->labels);
+    store->dropped = true;
+}
+
+void profile_stack(const struct profile *profile, const struct profile_sample *sample, uint32_t *locations)
+{
+    const struct profile_store *store = profile->store;
+    for (uint32_t index = sample->stack, end = sample->depth; end;) {
+        const struct run *run = &store->runs.items[index];
+        memcpy(locations + run->start, store->frames.items + run->offset, (end - run->start) * sizeof(*locations));
+        end = run->start;
+        index = run->parent;
+    }
+}
+
+const char *profile_label(const struct profile *profile, const struct profile_sample *sample)
+{
+    return strings_text(&profile->store->labels, sample->label);
+}

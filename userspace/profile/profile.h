@@ -1,0 +1,105 @@
+/*
+ * The in-memory profile that every view reads: one or more recordings or folded files, merged. Files, processes and
+ * locations are shared across segments, and every time is wall-clock time. Strings live as long as the profile, except
+ * the labels of samples, and have been through text_clean.
+ *
+ * A long-running reader feeds chunks, hands the new samples to accumulators (summary.h, function_table.h), and then
+ * calls profile_drop_samples, which keeps its memory flat.
+ */
+#pragma once
+
+#include "base/strings.h"
+#include "userspace/model/model.h"
+
+enum {
+    PROFILE_MAX_SAMPLES = 20 * 1000 * 1000,
+    PROFILE_MAX_STORED_FRAMES = 500 * 1000 * 1000,
+    PROFILE_MAX_LOCATIONS = 4 * 1000 * 1000,
+    PROFILE_MAX_PROCESSES = 4 * 1000 * 1000,
+    PROFILE_MAX_NOTES = 100,
+};
+
+/* The fields mean what they do in struct recording_sample. */
+struct profile_sample {
+    uint64_t time_ns; /* since 1970 */
+    uint64_t weight;
+    uint64_t thread, thread_allocated;
+    uint32_t process, os_thread, capability;
+    uint32_t label;   /* for profile_label */
+    uint32_t closure; /* a location, or RECORDING_NONE */
+    uint32_t stack;   /* for profile_stack */
+    uint32_t depth, caller_depth;
+    uint8_t event, activity, walk_end;
+};
+
+struct profile_file {
+    struct recording_file file;
+    bool rebuilt; /* set by a comparison whose other side lacks this very file: its addresses identify nothing */
+};
+
+/* Both ends are nanoseconds since 1970; the first is included and the second is not. 0 leaves an end open. */
+struct time_range {
+    uint64_t since_ns, until_ns;
+};
+
+struct profile {
+    VEC(struct profile_sample) samples; /* in the order read, which is only nearly that of time */
+    VEC(struct recording_location) locations;
+    VEC(struct profile_file) files;
+    VEC(struct recording_process) processes;
+    VEC(struct recording_counters) counters; /* time_ns is since 1970 here too */
+    VEC(struct recording_runtime) runtimes;
+    VEC(const char *) notes;
+    VEC(struct recording_label) labels; /* those of every segment, once each */
+
+    const char *command, *host, *kernel; /* of the first segment, or "" */
+    uint64_t period[EVENT_COUNT];        /* the shortest of any segment; 0 for an event that was not recorded */
+    bool mixed_periods;                  /* the segments were sampled at different rates */
+    uint64_t start_ns, end_ns;           /* since 1970; 0 for folded files */
+    /* From folded files: a sample stands for `weight` samples, and has no time, thread or process frame. */
+    bool folded;
+    uint64_t location_generation; /* changes when location ids are given out afresh */
+    size_t sample_limit;          /* if not 0, replaces PROFILE_MAX_SAMPLES, and allows 64 stored frames for each */
+
+    struct profile_store *store; /* private */
+};
+
+struct profile *profile_create(void);
+void profile_destroy(struct profile *profile);
+DEFINE_SCOPED(struct profile, profile_destroy)
+
+struct profile_load_options {
+    struct time_range range; /* files and chunks wholly outside it are skipped; a query makes the exact cut */
+    enum event folded_event; /* what the counts of a folded file are */
+    struct warnings warnings;
+};
+
+/*
+ * Adds a recording, a folded file, or each *.data file of a folder. "-" is standard input. A recording that was cut
+ * short is read up to its last whole chunk, with a warning; in a folder, so is a damaged one. `options` may be NULL.
+ */
+MUST_CHECK struct error *profile_load(struct profile *profile, const char *path,
+                                      const struct profile_load_options *options);
+/* The same from an open stream. `name` is for messages. */
+MUST_CHECK struct error *profile_load_stream(struct profile *profile, FILE *stream, const char *name,
+                                             const struct profile_load_options *options);
+/* Adds whole chunks, as a recording_sink gets them. */
+MUST_CHECK struct error *profile_feed(struct profile *profile, const uint8_t *bytes, size_t length);
+
+/* Forgets the samples, counters and runtime records; and the locations, once the next segment begins. */
+void profile_drop_samples(struct profile *profile);
+
+/* Writes the sample's `depth` locations, root first, as recorded. */
+void profile_stack(const struct profile *profile, const struct profile_sample *sample, uint32_t *locations);
+const char *profile_label(const struct profile *profile, const struct profile_sample *sample);
+
+/* How many samples this one stands for. */
+static inline uint64_t profile_sample_count(const struct profile *profile, const struct profile_sample *sample)
+{
+    return profile->folded ? sample->weight : 1;
+}
+
+static inline bool time_range_holds(struct time_range range, uint64_t time_ns)
+{
+    return time_ns >= range.since_ns && (!range.until_ns || time_ns < range.until_ns);
+}

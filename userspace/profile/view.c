@@ -1,0 +1,500 @@
+#include "userspace/profile/view.h"
+
+#include "base/buffer.h"
+#include "bpf/layout.h"
+
+#include <inttypes.h>
+
+enum mark {
+    MARK_KNOWN = 1,
+    MARK_FOCUS = 2,
+    MARK_IGNORE = 4,
+    MARK_CALLERS = 8,
+    MARK_HIDDEN = 16,
+    MARK_PLUMBING = 32,
+};
+
+/* What the query makes of one location. It is worked out when a stack first needs it. */
+struct shown_location {
+    uint32_t frame;
+    uint32_t marks;
+};
+
+/* The frames that a stack may gain: its process, its splits, its closure, and a placeholder if it is empty. */
+#define ADDED_FRAMES (SPLIT_COUNT + 3)
+
+struct view_rules {
+    struct strings strings;
+    struct map frame_index;       /* by role and name */
+    struct map ambiguous_sources; /* frames that are defined in more than one place */
+    VEC(struct shown_location) shown;
+    uint64_t location_generation;
+    VEC(uint32_t) process_frames; /* each one higher, so that 0 is not yet known */
+    VEC(uint32_t) positions;      /* by frame: where it last stood in a stack */
+    VEC(uint32_t) recorded, frames, locations;
+    struct buffer text;
+};
+
+/* A run of rules->recorded. */
+struct extent {
+    uint32_t start, end;
+};
+
+/* Two functions can share a name, such as Main.main of two programs: then neither's source may be shown. */
+static void merge_frame(struct view *view, uint32_t id, const struct view_frame *other)
+{
+    struct view_frame *frame = &view->frames.items[id];
+    frame->flags |= other->flags & NAME_PLUGIN;
+    if (!*other->file || map_find(&view->rules->ambiguous_sources, id))
+        return;
+    if (!*frame->file) {
+        frame->file = other->file;
+        frame->line = other->line;
+    } else if (strcmp(basename(frame->file), basename(other->file)) != 0) {
+        map_upsert(&view->rules->ambiguous_sources, id, NULL);
+        frame->file = "";
+        frame->line = 0;
+    } else if (other->line && (!frame->line || other->line < frame->line)) {
+        frame->line = other->line;
+    }
+}
+
+static uint32_t intern_frame(struct view *view, struct view_frame frame)
+{
+    struct view_rules *rules = view->rules;
+    uint32_t name = strings_intern(&rules->strings, frame.name);
+    bool added;
+    uint64_t *id = map_upsert(&rules->frame_index, (uint64_t)frame.role << 32 | name, &added);
+    if (added) {
+        *id = view->frames.count;
+        frame.name = strings_text(&rules->strings, name);
+        VEC_PUSH(&view->frames, frame);
+    } else {
+        merge_frame(view, (uint32_t)*id, &frame);
+    }
+    return (uint32_t)*id;
+}
+
+static uint32_t plain_frame(struct view *view, enum frame_role role, const char *name)
+{
+    return intern_frame(view, (struct view_frame){name, "", "", "", .kind = NAME_MARKER, .role = role});
+}
+
+const char *view_package_name(const struct profile *profile, const struct recording_location *location)
+{
+    if (location->name.kind == NAME_MARKER)
+        return location->name.function;
+    if (location->name.kind == NAME_KERNEL)
+        return "[kernel]";
+    if (*location->name.package)
+        return location->name.package;
+    const char *file = location->file == RECORDING_NONE ? "" : basename(profile->files.items[location->file].file.path);
+    return *file ? file : "[unknown]";
+}
+
+static void print_function(struct view *view, const struct recording_location *location)
+{
+    const struct name *name = &location->name;
+    const char *text = view->query.raw && *name->raw ? name->raw : *name->function ? name->function : "[unknown]";
+    const struct profile *profile = view->profile;
+    bool moved = location->file != RECORDING_NONE && profile->files.items[location->file].rebuilt;
+    const char *address = moved && name->flags & NAME_UNNAMED ? strstr(text, "<0x") : NULL;
+    if (address)
+        buffer_printf(&view->rules->text, "%.*s<unnamed%s", (int)(address - text), text,
+                      address + 3 + strspn(address + 3, "0123456789abcdef"));
+    else
+        buffer_printf(&view->rules->text, "%s", text);
+}
+
+static struct view_frame function_frame(const struct name *name)
+{
+    return (struct view_frame){
+        .package = name->package,
+        .module = name->module,
+        .file = name->function_file,
+        .line = name->function_line,
+        .kind = name->kind,
+        .flags = name->flags,
+    };
+}
+
+static uint32_t group_frame(struct view *view, const struct recording_location *location)
+{
+    const struct name *name = &location->name;
+    bool by_module = view->query.by == UNIT_MODULE && *name->module && name->kind != NAME_MARKER;
+    struct view_frame frame = {
+        .name = by_module ? name->module : view_package_name(view->profile, location),
+        .package = name->package,
+        .module = by_module ? name->module : "",
+        .file = "",
+        .kind = name->kind,
+    };
+    frame.flags = (name->flags & NAME_PLUGIN) | (*frame.name == '~' ? NAME_GUESS : 0);
+    return intern_frame(view, frame);
+}
+
+static uint32_t code_frame(struct view *view, const struct recording_location *location)
+{
+    if (view->query.by == UNIT_MODULE || view->query.by == UNIT_PACKAGE)
+        return group_frame(view, location);
+    const struct name *name = &location->name;
+    struct view_frame frame = function_frame(name);
+    struct buffer *text = &view->rules->text;
+    text->length = 0;
+    print_function(view, location);
+    if (view->query.by == UNIT_LINE) {
+        frame.file = name->line ? name->source_file : "";
+        frame.line = name->line;
+        if (name->line)
+            buffer_printf(text, " (%s:%u)", basename(name->source_file), name->line);
+    }
+    if (name->kind == NAME_KERNEL)
+        buffer_printf(text, "_[k]");
+    frame.name = (const char *)text->bytes;
+    return intern_frame(view, frame);
+}
+
+static const char *closure_kind(uint8_t type)
+{
+    if (type >= CLOSURE_CONSTR_FIRST && type <= CLOSURE_CONSTR_LAST)
+        return "constructor";
+    if (type >= CLOSURE_FUN_FIRST && type <= CLOSURE_FUN_STATIC)
+        return "function";
+    if (type >= CLOSURE_THUNK_FIRST && type <= CLOSURE_THUNK_SELECTOR)
+        return "thunk";
+    return NULL;
+}
+
+static uint32_t closure_frame(struct view *view, uint32_t closure)
+{
+    if (closure == RECORDING_NONE)
+        return plain_frame(view, FRAME_CLOSURE, "[unknown closure]");
+    const struct recording_location *location = &view->profile->locations.items[closure];
+    const struct name *name = &location->name;
+    struct buffer *text = &view->rules->text;
+    text->length = 0;
+    print_function(view, location);
+    const char *kind = name->kind == NAME_MARKER ? NULL : closure_kind(name->closure_type);
+    if (kind && name->line)
+        buffer_printf(text, " (%s at %s:%u)", kind, basename(name->source_file), name->line);
+    else if (kind)
+        buffer_printf(text, " (%s)", kind);
+    if (*name->type)
+        buffer_printf(text, " :: %s", name->type);
+    struct view_frame frame = function_frame(name);
+    frame.name = (const char *)text->bytes;
+    frame.role = FRAME_CLOSURE;
+    if (name->line) {
+        frame.file = name->source_file;
+        frame.line = name->line;
+    }
+    return intern_frame(view, frame);
+}
+
+static bool any_matches(const struct query_terms *patterns, const struct name *name)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (query_pattern_matches(patterns->items[i], name))
+            return true;
+    return false;
+}
+
+static __attribute__((noinline)) void work_out(struct view *view, uint32_t id)
+{
+    const struct query *query = &view->query;
+    const struct recording_location *location = &view->profile->locations.items[id];
+    const struct name *name = &location->name;
+    uint32_t marks = MARK_KNOWN;
+    marks |= any_matches(&query->focus, name) ? MARK_FOCUS : 0;
+    marks |= any_matches(&query->ignore, name) ? MARK_IGNORE : 0;
+    marks |= any_matches(&query->hide, name) ? MARK_HIDDEN : 0;
+    marks |= query->callers && query_pattern_matches(query->callers, name) ? MARK_CALLERS : 0;
+    marks |= name->flags & NAME_PLUMBING && !query->raw ? MARK_PLUMBING : 0;
+    view->rules->shown.items[id] = (struct shown_location){code_frame(view, location), marks};
+}
+
+static inline struct shown_location shown(struct view *view, uint32_t location)
+{
+    if (!view->rules->shown.items[location].marks)
+        work_out(view, location);
+    return view->rules->shown.items[location];
+}
+
+/* Fills rules->recorded, and narrows it to what the query keeps. False if it drops the sample. */
+static bool load_stack(struct view *view, const struct profile_sample *sample, struct extent *kept)
+{
+    struct view_rules *rules = view->rules;
+    const struct query *query = &view->query;
+    if (rules->location_generation != view->profile->location_generation)
+        rules->shown.count = 0;
+    rules->location_generation = view->profile->location_generation;
+    VEC_RESIZE(&rules->shown, view->profile->locations.count);
+    VEC_RESERVE(&rules->recorded, sample->depth);
+    profile_stack(view->profile, sample, rules->recorded.items);
+    *kept = (struct extent){query->gc_caller ? 0 : sample->caller_depth, sample->depth};
+    if (!query_filters_stacks(query))
+        return true;
+
+    bool focused = !query->focus.count, called = !query->callers;
+    for (uint32_t i = kept->start; i < sample->depth; i++) {
+        uint32_t marks = shown(view, rules->recorded.items[i]).marks;
+        if (marks & MARK_IGNORE)
+            return false;
+        if (marks & MARK_FOCUS && !focused) {
+            focused = true;
+            kept->start = i;
+        }
+        if (marks & MARK_CALLERS && focused) {
+            called = true;
+            kept->end = i + 1;
+        }
+    }
+    /* A function's local bindings match too: the callers wanted are those of the whole run of matches. */
+    for (uint32_t i = kept->end; query->callers && called && i-- > kept->start;) {
+        uint32_t marks = shown(view, rules->recorded.items[i]).marks;
+        if (marks & MARK_CALLERS)
+            kept->end = i + 1;
+        else if (!(marks & MARK_PLUMBING))
+            break;
+    }
+    return focused && called;
+}
+
+bool view_selects(struct view *view, const struct profile_sample *sample)
+{
+    struct extent kept;
+    return time_range_holds(query_time_range(&view->query, view->profile), sample->time_ns) &&
+           query_wants_thread(&view->query, view->profile, sample) &&
+           (!query_filters_stacks(&view->query) || load_stack(view, sample, &kept));
+}
+
+static uint32_t process_frame(struct view *view, uint32_t process)
+{
+    struct view_rules *rules = view->rules;
+    VEC_RESIZE(&rules->process_frames, view->profile->processes.count);
+    if (!rules->process_frames.items[process]) {
+        const char *name = view->profile->processes.items[process].name;
+        rules->process_frames.items[process] = plain_frame(view, FRAME_PROCESS, *name ? name : "[unknown]") + 1;
+    }
+    return rules->process_frames.items[process] - 1;
+}
+
+uint64_t view_split_value(const struct profile *profile, const struct profile_sample *sample, enum split_key key)
+{
+    const uint64_t values[SPLIT_COUNT] = {
+        [SPLIT_PID] = profile->processes.items[sample->process].pid,
+        [SPLIT_CAPABILITY] = (uint32_t)(sample->capability + 1),
+        [SPLIT_OS_THREAD] = sample->os_thread,
+        [SPLIT_THREAD] = sample->thread,
+        [SPLIT_LABEL] = sample->label,
+    };
+    return values[key];
+}
+
+const char *view_split_name(struct view *view, const struct profile_sample *sample, enum split_key key)
+{
+    struct buffer *text = &view->rules->text;
+    uint64_t value = view_split_value(view->profile, sample, key);
+    text->length = 0;
+    buffer_printf(text, "%s:", query_split_name(key));
+    if (!value)
+        buffer_printf(text, "[none]");
+    else if (key == SPLIT_LABEL)
+        buffer_printf(text, "%s", profile_label(view->profile, sample));
+    else
+        buffer_printf(text, "%" PRIu64, value - (key == SPLIT_CAPABILITY));
+    return (const char *)text->bytes;
+}
+
+static void push(struct view_rules *rules, uint32_t frame, uint32_t location)
+{
+    rules->frames.items[rules->frames.count++] = frame;
+    rules->locations.items[rules->locations.count++] = location;
+}
+
+static void push_code(struct view *view, struct extent kept)
+{
+    struct view_rules *rules = view->rules;
+    const uint32_t *recorded = rules->recorded.items;
+    uint32_t *frames = rules->frames.items, *locations = rules->locations.items;
+    size_t depth = rules->frames.count;
+    bool repeats = view->query.raw;
+    for (uint32_t i = kept.start, previous = RECORDING_NONE; i < kept.end; i++) {
+        struct shown_location location = shown(view, recorded[i]);
+        if (location.marks & (i + 1 < kept.end ? MARK_HIDDEN | MARK_PLUMBING : MARK_HIDDEN))
+            continue;
+        /* A repeat takes the earlier frame's place, so that the leaf keeps its own line. */
+        depth -= location.frame == previous && !repeats;
+        frames[depth] = previous = location.frame;
+        locations[depth++] = recorded[i];
+    }
+    rules->frames.count = rules->locations.count = depth;
+}
+
+/* Cuts each cycle out, so that every call that is left really happened, and the leaf stays. */
+static void fold_recursion(struct view *view)
+{
+    struct view_rules *rules = view->rules;
+    VEC_RESIZE(&rules->positions, view->frames.count);
+    uint32_t depth = 0;
+    for (size_t i = 0; i < rules->frames.count; i++) {
+        uint32_t frame = rules->frames.items[i], *position = &rules->positions.items[frame];
+        if (*position >= depth || rules->frames.items[*position] != frame)
+            *position = depth;
+        rules->frames.items[*position] = frame;
+        rules->locations.items[*position] = rules->locations.items[i];
+        depth = *position + 1;
+    }
+    rules->frames.count = rules->locations.count = depth;
+}
+
+static void reverse(uint32_t *items, size_t count)
+{
+    for (size_t i = 0; i < count / 2; i++) {
+        uint32_t first = items[i];
+        items[i] = items[count - 1 - i];
+        items[count - 1 - i] = first;
+    }
+}
+
+static uint32_t running_location(const struct view *view, const struct profile_sample *sample)
+{
+    const uint32_t *recorded = view->rules->recorded.items;
+    uint32_t depth = sample->depth;
+    while (sample->activity == ACTIVITY_BLOCKED && depth > 1 &&
+           view->profile->locations.items[recorded[depth - 1]].name.kind == NAME_MARKER)
+        depth--;
+    return depth ? recorded[depth - 1] : RECORDING_NONE;
+}
+
+struct view_stack view_stack(struct view *view, const struct profile_sample *sample)
+{
+    struct view_rules *rules = view->rules;
+    struct extent kept;
+    load_stack(view, sample, &kept);
+    rules->frames.count = rules->locations.count = 0;
+    VEC_RESERVE(&rules->frames, sample->depth + ADDED_FRAMES);
+    VEC_RESERVE(&rules->locations, sample->depth + ADDED_FRAMES);
+
+    if (!view->profile->folded)
+        push(rules, process_frame(view, sample->process), RECORDING_NONE);
+    for (enum split_key key = 0; key < SPLIT_COUNT; key++)
+        if (view->query.split[key])
+            push(rules, plain_frame(view, FRAME_SPLIT, view_split_name(view, sample, key)), RECORDING_NONE);
+    size_t roots = rules->frames.count;
+    push_code(view, kept);
+    if (rules->frames.count == roots)
+        push(rules, plain_frame(view, FRAME_CODE, sample->depth ? "[hidden]" : "[unknown]"), RECORDING_NONE);
+    if (view->query.fold_recursion)
+        fold_recursion(view);
+    if (view->query.by == UNIT_CLOSURE && sample->event == EVENT_ALLOC)
+        push(rules, closure_frame(view, sample->closure), RECORDING_NONE);
+
+    uint32_t depth = (uint32_t)rules->frames.count;
+    if (view->inverted) {
+        reverse(rules->frames.items, depth);
+        reverse(rules->locations.items, depth);
+    }
+    return (struct view_stack){
+        .frames = rules->frames.items,
+        .locations = rules->locations.items,
+        .depth = depth,
+        .leaf = view->inverted ? 0 : depth - 1,
+        .running = running_location(view, sample),
+    };
+}
+
+static int compare_times(const void *a, const void *b, void *context)
+{
+    const struct profile_sample *samples = context;
+    uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
+    return COMPARE(samples[first].time_ns, samples[second].time_ns) ?: COMPARE(first, second);
+}
+
+void view_refresh(struct view *view)
+{
+    const struct profile *profile = view->profile;
+    view->event = query_event(&view->query, profile);
+    view->samples.count = view->weight = view->sample_count = 0;
+    bool ordered = true;
+    uint64_t latest_ns = 0;
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = &profile->samples.items[i];
+        if (sample->event != view->event || !view_selects(view, sample))
+            continue;
+        VEC_PUSH(&view->samples, i);
+        view->weight += sample->weight;
+        view->sample_count += profile_sample_count(profile, sample);
+        ordered &= sample->time_ns >= latest_ns;
+        latest_ns = sample->time_ns;
+    }
+    if (!ordered)
+        qsort_r(view->samples.items, view->samples.count, sizeof(uint32_t), compare_times, profile->samples.items);
+}
+
+struct view *view_create(const struct profile *profile, const struct query *query)
+{
+    struct view *view = xcalloc(1, sizeof(*view));
+    view->profile = profile;
+    if (query)
+        view->query = *query;
+    view->inverted = view->query.invert || view->query.callers;
+    view->rules = xcalloc(1, sizeof(*view->rules));
+    view_refresh(view);
+    return view;
+}
+
+void view_destroy(struct view *view)
+{
+    if (!view)
+        return;
+    struct view_rules *rules = view->rules;
+    strings_deinit(&rules->strings);
+    map_deinit(&rules->frame_index);
+    map_deinit(&rules->ambiguous_sources);
+    VEC_DEINIT(&rules->shown);
+    VEC_DEINIT(&rules->process_frames);
+    VEC_DEINIT(&rules->positions);
+    VEC_DEINIT(&rules->recorded);
+    VEC_DEINIT(&rules->frames);
+    VEC_DEINIT(&rules->locations);
+    buffer_deinit(&rules->text);
+    free(rules);
+    VEC_DEINIT(&view->samples);
+    VEC_DEINIT(&view->frames);
+    free(view);
+}
+
+uint32_t view_find_frame(const struct view *view, enum frame_role role, const char *name)
+{
+    uint32_t text = strings_intern(&view->rules->strings, name);
+    const uint64_t *id = map_find(&view->rules->frame_index, (uint64_t)role << 32 | text);
+    return id ? (uint32_t)*id : RECORDING_NONE;
+}
+
+static bool counts_samples(const struct view *view)
+{
+    return view->profile->folded && event_measures_time(view->event);
+}
+
+const char *view_unit(const struct view *view)
+{
+    if (counts_samples(view))
+        return "samples";
+    return view->event == EVENT_ALLOC ? "bytes" : view->event == EVENT_CALLS ? "calls" : "nanoseconds";
+}
+
+struct units_text view_weight_text(const struct view *view, uint64_t weight)
+{
+    if (counts_samples(view) || view->event == EVENT_CALLS)
+        return units_count(weight);
+    return view->event == EVENT_ALLOC ? units_bytes(weight) : units_duration(weight);
+}
+
+uint64_t view_weight_count(const struct view *view, uint64_t weight)
+{
+    uint64_t period = view->profile->period[view->event];
+    if (!event_measures_time(view->event) || !period)
+        return weight;
+    return weight / period + (weight % period >= period - period / 2);
+}

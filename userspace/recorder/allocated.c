@@ -1,0 +1,71 @@
+#include "userspace/recorder/allocated.h"
+
+enum {
+    BLOCK_BYTES = 4096,
+    MEGABLOCK_MASK = (1 << 20) - 1,
+    DESCRIPTOR_TO_BLOCK_SHIFT = 6,
+    MAX_READINGS = 1 << 16,
+    /* A reading can be a block or so ahead while the nursery block changes. A larger drop is setAllocationCounter. */
+    MAX_WOBBLE_BYTES = 4 * BLOCK_BYTES,
+};
+
+/* No program allocates this much between two samples, so the counter was set or the memory was not a counter. */
+#define MAX_STEP_BYTES ((int64_t)1 << 42)
+
+static uint64_t take_reading(struct map *readings, uint64_t key, uint64_t reading, bool from_zero)
+{
+    bool added;
+    uint64_t *previous = map_upsert(readings, key, &added);
+    int64_t step = (int64_t)(reading - *previous);
+    if (added || step > 0 || step < -MAX_WOBBLE_BYTES)
+        *previous = reading;
+    return step > 0 && step < MAX_STEP_BYTES && (from_zero || !added) ? (uint64_t)step : 0;
+}
+
+/* The allocation limit counts down, and lags by what Hp has covered of the current nursery block. */
+static bool read_thread_counter(const struct snapshot *snapshot, const struct snapshot_thread *thread,
+                                const struct rts_layout *layout, uint64_t *bytes)
+{
+    uint64_t limit, descriptor;
+    if (!snapshot_tso_field(thread, layout->tso_alloc_limit, 8, &limit))
+        return false;
+    *bytes = -limit;
+    if (thread->role != THREAD_RUNNING)
+        return true;
+    if (!(snapshot->header->flags & RECORD_REGISTERS_PROVEN) ||
+        !snapshot_capability_field(snapshot, RTS_CAP_CURRENT_NURSERY, 8, &descriptor))
+        return false;
+    uint64_t block = (descriptor & ~(uint64_t)MEGABLOCK_MASK) | (descriptor & MEGABLOCK_MASK)
+                                                                    << DESCRIPTOR_TO_BLOCK_SHIFT;
+    uint64_t used = snapshot->header->registers.r12 + 8 - block;
+    *bytes += used;
+    return used <= BLOCK_BYTES;
+}
+
+uint64_t allocated_update(struct allocated *allocated, const struct snapshot *snapshot,
+                          const struct snapshot_thread *thread, const struct rts_layout *layout, bool from_zero)
+{
+    if (allocated->by_thread.count >= MAX_READINGS) {
+        map_clear(&allocated->by_thread);
+        allocated->forgot_threads = true;
+    }
+    uint64_t thread_bytes = 0, id, reading;
+    if (thread && snapshot_tso_field(thread, layout->tso_id, 4, &id) &&
+        read_thread_counter(snapshot, thread, layout, &reading))
+        thread_bytes = take_reading(&allocated->by_thread, id, reading, from_zero && !allocated->forgot_threads);
+
+    /* A capability's total also covers the threads that no sample met. */
+    if (!layout->cap_total_allocated)
+        allocated->unreported_bytes += thread_bytes;
+    else if (allocated->by_capability.count < MAX_READINGS &&
+             snapshot_capability_field(snapshot, layout->cap_total_allocated, 8, &reading))
+        allocated->unreported_bytes +=
+            take_reading(&allocated->by_capability, snapshot->capability_address, reading * 8, from_zero);
+    return thread_bytes;
+}
+
+void allocated_deinit(struct allocated *allocated)
+{
+    map_deinit(&allocated->by_capability);
+    map_deinit(&allocated->by_thread);
+}

@@ -1,0 +1,66 @@
+/* Turns batches of raw samples into a recording: applies changes in time order, walks each stack, and writes it. */
+#pragma once
+
+#include "userspace/process/locations.h"
+#include "userspace/process/processes.h"
+#include "userspace/sources/alloc/tracker.h"
+#include "userspace/sources/bpf/capture.h"
+#include "userspace/sources/wall/poller.h"
+#include "userspace/unwind/stack.h"
+
+struct recorder {
+    struct recording_writer *writer;
+    struct sampler *sampler;
+    const struct warnings *warnings;
+    struct tracker *tracker; /* or NULL */
+    struct poller *poller;   /* or NULL */
+    bool keeps_ticks, tracks_bytes;
+    struct processes processes;
+    struct locations locations;
+    uint32_t segment; /* counts from 1 */
+
+    change_list changes; /* sorted; those from `next_change` on are later than every sample so far */
+    size_t next_change;
+    uint64_t processed_ns; /* the latest watermark */
+
+    struct snapshot snapshot;
+    struct stack stack;
+    struct map warned_runtimes;
+
+    struct recording_counters counters; /* not yet written */
+    uint64_t samples, lost, haskell_samples;
+};
+
+struct recorder_options {
+    struct recording_sink sink;
+    struct file_table *files;
+    struct sampler *sampler;
+    const struct warnings *warnings;
+    struct tracker *tracker; /* for -e alloc and --count, or NULL */
+    struct poller *poller;   /* for -e wall, or NULL */
+    bool keeps_ticks;        /* as CPU samples; they show which processes run in any case */
+    bool tracks_bytes;       /* the tracker has exact totals, so those from samples are not wanted */
+    bool only_haskell;
+    struct selector selector;
+};
+
+/* The recorder must not move afterwards. */
+void recorder_init(struct recorder *recorder, const struct recorder_options *options);
+void recorder_deinit(struct recorder *recorder);
+
+/* Comes first, and again only straight after a flush. */
+void recorder_begin_segment(struct recorder *recorder, const struct recording_segment *segment);
+/* Takes the batch's changes. */
+void recorder_add_batch(struct recorder *recorder, struct batch *batch);
+/*
+ * Writes a sample whose stack was walked. `frames` are innermost first; `sample` has all else but the process, the
+ * frames and their depth.
+ */
+void recorder_add_sample(struct recorder *recorder, struct process *process, const address_list *frames,
+                         struct recording_sample *sample);
+/* Records a process that has no sample yet, if it is a GHC program that is kept. */
+void recorder_add_if_haskell(struct recorder *recorder, pid_t pid);
+/* Writes the last totals of each process. Only a flush may follow. */
+void recorder_retire_all(struct recorder *recorder);
+/* Names what is new and hands everything to the sink. */
+MUST_CHECK struct error *recorder_flush(struct recorder *recorder);

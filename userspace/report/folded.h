@@ -1,6 +1,0 @@
-/* Writes folded stacks: one line a stack, root first. */
-#pragma once
-
-#include "userspace/report/query.h"
-
-MUST_CHECK struct error *folded_render(const struct profile *profile, const struct query *query, FILE *out);

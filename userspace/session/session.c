@@ -1,0 +1,116 @@
+#include "userspace/session/session.h"
+
+#include "userspace/system/units.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+
+enum {
+    LONGEST_WAIT_MS = 250
+};
+
+static struct error *catch_signals(struct session *session)
+{
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    sigset_t caught;
+    sigemptyset(&caught);
+    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++) {
+        /* Under nohup, a hang-up stays ignored. */
+        struct sigaction action;
+        if (numbers[i] != SIGHUP || sigaction(SIGHUP, NULL, &action) || action.sa_handler != SIG_IGN)
+            sigaddset(&caught, numbers[i]);
+    }
+    sigprocmask(SIG_BLOCK, &caught, &session->original_mask);
+    session->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+    return session->signal_fd < 0 ? error_from_errno(errno, "cannot catch signals") : NULL;
+}
+
+static struct error *watch_process(struct session *session, pid_t pid)
+{
+    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (fd < 0)
+        return error_from_errno(errno, "cannot watch process %d", pid);
+    VEC_PUSH(&session->pid_fds, fd);
+    return NULL;
+}
+
+struct error *session_start(struct session *session, const struct pipeline_options *given,
+                            const struct invoker *invoker, uint64_t duration_ns)
+{
+    *session = (struct session){.signal_fd = -1};
+    struct pipeline_options options = *given;
+    const struct target *target = options.target;
+    TRY(pipeline_check(target, &options.sampling));
+    TRY(catch_signals(session));
+    if (target->command) {
+        TRY(child_fork(target->command, invoker, &session->original_mask, &session->child));
+        TRY(watch_process(session, session->child.pid));
+        options.held_child = session->child.pid;
+    }
+    for (size_t i = 0; !target->command && i < target->pids.count; i++)
+        TRY(watch_process(session, target->pids.items[i]));
+    TRY(pipeline_create(&options, &session->pipeline));
+    session->deadline_ns = duration_ns ? monotonic_ns() + duration_ns : 0;
+    return target->command ? child_release(&session->child) : NULL;
+}
+
+static void take_signals(struct session *session)
+{
+    struct signalfd_siginfo signal;
+    while (read(session->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
+        bool from_keyboard = signal.ssi_signo == SIGINT || signal.ssi_signo == SIGQUIT;
+        /* The terminal signals the whole foreground group, the command included. */
+        if (session->child.pid && !(from_keyboard && signal.ssi_code == SI_KERNEL))
+            kill(session->child.pid, (int)signal.ssi_signo);
+        session->over |= !session->child.pid || !from_keyboard;
+        session->interrupted = true;
+    }
+}
+
+static void wait_for(struct session *session, int work_fd, int extra_fd, int timeout_ms)
+{
+    int *last = session->pid_fds.count ? &session->pid_fds.items[session->pid_fds.count - 1] : NULL;
+    struct pollfd fds[] = {
+        {last ? *last : -1, POLLIN, 0}, {session->signal_fd, POLLIN, 0}, {work_fd, POLLIN, 0}, {extra_fd, POLLIN, 0}};
+    poll(fds, ARRAY_LENGTH(fds), timeout_ms);
+    if (last && fds[0].revents) {
+        close(*last);
+        session->over |= !--session->pid_fds.count;
+    }
+    if (fds[1].revents)
+        take_signals(session);
+}
+
+struct error *session_step(struct session *session, int extra_fd)
+{
+    uint64_t now_ns = monotonic_ns(), wait_ms = LONGEST_WAIT_MS;
+    if (session->deadline_ns)
+        wait_ms = session->deadline_ns > now_ns ? MIN(wait_ms, (session->deadline_ns - now_ns) / NS_PER_MS + 1) : 0;
+    wait_for(session, pipeline_fd(session->pipeline), extra_fd, (int)wait_ms);
+    session->over |= session->deadline_ns && monotonic_ns() >= session->deadline_ns;
+    return session->over ? NULL : pipeline_step(session->pipeline);
+}
+
+struct error *session_finish(struct session *session)
+{
+    struct error *error = pipeline_finish(session->pipeline);
+    pipeline_destroy(TAKE_POINTER(session->pipeline));
+    return error;
+}
+
+int session_end(struct session *session)
+{
+    pipeline_destroy(TAKE_POINTER(session->pipeline));
+    bool released = session->child.pid && session->child.gate_fd < 0;
+    while (released && session->pid_fds.count)
+        wait_for(session, -1, -1, -1);
+    int status = session->child.pid ? child_wait(&session->child) : 0;
+    VEC_FOR_EACH (fd, &session->pid_fds)
+        close(*fd);
+    VEC_DEINIT(&session->pid_fds);
+    close_scoped(&session->signal_fd);
+    session->signal_fd = -1;
+    return status;
+}

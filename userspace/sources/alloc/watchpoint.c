@@ -1,0 +1,67 @@
+#include "userspace/sources/alloc/watchpoint.h"
+
+#include "base/scope.h"
+
+#include <linux/hw_breakpoint.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+static struct perf_event_attr attributes_for(uint64_t address)
+{
+    return (struct perf_event_attr){.type = PERF_TYPE_BREAKPOINT,
+                                    .size = sizeof(struct perf_event_attr),
+                                    .bp_type = HW_BREAKPOINT_W,
+                                    .bp_addr = address,
+                                    .bp_len = HW_BREAKPOINT_LEN_8,
+                                    .sample_period = 1,
+                                    .exclude_kernel = 1,
+                                    .exclude_hv = 1,
+                                    .remove_on_exec = 1};
+}
+
+static int open_event(struct perf_event_attr *attributes, pid_t tid)
+{
+    return (int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+bool watchpoints_work(void)
+{
+    volatile uint64_t word = 0;
+    uint64_t hits = 0;
+    struct perf_event_attr attributes = attributes_for((uintptr_t)&word);
+    SCOPED_FD int fd = open_event(&attributes, 0);
+    word = 1;
+    return fd >= 0 && read(fd, &hits, sizeof(hits)) == sizeof(hits) && hits;
+}
+
+bool watchpoint_aim(struct watchpoint *watchpoint, pid_t tid, int program_fd, uint64_t address)
+{
+    struct perf_event_attr attributes = attributes_for(address);
+    if (!watchpoint->open) {
+        SCOPED_FD int fd = open_event(&attributes, tid);
+        if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd))
+            return false;
+        watchpoint->fd = take_fd(&fd);
+        watchpoint->open = true;
+    } else if (watchpoint->address != address && ioctl(watchpoint->fd, PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attributes)) {
+        watchpoint_deinit(watchpoint);
+        return false;
+    }
+    watchpoint->address = address;
+    return true;
+}
+
+void watchpoint_switch_off(struct watchpoint *watchpoint)
+{
+    if (watchpoint->address)
+        ioctl(watchpoint->fd, PERF_EVENT_IOC_DISABLE, 0);
+    watchpoint->address = 0;
+}
+
+void watchpoint_deinit(struct watchpoint *watchpoint)
+{
+    if (watchpoint->open)
+        close(watchpoint->fd);
+    *watchpoint = (struct watchpoint){0};
+}

@@ -1,0 +1,321 @@
+#include "userspace/sources/bpf/capture.h"
+
+#include "userspace/sources/bpf/timers.h"
+#include "userspace/system/threads.h"
+#include "userspace/system/units.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+enum {
+    MAX_QUEUED_BYTES = 256 << 20,
+    MAX_SPARE_BATCHES = 2,
+    DRAIN_INTERVAL_MS = 200,
+    /* A starting process maps dozens of files in a few milliseconds, and they are taken together. */
+    CHANGE_PAUSE_US = 2000,
+    /* A command line is in place only some time after the exec is reported. */
+    DETAILS_DELAY_MS = 4,
+    /* How long a BPF program may take from stamping a record to sending it. */
+    IN_FLIGHT_MS = 20,
+};
+
+struct capture {
+    struct file_table *files;
+    struct sampler *sampler;
+    struct sideband sideband;
+    struct timers timers;
+    bool whole_machine;
+
+    /* The draining thread's. */
+    pthread_t thread;
+    bool draining;
+    int epoll_fd, stop_fd;
+    struct batch *filling;
+    change_list recent_execs;
+
+    pthread_mutex_t lock;
+    int ready_fd;
+    struct batch *oldest, *newest, *spare;
+    size_t queued_bytes, spare_count;
+    struct mapping_watcher watcher;
+
+    atomic_uint_fast64_t dropped, tasks_started;
+    struct recording_counters counted; /* the totals at the previous capture_count */
+};
+
+static void destroy_batches(struct capture *capture, struct batch *batch)
+{
+    while (batch) {
+        struct batch *next = batch->next;
+        VEC_FOR_EACH (change, &batch->changes)
+            change_discard(change, capture->files);
+        free(batch->changes.items);
+        buffer_deinit(&batch->records);
+        free(batch);
+        batch = next;
+    }
+}
+
+/* The process may have called exec again since, and then /proc describes another program. */
+static struct process_details *details_after_exec(const struct change *exec)
+{
+    struct process_details *details = process_details_read(exec->pid);
+    struct proc_status status;
+    if (details && proc_read_status(exec->pid, &status) && !strcmp(status.name, exec->name) && *details->command_line)
+        return details;
+    process_details_destroy(details);
+    return NULL;
+}
+
+static void follow_up_changes(struct capture *capture, size_t first_new, uint64_t now_ns)
+{
+    change_list *changes = &capture->filling->changes;
+    pthread_mutex_lock(&capture->lock);
+    struct mapping_watcher watcher = capture->watcher;
+    pthread_mutex_unlock(&capture->lock);
+    for (size_t i = first_new; i < changes->count; i++) {
+        if (watcher.see && changes->items[i].kind == CHANGE_MAP && changes->items[i].mapping.file)
+            watcher.see(watcher.context, &changes->items[i]);
+        if (changes->items[i].kind == CHANGE_EXEC)
+            VEC_PUSH(&capture->recent_execs, changes->items[i]);
+        capture->tasks_started += changes->items[i].kind == CHANGE_FORK;
+    }
+    size_t kept = 0;
+    VEC_FOR_EACH (exec, &capture->recent_execs) {
+        if (now_ns < exec->time_ns + DETAILS_DELAY_MS * NS_PER_MS) {
+            capture->recent_execs.items[kept++] = *exec;
+            continue;
+        }
+        struct change change = *exec;
+        change.kind = CHANGE_DETAILS;
+        change.time_ns++;
+        change.details = details_after_exec(exec);
+        if (change.details)
+            VEC_PUSH(changes, change);
+    }
+    capture->recent_execs.count = kept;
+}
+
+static void drain_changes(struct capture *capture)
+{
+    size_t first_new = capture->filling->changes.count;
+    sideband_drain(&capture->sideband, &capture->filling->changes);
+    follow_up_changes(capture, first_new, monotonic_ns());
+}
+
+/* Records first: every change that came before one of them is then already in its ring. */
+static void send_batch(struct capture *capture)
+{
+    struct batch *batch = capture->filling;
+    batch->watermark_ns = monotonic_ns() - IN_FLIGHT_MS * NS_PER_MS;
+    pthread_mutex_lock(&capture->lock);
+    bool room = capture->queued_bytes < MAX_QUEUED_BYTES;
+    pthread_mutex_unlock(&capture->lock);
+    size_t count = sampler_drain(capture->sampler, room ? &batch->records : NULL);
+    capture->dropped += room ? 0 : count;
+    drain_changes(capture);
+
+    pthread_mutex_lock(&capture->lock);
+    *(capture->newest ? &capture->newest->next : &capture->oldest) = batch;
+    capture->newest = batch;
+    capture->queued_bytes += batch->records.length;
+    capture->filling = capture->spare ?: xcalloc(1, sizeof(*batch));
+    if (capture->spare) {
+        capture->spare = TAKE_POINTER(capture->spare->next);
+        capture->spare_count--;
+    }
+    pthread_mutex_unlock(&capture->lock);
+    eventfd_write(capture->ready_fd, 1);
+}
+
+static void *drain_until_stopped(void *argument)
+{
+    struct capture *capture = argument;
+    /* The first batch comes early, so that BPF soon has its verdicts. */
+    uint64_t due_ns = monotonic_ns() + DRAIN_INTERVAL_MS * NS_PER_MS / 20;
+    for (bool stopping = false; !stopping;) {
+        uint64_t now_ns = monotonic_ns();
+        int timeout_ms = now_ns < due_ns ? (int)((due_ns - now_ns) / NS_PER_MS) + 1 : 0;
+        if (capture->recent_execs.count)
+            timeout_ms = MIN(timeout_ms, DETAILS_DELAY_MS);
+        struct epoll_event events[16];
+        int count = epoll_wait(capture->epoll_fd, events, ARRAY_LENGTH(events), timeout_ms);
+        bool ring_filling = false, changed = false;
+        for (int i = 0; i < count; i++) {
+            int fd = events[i].data.fd;
+            stopping |= fd == capture->stop_fd;
+            ring_filling |= fd == sampler_ring_fd(capture->sampler);
+            changed |= fd != capture->stop_fd && fd != sampler_ring_fd(capture->sampler);
+        }
+        if (stopping || ring_filling || monotonic_ns() >= due_ns) {
+            send_batch(capture);
+            due_ns = monotonic_ns() + DRAIN_INTERVAL_MS * NS_PER_MS;
+        } else {
+            drain_changes(capture);
+        }
+        if (changed && !stopping)
+            usleep(CHANGE_PAUSE_US);
+    }
+    return NULL;
+}
+
+/* Edge-triggered, since the ring counts as readable with a single record in it. */
+static bool watch_fd(struct capture *capture, int fd)
+{
+    return !epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN | EPOLLET, {.fd = fd}});
+}
+
+struct error *capture_start(struct capture *capture)
+{
+    capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    capture->stop_fd = eventfd(0, EFD_CLOEXEC);
+    capture->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    bool watching = capture->ready_fd >= 0 && watch_fd(capture, capture->stop_fd) &&
+                    watch_fd(capture, sampler_ring_fd(capture->sampler));
+    VEC_FOR_EACH (ring, &capture->sideband.rings)
+        watching = watching && watch_fd(capture, ring->fd);
+    if (!watching)
+        return error_from_errno(errno, "cannot wait for samples");
+    int errnum = thread_start(&capture->thread, drain_until_stopped, capture);
+    capture->draining = !errnum;
+    return errnum ? error_from_errno(errnum, "cannot start a thread") : NULL;
+}
+
+DEFINE_SCOPED(struct capture, capture_destroy)
+
+struct error *capture_create(const struct capture_options *options, struct file_table *files, struct capture **result)
+{
+    SCOPED(capture_destroy_scoped) struct capture *capture = xmalloc(sizeof(*capture));
+    *capture = (struct capture){.files = files,
+                                .whole_machine = options->target->everything && !options->target->cgroup,
+                                .epoll_fd = -1,
+                                .stop_fd = -1,
+                                .ready_fd = -1,
+                                .filling = xcalloc(1, sizeof(struct batch)),
+                                .lock = PTHREAD_MUTEX_INITIALIZER};
+    TRY(sideband_init(&capture->sideband, files));
+    TRY(sampler_create(&options->sampler, &capture->sampler));
+    capture->timers =
+        (struct timers){.period_ns = options->sampler.period_ns, .program_fd = sampler_tick_program(capture->sampler)};
+    TRY(timers_attach(&capture->timers, options->target, options->held_child, &capture->sideband,
+                      &capture->filling->changes));
+    follow_up_changes(capture, 0, 0);
+    *result = TAKE_POINTER(capture);
+    return NULL;
+}
+
+void capture_stop(struct capture *capture)
+{
+    if (!capture->draining)
+        return;
+    timers_stop(&capture->timers);
+    eventfd_write(capture->stop_fd, 1);
+    pthread_join(capture->thread, NULL);
+    capture->draining = false;
+}
+
+void capture_destroy(struct capture *capture)
+{
+    if (!capture)
+        return;
+    capture_stop(capture);
+    timers_deinit(&capture->timers);
+    sideband_deinit(&capture->sideband);
+    sampler_destroy(capture->sampler);
+    destroy_batches(capture, capture->filling);
+    destroy_batches(capture, capture->oldest);
+    destroy_batches(capture, capture->spare);
+    free(capture->recent_execs.items);
+    close_scoped(&capture->epoll_fd);
+    close_scoped(&capture->stop_fd);
+    close_scoped(&capture->ready_fd);
+    free(capture);
+}
+
+struct sampler *capture_sampler(const struct capture *capture)
+{
+    return capture->sampler;
+}
+
+void capture_watch_mappings(struct capture *capture, struct mapping_watcher watcher)
+{
+    pthread_mutex_lock(&capture->lock);
+    capture->watcher = watcher;
+    pthread_mutex_unlock(&capture->lock);
+}
+
+int capture_fd(const struct capture *capture)
+{
+    return capture->ready_fd;
+}
+
+struct batch *capture_take(struct capture *capture)
+{
+    pthread_mutex_lock(&capture->lock);
+    struct batch *batch = capture->oldest;
+    if (batch) {
+        capture->oldest = TAKE_POINTER(batch->next);
+        capture->queued_bytes -= batch->records.length;
+    }
+    if (!capture->oldest) {
+        eventfd_t ignored;
+        eventfd_read(capture->ready_fd, &ignored);
+        capture->newest = NULL;
+    }
+    pthread_mutex_unlock(&capture->lock);
+    return batch;
+}
+
+void capture_recycle(struct capture *capture, struct batch *batch)
+{
+    VEC_FOR_EACH (change, &batch->changes)
+        change_discard(change, capture->files);
+    batch->changes.count = batch->records.length = 0;
+    pthread_mutex_lock(&capture->lock);
+    if (capture->spare_count < MAX_SPARE_BATCHES) {
+        batch->next = capture->spare;
+        capture->spare = TAKE_POINTER(batch);
+        capture->spare_count++;
+    }
+    pthread_mutex_unlock(&capture->lock);
+    destroy_batches(capture, batch);
+}
+
+static uint64_t advance(uint64_t *counted, uint64_t total)
+{
+    uint64_t step = total > *counted ? total - *counted : 0;
+    *counted += step;
+    return step;
+}
+
+/* The kernel stops a timer that exceeds this rate until its next scheduler tick, and lowers the rate when it is slow.
+ */
+static bool is_throttled(const struct timers *timers)
+{
+    long limit = proc_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0);
+    return limit > 0 && NS_PER_SECOND / timers->period_ns >= (uint64_t)limit * 9 / 10;
+}
+
+void capture_count(struct capture *capture, struct recording_counters *counters)
+{
+    const struct timers *timers = &capture->timers;
+    struct recording_counters *counted = &capture->counted;
+    uint64_t running_ns = timers_running_ns(timers);
+    const struct counters totals = sampler_counters(capture->sampler);
+    counters->lost[LOSS_RING_FULL] += advance(&counted->lost[LOSS_RING_FULL], totals.values[COUNTER_RING_FULL]);
+    counters->lost[LOSS_QUEUE_FULL] += advance(&counted->lost[LOSS_QUEUE_FULL], capture->dropped);
+    counters->other_ticks += advance(&counted->other_ticks, totals.values[COUNTER_OTHER_TICKS]);
+    counters->cpu_ns += advance(&counted->cpu_ns, running_ns);
+    counters->has_cpu_ns = !capture->whole_machine;
+
+    /* The kernel says nothing of a tick that it skips, but the clocks show it. Each may stand part way to a tick. */
+    uint64_t due = running_ns / timers->period_ns;
+    uint64_t accounted =
+        totals.values[COUNTER_TICKS] + timers->fds.count + (timers->per_cpu ? 0 : capture->tasks_started);
+    uint64_t missed = advance(&counted->lost[LOSS_SKIPPED],
+                              (due > accounted ? due - accounted : 0) + totals.values[COUNTER_SLOT_BUSY]);
+    if (missed)
+        counters->lost[is_throttled(timers) ? LOSS_THROTTLED : LOSS_SKIPPED] += missed;
+}

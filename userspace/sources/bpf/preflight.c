@@ -1,0 +1,104 @@
+#include "userspace/sources/bpf/preflight.h"
+
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "userspace/system/proc.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+const struct needed_capability preflight_capabilities[] = {
+    {"CAP_BPF", "loading the sampler", CAP_BPF, true},
+    {"CAP_PERFMON", "the sampling timer, and reading the target's stack", CAP_PERFMON, true},
+    {"CAP_SYS_PTRACE", "the mappings and memory of other users' processes", CAP_SYS_PTRACE, false},
+    {"CAP_DAC_READ_SEARCH", "other users' executables and libraries", CAP_DAC_READ_SEARCH, false},
+    {"CAP_CHECKPOINT_RESTORE", "libraries that were deleted or replaced", CAP_CHECKPOINT_RESTORE, false},
+    {"CAP_SYS_ADMIN", "the probes of -e alloc and --count, and perf_event_paranoid above 2", CAP_SYS_ADMIN, false},
+};
+const size_t preflight_capability_count = ARRAY_LENGTH(preflight_capabilities);
+
+bool preflight_has_capability(int number)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return !syscall(SYS_capget, &header, sets) && (sets[CAP_TO_INDEX(number)].effective & CAP_TO_MASK(number));
+}
+
+struct error *preflight_check_privileges(void)
+{
+    SCOPED_BUFFER struct buffer missing = {0};
+    for (size_t i = 0; i < preflight_capability_count; i++) {
+        const struct needed_capability *needed = &preflight_capabilities[i];
+        if (needed->essential && !preflight_has_capability(needed->number) && !preflight_has_capability(CAP_SYS_ADMIN))
+            buffer_printf(&missing, "%s%s", missing.length ? " and " : "", needed->name);
+    }
+    if (!missing.length)
+        return NULL;
+    return error_create(ERROR_FAILURE, "recording needs root, or %s; run it with sudo ('ghcprof doctor' has details)",
+                        (const char *)missing.bytes);
+}
+
+long preflight_paranoid_level(void)
+{
+    return proc_read_number("/proc/sys/kernel/perf_event_paranoid", 2);
+}
+
+struct error *preflight_explain_perf_refusal(int cause)
+{
+    long level = preflight_paranoid_level();
+    if (cause == EACCES && level > 2 && !preflight_has_capability(CAP_SYS_ADMIN))
+        return error_create(ERROR_FAILURE,
+                            "kernel.perf_event_paranoid is %ld, which allows sampling only with CAP_SYS_ADMIN; set it "
+                            "to 2 with sysctl, or give ghcprof that capability",
+                            level);
+    return error_from_errno(cause, "cannot open a perf event ('ghcprof doctor' may say why)");
+}
+
+/* The upstream patch level: in "Debian 6.1.187-1" or "Ubuntu 6.2.0-39.40 6.2.16", else in the release itself. */
+static unsigned long patch_level(const char *release, const char *version, unsigned long major, unsigned long minor)
+{
+    SCOPED_FREE char *series = xasprintf(" %lu.%lu.", major, minor);
+    SCOPED_FREE char *text = xasprintf(" %s %s", release, version);
+    unsigned long highest = 0;
+    for (const char *at = text; (at = strstr(at, series)); at++)
+        highest = MAX(highest, strtoul(at + strlen(series), NULL, 10));
+    return highest;
+}
+
+struct error *preflight_judge_kernel(const char *release, const char *version, bool allow_unsafe)
+{
+    char *rest;
+    unsigned long major = strtoul(release, &rest, 10), minor = *rest ? strtoul(rest + 1, NULL, 10) : 0;
+    unsigned long series = major * 100 + minor, patch = patch_level(release, version, major, minor);
+    if (allow_unsafe)
+        return NULL;
+    if (series < 515)
+        return error_create(ERROR_FAILURE,
+                            "Linux %s is too old: ghcprof needs 5.15 or later. If your distribution has backported "
+                            "BPF, pass --allow-unsafe-kernel to try anyway",
+                            release);
+    /* With hardened user copy, reading user memory from an interrupt can take a lock that the CPU already holds. */
+    if (series == 519 || series == 600 || (series == 601 && patch < 36) || series == 602 ||
+        (series == 603 && patch < 10))
+        return error_create(ERROR_FAILURE,
+                            "Linux %lu.%lu.%lu can freeze when BPF reads user memory. Upgrade to 6.1.36, 6.3.10 or "
+                            "later; if this kernel has the fix, or no hardened user copy, pass --allow-unsafe-kernel",
+                            major, minor, patch);
+    return NULL;
+}
+
+struct error *preflight_check_kernel(bool allow_unsafe)
+{
+    struct utsname system;
+    uname(&system);
+    SCOPED_BUFFER struct buffer version = {0};
+    buffer_printf(&version, "%s ", system.version);
+    proc_read_path("/proc/version_signature", 256, &version);
+    TRY(preflight_judge_kernel(system.release, (const char *)version.bytes, allow_unsafe));
+    if (access("/sys/kernel/btf/vmlinux", F_OK))
+        return error_create(ERROR_FAILURE, "/sys/kernel/btf/vmlinux is missing: mount /sys, or use a kernel built with "
+                                           "CONFIG_DEBUG_INFO_BTF");
+    return NULL;
+}

@@ -1,0 +1,27 @@
+/* Whether this kernel and this user can record, found out before anything starts. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct needed_capability {
+    const char *name, *purpose;
+    int number;
+    bool essential; /* without it nothing can be recorded */
+};
+
+extern const struct needed_capability preflight_capabilities[];
+extern const size_t preflight_capability_count;
+
+bool preflight_has_capability(int number);
+/* kernel.perf_event_paranoid */
+long preflight_paranoid_level(void);
+
+/* Judges a kernel by uname's release and version strings. Distributions hide the patch level in the latter. */
+MUST_CHECK struct error *preflight_judge_kernel(const char *release, const char *version, bool allow_unsafe);
+MUST_CHECK struct error *preflight_check_kernel(bool allow_unsafe);
+MUST_CHECK struct error *preflight_check_privileges(void);
+/* The error for an errno of perf_event_open. Debian's kernels refuse more than others. */
+MUST_CHECK struct error *preflight_explain_perf_refusal(int cause);

@@ -1,0 +1,126 @@
+#include "userspace/tools/daemon/parcels.h"
+
+#include "userspace/formats/pprof.h"
+#include "userspace/profile/origin.h"
+
+#include <inttypes.h>
+#include <push.pb-c.h>
+
+struct ordered_sample {
+    uint64_t series, time_ns;
+    uint32_t index;
+};
+
+struct series {
+    const struct profile *profile;
+    enum event event;
+    struct origin origin;
+    uint64_t previous_ns;
+    parcel_list *parcels;
+};
+
+/* The server expects a UUID. A retry has the same one. */
+static char *parcel_id(const struct series *series, uint64_t time_ns)
+{
+    uint64_t hash = series->origin.hash + series->event;
+    return xasprintf("%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64, time_ns >> 32,
+                     time_ns >> 16 & 0xffff, time_ns & 0xffff, hash >> 48, hash << 16 >> 16);
+}
+
+static void wrap(const struct series *series, const struct buffer *gzipped, struct parcel *parcel)
+{
+    static const char *const names[EVENT_COUNT] = {"process_cpu", "memory", "wall", "calls"};
+    /* Without __delta__=false the server would take allocation for a running total. */
+    struct recording_label pairs[ORIGIN_MAX_LABELS + 2] = {{"__name__", names[series->event]}, {"__delta__", "false"}};
+    memcpy(pairs + 2, series->origin.labels, series->origin.count * sizeof(*pairs));
+    Push__Label labels[ARRAY_LENGTH(pairs)], *pointers[ARRAY_LENGTH(pairs)];
+    Push__Series message = PUSH__SERIES__INIT;
+    for (message.labels = pointers; message.n_labels < series->origin.count + 2; message.n_labels++) {
+        Push__Label *label = pointers[message.n_labels] = &labels[message.n_labels];
+        push__label__init(label);
+        label->name = (char *)pairs[message.n_labels].key;
+        label->value = (char *)pairs[message.n_labels].value;
+    }
+    SCOPED_FREE char *id = parcel_id(series, parcel->time_ns);
+    Push__Sample sample = PUSH__SAMPLE__INIT;
+    sample.gzipped_pprof = (ProtobufCBinaryData){gzipped->length, gzipped->bytes};
+    sample.id = id;
+    message.samples = &(Push__Sample *){&sample};
+    message.n_samples = 1;
+    Push__Request request = PUSH__REQUEST__INIT;
+    request.series = &(Push__Series *){&message};
+    request.n_series = 1;
+    uint8_t *bytes = buffer_reserve(&parcel->request, push__request__get_packed_size(&request));
+    parcel->request.length = push__request__pack(&request, bytes);
+}
+
+/* `indices` are in time order. What is too large goes as two halves. */
+static struct error *add_parcels(struct series *series, const uint32_t *indices, size_t count)
+{
+    const struct profile *profile = series->profile;
+    uint64_t first_ns = profile->samples.items[indices[0]].time_ns;
+    struct parcel parcel = {.time_ns = MAX(first_ns, series->previous_ns + 1), .plain_bytes = SIZE_MAX};
+    SCOPED_BUFFER struct buffer gzipped = {0};
+    struct pprof_options options = {.one_event = true,
+                                    .max_depth = PARCEL_MAX_DEPTH,
+                                    .samples = indices,
+                                    .sample_count = count,
+                                    .time_ns = parcel.time_ns,
+                                    .duration_ns = profile->samples.items[indices[count - 1]].time_ns - first_ns + 1};
+    if (count <= PARCEL_MAX_SAMPLES)
+        TRY(pprof_encode(profile, &(struct query){.has_event = true, .event = series->event}, &options, &gzipped,
+                         &parcel.plain_bytes));
+    if (parcel.plain_bytes > PARCEL_MAX_PLAIN_BYTES && count > 1)
+        return add_parcels(series, indices, count / 2) ?: add_parcels(series, indices + count / 2, count - count / 2);
+    wrap(series, &gzipped, &parcel);
+    series->previous_ns = parcel.time_ns;
+    VEC_PUSH(series->parcels, parcel);
+    return NULL;
+}
+
+static int by_series_and_time(const void *a, const void *b)
+{
+    const struct ordered_sample *left = a, *right = b;
+    return COMPARE(left->series, right->series)   ?:
+           COMPARE(left->time_ns, right->time_ns) ?:
+                                                  COMPARE(left->index, right->index);
+}
+
+struct error *parcels_make(const struct profile *profile, parcel_list *parcels)
+{
+    SCOPED(strings_deinit) struct strings strings = {0};
+    SCOPED_MAP struct map hashes = {0};
+    SCOPED_VEC VEC(struct ordered_sample) order = {0};
+    struct series series = {.profile = profile, .parcels = parcels};
+    for (uint32_t i = 0; i < profile->samples.count; i++) {
+        const struct profile_sample *sample = &profile->samples.items[i];
+        bool added;
+        uint64_t *hash = map_upsert(&hashes, sample->process, &added);
+        if (added) {
+            origin_of(profile, &profile->processes.items[sample->process], &strings, &series.origin);
+            *hash = series.origin.hash;
+        }
+        VEC_PUSH(&order, (struct ordered_sample){*hash + sample->event, sample->time_ns, i});
+    }
+    VEC_SORT(&order, by_series_and_time);
+    SCOPED_VEC VEC(uint32_t) indices = {0};
+    for (size_t i = 0; i < order.count; i++) {
+        VEC_PUSH(&indices, order.items[i].index);
+        if (i + 1 < order.count && order.items[i + 1].series == order.items[i].series)
+            continue;
+        const struct profile_sample *sample = &profile->samples.items[indices.items[0]];
+        series.event = sample->event;
+        series.previous_ns = 0;
+        origin_of(profile, &profile->processes.items[sample->process], &strings, &series.origin);
+        TRY(add_parcels(&series, indices.items, indices.count));
+        indices.count = 0;
+    }
+    return NULL;
+}
+
+void parcels_deinit(parcel_list *parcels)
+{
+    VEC_FOR_EACH (parcel, parcels)
+        buffer_deinit(&parcel->request);
+    VEC_DEINIT(parcels);
+}

@@ -1,0 +1,274 @@
+#include "userspace/tools/stat/print.h"
+
+#include "userspace/system/units.h"
+#include "userspace/terminal/table.h"
+#include "userspace/tools/stat/metrics.h"
+
+#include <math.h>
+
+struct page {
+    const struct print_options *options;
+    FILE *out;
+    bool markdown;
+    bool hid_metrics, saw_drift, saw_change_of_speed, saw_one_run;
+};
+
+struct error *print_parse_format(const char *name, enum print_format *format)
+{
+    static const char *const names[] = {[PRINT_TEXT] = "text", [PRINT_MARKDOWN] = "markdown", [PRINT_JSON] = "json"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        if (!strcmp(name, names[i])) {
+            *format = (enum print_format)i;
+            return NULL;
+        }
+    }
+    return error_create(ERROR_USAGE, "results are shown as text, markdown or json, not as '%s'", name);
+}
+
+enum print_format print_format_of_path(const char *path)
+{
+    const char *suffix = strrchr(path, '.') ?: "";
+    if (!strcmp(suffix, ".json"))
+        return PRINT_JSON;
+    return strcmp(suffix, ".md") != 0 ? PRINT_TEXT : PRINT_MARKDOWN;
+}
+
+PRINTF_LIKE(3) static void print_line(const struct page *page, bool heading, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    SCOPED_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (!page->markdown) {
+        fprintf(page->out, "%s\n", text);
+        return;
+    }
+    fputs(heading ? "### " : "", page->out);
+    markdown_print_text(text, page->out);
+    fputs("\n\n", page->out);
+}
+
+static void print_table(const struct page *page, const struct stat_table *table)
+{
+    stat_table_print(table, page->markdown, page->out);
+    fputc('\n', page->out);
+}
+
+/* Counts and sizes keep every digit, as small changes in them are real. */
+static struct units_text format_value(double value, enum metric_unit unit)
+{
+    struct units_text result;
+    if (unit == METRIC_MILLISECONDS)
+        return format_value(value / 1000, METRIC_SECONDS);
+    if (unit == METRIC_SECONDS && fabs(value) < 1)
+        snprintf(result.text, sizeof(result.text), "%.2f ms", value * 1000);
+    else if (unit == METRIC_SECONDS && fabs(value) < 1e9)
+        snprintf(result.text, sizeof(result.text), "%.3f s", value);
+    else if (value >= 1000 && value < 1e18)
+        snprintf(result.text, sizeof(result.text), "%.26s%s", units_count((uint64_t)llround(value)).text,
+                 unit == METRIC_BYTES ? " B" : "");
+    else
+        snprintf(result.text, sizeof(result.text), "%.4g%s", value, unit == METRIC_BYTES ? " B" : "");
+    return result;
+}
+
+static struct units_text format_change(double ratio)
+{
+    struct units_text result = {"0%"};
+    double percent = (ratio - 1) * 100;
+    /* A change too small for two decimals keeps one digit, so that it never reads as none. */
+    int decimals = fabs(percent) >= 0.01 ? 2 : (int)fmin(ceil(-log10(fabs(percent))), 10);
+    if (percent != 0)
+        snprintf(result.text, sizeof(result.text), "%+.*f%%", fabs(percent) >= 100 ? 0 : decimals, percent);
+    return result;
+}
+
+static bool is_shown(struct page *page, const char *metric)
+{
+    bool shown = page->options->all_metrics || metric_traits(metric).principal;
+    page->hid_metrics |= !shown;
+    return shown;
+}
+
+static bool is_of(const struct absence *absence, const char *program)
+{
+    return !absence->program || !strcmp(absence->program, program);
+}
+
+static void add_absent_rows(const struct page *page, const char *program, struct stat_table *table)
+{
+    for (size_t i = 0; i < page->options->absence_count; i++) {
+        const struct absence *absence = &page->options->absences[i];
+        if (absence->is_group || !is_of(absence, program))
+            continue;
+        stat_table_add(table, "%s", metric_traits(absence->metric).name);
+        stat_table_add(table, "%s", absence->reason);
+        while (table->cells.count % strlen(table->alignment))
+            stat_table_add(table, "%s", "");
+    }
+}
+
+static void print_closing_notes(const struct page *page)
+{
+    for (size_t i = 0; i < page->options->absence_count; i++) {
+        const struct absence *absence = &page->options->absences[i];
+        if (absence->is_group)
+            print_line(page, false, "No RTS statistics for %s: %s.", absence->program, absence->reason);
+    }
+    if (page->hid_metrics && !page->markdown)
+        print_line(page, false, "--summarize shows every metric.");
+}
+
+static void add_headings(struct stat_table *table, const char *const *headings)
+{
+    for (size_t i = 0; table->alignment[i]; i++)
+        stat_table_add(table, "%s", headings[i]);
+}
+
+const char *print_phase_of(const struct results *results, const char *program)
+{
+    VEC_FOR_EACH (series, &results->series)
+        if (series->program == program && series_in_phase(series, PHASE_RUN))
+            return PHASE_RUN;
+    return PHASE_FAILED;
+}
+
+static void add_summary_row(struct stat_table *table, const struct series *series)
+{
+    struct metric_traits traits = metric_traits(series->metric);
+    struct summary summary = statistics_summarize(series->values.items, series->values.count);
+    stat_table_add(table, "%s", traits.name);
+    stat_table_add(table, "%s", format_value(summary.mean, traits.unit).text);
+    if (strlen(table->alignment) == 2)
+        return;
+    if (summary.count > 1 && summary.mean != 0)
+        stat_table_add(table, "+-%.2f%%", 100 * summary.margin / fabs(summary.mean));
+    else
+        stat_table_add(table, "%s", "");
+    stat_table_add(table, "%s", format_value(summary.least, traits.unit).text);
+    stat_table_add(table, "%s", format_value(summary.most, traits.unit).text);
+}
+
+static void print_program(struct page *page, const struct results *results, const char *program)
+{
+    const char *phase = print_phase_of(results, program);
+    size_t runs = 0;
+    VEC_FOR_EACH (series, &results->series)
+        if (series->program == program && series_in_phase(series, phase))
+            runs = MAX(runs, series->values.count);
+    if (!runs)
+        return;
+    SCOPED(stat_table_deinit) struct stat_table table = {.alignment = runs > 1 ? "lrrrr" : "lr"};
+    add_headings(&table, (const char *[]){"metric", runs > 1 ? "mean" : "value", "99% interval", "least", "most"});
+    VEC_FOR_EACH (series, &results->series)
+        if (series->program == program && series_in_phase(series, phase) && is_shown(page, series->metric))
+            add_summary_row(&table, series);
+    add_absent_rows(page, program, &table);
+    print_line(page, true, "%s: %zu %s%s", program, runs, phase, runs > 1 ? "s" : "");
+    print_table(page, &table);
+}
+
+void print_summary(const struct results *results, const struct print_options *options, FILE *out)
+{
+    if (options->format == PRINT_JSON) {
+        print_summary_json(results, options, out);
+        return;
+    }
+    struct page page = {.options = options, .out = out, .markdown = options->format == PRINT_MARKDOWN};
+    VEC_FOR_EACH (program, &results->programs)
+        print_program(&page, results, *program);
+    print_closing_notes(&page);
+}
+
+static void add_verdict(struct page *page, struct stat_table *table, const struct metric_change *change)
+{
+    enum metric_unit unit = metric_traits(change->metric).unit;
+    bool is_time = unit == METRIC_SECONDS || unit == METRIC_MILLISECONDS;
+    const char *const words[] = {
+        [VERDICT_NO_CHANGE] = "no detectable change",   [VERDICT_WITHIN_DRIFT] = "no detectable change (drift)",
+        [VERDICT_TOO_FEW_RUNS] = "too few runs",        [VERDICT_HIGHER] = is_time ? "slower" : "higher",
+        [VERDICT_LOWER] = is_time ? "faster" : "lower",
+    };
+    page->saw_drift |= change->verdict == VERDICT_WITHIN_DRIFT;
+    page->saw_change_of_speed |=
+        metric_traits(change->metric).drifts && (change->verdict == VERDICT_HIGHER || change->verdict == VERDICT_LOWER);
+    page->saw_one_run |= change->verdict == VERDICT_TOO_FEW_RUNS;
+    stat_table_add(table, "%s%s", words[change->verdict], change->above_limit ? ", above the limit" : "");
+}
+
+static void add_change_rows(struct page *page, struct stat_table *table, const change_list *changes)
+{
+    VEC_FOR_EACH (change, changes) {
+        if (!change->limited && !is_shown(page, change->metric))
+            continue;
+        struct metric_traits traits = metric_traits(change->metric);
+        const struct ratio *ratio = &change->ratio;
+        stat_table_add(table, "%s", traits.name);
+        if (change->program_count) {
+            stat_table_add(table, "%zu", change->program_count);
+        } else {
+            stat_table_add(table, "%s", format_value(change->before.mean, traits.unit).text);
+            stat_table_add(table, "%s", format_value(change->after.mean, traits.unit).text);
+        }
+        stat_table_add(table, "%s", isnan(ratio->value) ? "-" : format_change(ratio->value).text);
+        if (isnan(ratio->low))
+            stat_table_add(table, "-");
+        else
+            stat_table_add(table, "%s to %s", format_change(ratio->low).text, format_change(ratio->high).text);
+        add_verdict(page, table, change);
+    }
+}
+
+static void print_pair(struct page *page, const struct result_comparison *comparison, const struct program_pair *pair)
+{
+    size_t before_runs = 0, after_runs = 0;
+    VEC_FOR_EACH (change, &pair->changes) {
+        before_runs = MAX(before_runs, change->before.count);
+        after_runs = MAX(after_runs, change->after.count);
+    }
+    bool renamed = strcmp(pair->before, pair->after) != 0;
+    SCOPED_FREE char *title = renamed ? xasprintf("%s against %s", pair->after, pair->before) : xstrdup(pair->after);
+    const char *plural = before_runs > 1 ? "s" : "";
+    if (comparison->interleaved)
+        print_line(page, true, "%s: %zu interleaved run%s each", title, before_runs, plural);
+    else
+        print_line(page, true, "%s: %zu run%s before, %zu after", title, before_runs, plural, after_runs);
+    SCOPED(stat_table_deinit) struct stat_table table = {.alignment = "lrrrrl"};
+    add_headings(&table, (const char *[]){"metric", renamed ? pair->before : "before", renamed ? pair->after : "after",
+                                          "change", "99% interval", "verdict"});
+    add_change_rows(page, &table, &pair->changes);
+    add_absent_rows(page, pair->after, &table);
+    print_table(page, &table);
+}
+
+void print_comparison(const struct result_comparison *comparison, const struct print_options *options, FILE *out)
+{
+    if (options->format == PRINT_JSON) {
+        print_comparison_json(comparison, options, out);
+        return;
+    }
+    struct page page = {.options = options, .out = out, .markdown = options->format == PRINT_MARKDOWN};
+    VEC_FOR_EACH (pair, &comparison->pairs)
+        print_pair(&page, comparison, pair);
+    if (comparison->geometric_means.count) {
+        SCOPED(stat_table_deinit) struct stat_table table = {.alignment = "lrrrl"};
+        add_headings(&table, (const char *[]){"metric", "programs", "change", "99% interval", "verdict"});
+        add_change_rows(&page, &table, &comparison->geometric_means);
+        print_line(&page, true, "Geometric mean");
+        print_table(&page, &table);
+    }
+    VEC_FOR_EACH (note, &comparison->notes)
+        print_line(&page, false, "%s", *note);
+    if (page.saw_drift)
+        print_line(&page, false,
+                   "(drift): times measured on separate occasions wander by about %g%%. To see smaller changes, "
+                   "interleave: ghcprof stat -- OLD --vs NEW",
+                   comparison->drift_percent);
+    if (page.saw_change_of_speed && !comparison->interleaved)
+        print_line(&page, false,
+                   "These runs were not interleaved, so a change in the machine's speed would look the same. "
+                   "To confirm: ghcprof stat -- OLD --vs NEW");
+    if (page.saw_one_run)
+        print_line(&page, false, "One run cannot show its own noise: measure with -r 10 or more.");
+    print_closing_notes(&page);
+}

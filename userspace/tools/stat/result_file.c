@@ -1,0 +1,231 @@
+#include "userspace/tools/stat/result_file.h"
+
+#include "userspace/system/output_file.h"
+#include "userspace/system/proc.h"
+#include "userspace/tools/stat/delimited.h"
+#include "userspace/tools/stat/numbers.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <jansson.h>
+#include <libgen.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#define JSON_SPACE " \t\r\n"
+
+enum {
+    RECOGNISE_BYTES = 64 << 10,
+    LOCK_TRIES = 3000,
+    LOCK_PAUSE_US = 10000,
+};
+
+static bool convert(const char *encoding, const uint8_t *bytes, size_t length, struct buffer *text)
+{
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return false;
+    size_t room = 3 * length;
+    char *from = (char *)bytes, *to = (char *)buffer_reserve(text, room + 1);
+    /* EINVAL: the bytes end within a character, as the start of a file may. */
+    bool converted = iconv(converter, &from, &length, &to, &room) != (size_t)-1 || errno == EINVAL;
+    iconv_close(converter);
+    *to = 0;
+    text->length = (size_t)(to - (char *)text->bytes);
+    return converted;
+}
+
+/* Makes terminated UTF-8, without byte order marks, of what editors and spreadsheets save. False for binary data. */
+static bool decode(const uint8_t *bytes, size_t length, struct buffer *text)
+{
+    bool wide = length >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
+    if (!convert(wide ? "UTF-16" : "UTF-8", bytes, length, text)) {
+        text->length = 0;
+        if (wide || !convert("CP1252", bytes, length, text))
+            return false;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < text->length; i++) {
+        if (text->bytes[i] == 0xef && !strncmp((char *)text->bytes + i, "\ufeff", 3))
+            i += 2;
+        else
+            text->bytes[kept++] = text->bytes[i];
+    }
+    text->bytes[text->length = kept] = 0;
+    return !memchr(text->bytes, 0, text->length);
+}
+
+/* A name in a row of text may begin with '[' too, but hardly with two. */
+static bool is_json(const char *text)
+{
+    text += strspn(text, JSON_SPACE);
+    return *text == '[' && strchr("[]", text[1 + strspn(text + 1, JSON_SPACE)]);
+}
+
+bool result_file_recognise(const char *path)
+{
+    SCOPED_BUFFER struct buffer start = {0};
+    SCOPED_BUFFER struct buffer text = {0};
+    struct stat status;
+    if (stat(path, &status) || !S_ISREG(status.st_mode) || !proc_read_path(path, RECOGNISE_BYTES, &start) ||
+        !decode(start.bytes, start.length, &text))
+        return false;
+    return is_json((char *)text.bytes) || delimited_recognise((char *)text.bytes, text.length);
+}
+
+static struct error *add_pair(const json_t *pair, struct results *results)
+{
+    const json_t *label = json_array_get(pair, 0), *value = json_array_get(pair, 1);
+    SCOPED_VEC VEC(const char *) parts = {0};
+    while (json_is_string(json_array_get(label, parts.count)))
+        VEC_PUSH(&parts, json_string_value(json_array_get(label, parts.count)));
+    if (json_array_size(pair) != 2 || !parts.count || parts.count != json_array_size(label) || !json_is_number(value))
+        return error_create(ERROR_DAMAGED, "expected a list of names and a number, as in [[\"prog\", \"run\", "
+                                           "\"perf\", \"cycles\"], 5]");
+    return results_add(results, parts.items, parts.count, json_number_value(value));
+}
+
+static struct error *parse_json(const struct buffer *text, struct results *results)
+{
+    json_error_t fault;
+    json_auto_t *pairs = json_loadb((char *)text->bytes, text->length, JSON_DECODE_INT_AS_REAL, &fault);
+    if (!pairs)
+        return error_create(ERROR_DAMAGED, "line %d: bad JSON: %s", fault.line, fault.text);
+    for (size_t i = 0; i < json_array_size(pairs); i++)
+        TRY(error_prefix(add_pair(json_array_get(pairs, i), results), "entry %zu", i + 1));
+    return NULL;
+}
+
+struct error *result_file_parse(const void *bytes, size_t length, const struct warnings *warnings,
+                                struct results *results, bool *has_extras)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    *has_extras = false;
+    if (length > RESULT_FILE_MAX_BYTES)
+        return error_create(ERROR_LIMIT, "a result file may hold at most %d MiB; split it",
+                            RESULT_FILE_MAX_BYTES >> 20);
+    if (!decode(bytes, length, &text))
+        return error_create(ERROR_DAMAGED, "this is not text; results are JSON, CSV or tab-separated rows, in UTF-8");
+    const char *start = (char *)text.bytes;
+    if (!start[strspn(start, JSON_SPACE)])
+        return NULL;
+    return is_json(start) ? parse_json(&text, results)
+                          : delimited_parse(start, text.length, warnings, results, has_extras);
+}
+
+struct file_warnings {
+    const char *path;
+    const struct warnings *warnings;
+};
+
+static void warn_with_path(void *context, const char *message)
+{
+    const struct file_warnings *file = context;
+    warnings_add(file->warnings, "%s: %s", file->path, message);
+}
+
+static struct error *load(const char *path, const struct warnings *warnings, struct results *results, bool *has_extras)
+{
+    SCOPED_BUFFER struct buffer contents = {0};
+    if (!proc_read_path(path, RESULT_FILE_MAX_BYTES + 1, &contents))
+        return error_from_errno(errno, "cannot read %s", path);
+    const struct warnings named = {warn_with_path, &(struct file_warnings){path, warnings}};
+    return error_prefix(result_file_parse(contents.bytes, contents.length, &named, results, has_extras), "%s", path);
+}
+
+struct error *result_file_load(const char *path, const struct warnings *warnings, struct results *results)
+{
+    bool has_extras;
+    return load(path, warnings, results, &has_extras);
+}
+
+/* A pair on each line, so that the file is quick to write and easy to search. */
+static void write_json(const struct results *results, FILE *out)
+{
+    fputs("[", out);
+    VEC_FOR_EACH (row, &results->rows) {
+        SCOPED_FREE char *copy = xstrdup(row->label);
+        json_auto_t *label = json_array();
+        for (char *rest = copy, *part; (part = strsep(&rest, LABEL_SEPARATOR));)
+            json_array_append_new(label, json_string(part));
+        fputs(row == results->rows.items ? "\n  [" : ",\n  [", out);
+        json_dumpf(label, out, 0);
+        fprintf(out, ", %s]", number_format(row->value).text);
+    }
+    fputs("\n]\n", out);
+}
+
+void result_file_write(const struct results *results, enum result_format format, FILE *out)
+{
+    if (format == RESULT_JSON)
+        write_json(results, out);
+    else if (format == RESULT_CSV)
+        delimited_write_csv(results, out);
+    else
+        delimited_write_tsv(results, out);
+}
+
+static enum result_format format_of(const char *path)
+{
+    const char *suffix = strrchr(path, '.') ?: "";
+    if (!strcasecmp(suffix, ".json"))
+        return RESULT_JSON;
+    return strcasecmp(suffix, ".csv") != 0 ? RESULT_TSV : RESULT_CSV;
+}
+
+bool result_saver_can_repeat(const struct result_saver *saver)
+{
+    struct stat status;
+    return strcmp(saver->path, "-") != 0 && (stat(saver->path, &status) || S_ISREG(status.st_mode));
+}
+
+static struct error *load_earlier(const struct result_saver *saver, struct results *earlier)
+{
+    if (!saver->append || !result_saver_can_repeat(saver) || access(saver->path, F_OK))
+        return NULL;
+    bool has_extras = false;
+    invoker_enter_files(saver->invoker);
+    struct error *error = load(saver->path, &(struct warnings){0}, earlier, &has_extras);
+    invoker_leave_files(saver->invoker);
+    if (!error && has_extras)
+        error = error_create(ERROR_FAILURE, "%s has titles or columns that would be lost; choose another file with -o",
+                             saver->path);
+    return error_prefix(error, "cannot append");
+}
+
+struct error *result_saver_check(const struct result_saver *saver)
+{
+    SCOPED_RESULTS struct results earlier = {0};
+    SCOPED(output_file_deinit) struct output_file file = {0};
+    struct stat status;
+    /* Closing a pipe would tell its reader that nothing comes. */
+    if (stat(saver->path, &status) || !S_ISFIFO(status.st_mode))
+        TRY(output_file_open(saver->path, 0666, saver->invoker, &file));
+    return load_earlier(saver, &earlier);
+}
+
+/* Parallel jobs may append to one file. The lock is on its folder, as each save replaces the file itself. */
+static int lock_folder(const char *path)
+{
+    SCOPED_FREE char *copy = realpath(path, NULL) ?: xstrdup(path);
+    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (int i = 0; fd >= 0 && i < LOCK_TRIES && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; i++)
+        usleep(LOCK_PAUSE_US);
+    return fd;
+}
+
+struct error *result_saver_save(struct result_saver *saver, const struct results *results)
+{
+    __attribute__((unused)) SCOPED_FD int lock = saver->append ? lock_folder(saver->path) : -1;
+    SCOPED_RESULTS struct results merged = {0};
+    SCOPED(output_file_deinit) struct output_file file = {0};
+    TRY(load_earlier(saver, &merged));
+    if (saver->append)
+        results_copy_rows(&merged, results, saver->saved_rows);
+    TRY(output_file_open(saver->path, 0666, saver->invoker, &file));
+    result_file_write(saver->append ? &merged : results, format_of(saver->path), file.stream);
+    TRY(output_file_finish(&file));
+    saver->saved_rows = results->rows.count;
+    return NULL;
+}
