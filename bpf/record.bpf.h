@@ -17,7 +17,7 @@
 const volatile struct sampler_settings settings;
 
 /* What earlier samples of an OS thread found out. */
-struct thread_memo {
+struct thread_facts {
     struct rts_layout layout; /* header_bytes is 0 until one is known */
     __u64 task;               /* the runtime's Task for this OS thread, or 0 */
     __u64 tso_info, stack_info, stop_info;
@@ -53,7 +53,7 @@ enum {
 struct scratch_state {
     /* These stay for the slot's next sample, which is mostly of the same thread. */
     struct thread_key key;
-    struct thread_memo memo, stored_memo;
+    struct thread_facts facts, stored_facts;
     struct known_root root;
     __u64 main_capability;
     __u32 ignored;

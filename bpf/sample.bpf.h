@@ -21,8 +21,8 @@ struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 4096);
     __type(key, struct thread_key);
-    __type(value, struct thread_memo);
-} memos SEC(".maps");
+    __type(value, struct thread_facts);
+} facts_by_thread SEC(".maps");
 
 /* A PID as ghcprof sees it, or 0 if that process is outside ghcprof's namespace. */
 __noinline int visible_pid(__u64 pid_address)
@@ -96,23 +96,23 @@ __noinline int copy_c_frames(__u32 slot, __u32 extent)
     struct scratch *scratch = scratch_at(slot);
     if (!scratch)
         return 0;
-    struct thread_memo *memo = &scratch->state.memo;
+    struct thread_facts *facts = &scratch->state.facts;
     __u64 rsp = scratch->header.registers.rsp, top = scratch->state.c_stack_top, end = top;
     /* Each call into Haskell has its own bound thread, and may have been made from another depth. */
-    __u32 id = tso_field(&scratch->state, memo->layout.tso_id);
-    if (extent == C_TO_HASKELL && tso_field(&scratch->state, memo->layout.tso_bound) && id != memo->bound_thread) {
-        memo->bound_thread = id;
-        memo->haskell_rsp = memo->highest_haskell_rsp = 0;
+    __u32 id = tso_field(&scratch->state, facts->layout.tso_id);
+    if (extent == C_TO_HASKELL && tso_field(&scratch->state, facts->layout.tso_bound) && id != facts->bound_thread) {
+        facts->bound_thread = id;
+        facts->haskell_rsp = facts->highest_haskell_rsp = 0;
     }
     /* The registers alone do not show Haskell code: a C function may have left them as they were. */
     if (extent == C_TO_HASKELL && (scratch->header.flags & RECORD_REGISTERS_PROVEN) &&
-        (rsp == memo->haskell_rsp || is_haskell_rsp(slot, rsp, top))) {
-        memo->haskell_rsp = rsp;
-        memo->highest_haskell_rsp = MAX(memo->highest_haskell_rsp, rsp);
+        (rsp == facts->haskell_rsp || is_haskell_rsp(slot, rsp, top))) {
+        facts->haskell_rsp = rsp;
+        facts->highest_haskell_rsp = MAX(facts->highest_haskell_rsp, rsp);
         return 0;
     }
-    if (extent == C_TO_HASKELL && rsp <= memo->highest_haskell_rsp)
-        end = memo->highest_haskell_rsp;
+    if (extent == C_TO_HASKELL && rsp <= facts->highest_haskell_rsp)
+        end = facts->highest_haskell_rsp;
     else if (extent == C_TO_HASKELL && top - rsp > RTS_STG_RUN_RETURN_ADDRESS)
         end = top - RTS_STG_RUN_RETURN_ADDRESS;
     /* An epilogue's rules may still point at registers that it has popped, in the red zone. */
@@ -192,17 +192,17 @@ static __always_inline bool copy_user_state(__u32 slot, struct scratch *scratch,
 static __always_inline void recall_thread(struct scratch_state *state, const struct thread_key *key)
 {
     const struct process_verdict *verdict = bpf_map_lookup_elem(&verdicts, &key->process);
-    const struct thread_memo *memo = bpf_map_lookup_elem(&memos, key);
+    const struct thread_facts *facts = bpf_map_lookup_elem(&facts_by_thread, key);
     state->key = *key;
     state->uses = 0;
     state->root.thread = 0;
-    if (memo)
-        state->memo = *memo;
+    if (facts)
+        state->facts = *facts;
     else
-        __builtin_memset(&state->memo, 0, sizeof(state->memo));
+        __builtin_memset(&state->facts, 0, sizeof(state->facts));
     if (verdict && verdict->has_layout)
-        state->memo.layout = verdict->layout;
-    state->stored_memo = state->memo;
+        state->facts.layout = verdict->layout;
+    state->stored_facts = state->facts;
     state->main_capability = verdict ? verdict->main_capability : 0;
     state->ignored = verdict && verdict->ignored;
     /* A verdict is worth having at once. */
@@ -238,9 +238,9 @@ __noinline int sample_end(__u32 source)
         state->thread_pointer = task->thread.fsbase;
         state->c_stack_top = c_stack_top(task, header->registers.rsp);
         kept = copy_user_state(slot, scratch, state->ignored);
-        if (kept && !same_words(&state->memo, &state->stored_memo, sizeof(state->memo))) {
-            bpf_map_update_elem(&memos, &state->key, &state->memo, BPF_ANY);
-            state->stored_memo = state->memo;
+        if (kept && !same_words(&state->facts, &state->stored_facts, sizeof(state->facts))) {
+            bpf_map_update_elem(&facts_by_thread, &state->key, &state->facts, BPF_ANY);
+            state->stored_facts = state->facts;
         }
     }
     if (kept)

@@ -72,8 +72,8 @@ __noinline int adopt_task(__u32 slot, __u64 task, bool may_be_unthreaded)
     struct incall_fields incall;
     for (__u32 offset = TASK_CAP_FIRST_THREADED; offset <= TASK_CAP_LAST_THREADED; offset += 8) {
         if (read_task(task, threaded ? offset : 0, &fields, &incall)) {
-            state->memo.task = task;
-            state->memo.task_cap_offset = threaded ? offset : 0;
+            state->facts.task = task;
+            state->facts.task_cap_offset = threaded ? offset : 0;
             return true;
         }
     }
@@ -123,7 +123,7 @@ __noinline int search_task(__u32 slot)
     if (adopt_running_task(slot, state, state->main_capability))
         return true;
     /* Most threads without a Task never get one, so the search thins out. */
-    __u32 tries = ++state->memo.samples_without_task;
+    __u32 tries = ++state->facts.samples_without_task;
     if ((tries & (tries - 1)) && tries % 256)
         return false;
     if (adopt_running_task(slot, state, scratch->header.registers.r13 - RTS_CAP_TO_BASEREG))
@@ -144,7 +144,7 @@ __noinline int copy_outer_threads(__u32 slot, __u64 previous)
         if (!read_user(&incall, sizeof(incall), previous) || !copy_thread(slot, incall.suspended_tso, THREAD_SUSPENDED))
             return depth > 0;
         /* Another thread that happened to run inside the callback was not called by it. */
-        if (tso_field(&scratch->state, scratch->state.memo.layout.tso_bound) != previous || !incall.previous)
+        if (tso_field(&scratch->state, scratch->state.facts.layout.tso_bound) != previous || !incall.previous)
             return true;
         previous = incall.previous;
     }
@@ -155,13 +155,13 @@ __noinline int copy_outer_threads(__u32 slot, __u64 previous)
 /* Copies the callers of the thread that was entered last, if it is a callback. */
 static __always_inline enum c_extent copy_callers(__u32 slot, struct scratch_state *state)
 {
-    __u64 incall = tso_field(state, state->memo.layout.tso_bound), previous;
-    __u32 id = tso_field(state, state->memo.layout.tso_id);
-    if (!incall || id == state->memo.plain_thread ||
+    __u64 incall = tso_field(state, state->facts.layout.tso_bound), previous;
+    __u32 id = tso_field(state, state->facts.layout.tso_id);
+    if (!incall || id == state->facts.plain_thread ||
         !read_user(&previous, sizeof(previous), incall + RTS_INCALL_PREVIOUS))
         return C_TO_HASKELL;
     if (!previous)
-        state->memo.plain_thread = id;
+        state->facts.plain_thread = id;
     return previous && copy_outer_threads(slot, previous) ? C_TO_TOP : C_TO_HASKELL;
 }
 
@@ -181,7 +181,7 @@ static __always_inline __u64 prove_registers(__u32 slot, struct scratch *scratch
         return 0;
     /* In a safe call r13 is the old capability, which may now run another OS thread's work. */
     __u64 task = CAPABILITY_FIELD(state, RTS_CAP_RUNNING_TASK);
-    if (!task || (task != state->memo.task && !adopt_task(slot, task, true)))
+    if (!task || (task != state->facts.task && !adopt_task(slot, task, true)))
         return 0;
     __u64 tso = enter_thread(slot, state, CAPABILITY_FIELD(state, RTS_CAP_CURRENT_TSO));
     return tso && registers->rbp >= state->chunk_start && registers->rbp <= state->chunk_end ? tso : 0;
@@ -193,25 +193,25 @@ static __always_inline enum c_extent copy_threads_of_task(__u32 slot, struct scr
     struct scratch_state *state = &scratch->state;
     struct task_fields task;
     struct incall_fields incall;
-    if (!state->memo.task && !search_task(slot))
+    if (!state->facts.task && !search_task(slot))
         return C_TO_TOP;
-    if (!read_task(state->memo.task, state->memo.task_cap_offset, &task, &incall)) {
-        state->memo.task = 0;
-        state->memo.samples_without_task = 0;
+    if (!read_task(state->facts.task, state->facts.task_cap_offset, &task, &incall)) {
+        state->facts.task = 0;
+        state->facts.samples_without_task = 0;
         return C_TO_TOP;
     }
     if (incall.suspended_tso) {
         state->capability = incall.suspended_capability;
         return copy_thread(slot, incall.suspended_tso, THREAD_SUSPENDED) ? copy_callers(slot, state) : C_TO_TOP;
     }
-    if (read_capability(state, task.capability) && CAPABILITY_FIELD(state, RTS_CAP_RUNNING_TASK) == state->memo.task) {
+    if (read_capability(state, task.capability) && CAPABILITY_FIELD(state, RTS_CAP_RUNNING_TASK) == state->facts.task) {
         add_capability(scratch);
         if (copy_thread(slot, CAPABILITY_FIELD(state, RTS_CAP_CURRENT_TSO), THREAD_RUNNING)) {
             /* The interpreter is called by the scheduler, not from StgRun's frame. */
             enum {
                 WHAT_NEXT_INTERPRET = 2
             };
-            bool interpreted = (__u16)tso_field(state, state->memo.layout.tso_what_next) == WHAT_NEXT_INTERPRET;
+            bool interpreted = (__u16)tso_field(state, state->facts.layout.tso_what_next) == WHAT_NEXT_INTERPRET;
             return copy_callers(slot, state) == C_TO_TOP || interpreted ? C_TO_TOP : C_TO_HASKELL;
         }
         copy_thread(slot, CAPABILITY_FIELD(state, RTS_CAP_RUN_QUEUE_HEAD), THREAD_QUEUED);

@@ -53,12 +53,12 @@ __noinline int enter_chunk(__u32 slot, __u64 address)
     struct scratch_state *state = &scratch->state;
     __u64 words[5];
     address = read_object(words, sizeof(words), address);
-    if (!address || !is_known_info(words[0], CLOSURE_STACK, &state->memo.stack_info))
+    if (!address || !is_known_info(words[0], CLOSURE_STACK, &state->facts.stack_info))
         return false;
-    bool profiling = state->memo.layout.header_bytes != 8;
+    bool profiling = state->facts.layout.header_bytes != 8;
     __u64 size_words = (__u32)(profiling ? words[3] : words[1]);
     state->chunk = address;
-    state->chunk_start = address + state->memo.layout.header_bytes + RTS_STACK_WORDS;
+    state->chunk_start = address + state->facts.layout.header_bytes + RTS_STACK_WORDS;
     state->chunk_end = state->chunk_start + size_words * 8;
     state->chunk_saved_sp = profiling ? words[4] : words[2];
     return state->chunk_saved_sp >= state->chunk_start && state->chunk_saved_sp <= state->chunk_end;
@@ -77,7 +77,7 @@ __noinline int guess_layout(__u32 slot, __u32 index)
     __u64 label = layout.tso_label ? tso_field(state, layout.tso_label) : 0, info;
     if (label && !(read_user(&info, sizeof(info), label) && has_type(info, CLOSURE_ARR_WORDS)))
         return false;
-    state->memo.layout = layout;
+    state->facts.layout = layout;
     return true;
 }
 
@@ -85,11 +85,11 @@ __noinline int guess_layout(__u32 slot, __u32 index)
 static __always_inline __u64 enter_thread(__u32 slot, struct scratch_state *state, __u64 address)
 {
     address = read_object(state->tso_words, TSO_COPY_BYTES, address);
-    if (!address || !is_known_info(state->tso_words[0], CLOSURE_TSO, &state->memo.tso_info))
+    if (!address || !is_known_info(state->tso_words[0], CLOSURE_TSO, &state->facts.tso_info))
         return 0;
-    for (__u32 i = 0; i < MAX_LAYOUTS && !state->memo.layout.header_bytes; i++)
+    for (__u32 i = 0; i < MAX_LAYOUTS && !state->facts.layout.header_bytes; i++)
         guess_layout(slot, i);
-    if (!state->memo.layout.header_bytes || !enter_chunk(slot, tso_field(state, state->memo.layout.tso_stackobj)))
+    if (!state->facts.layout.header_bytes || !enter_chunk(slot, tso_field(state, state->facts.layout.tso_stackobj)))
         return 0;
     return address;
 }
@@ -110,7 +110,7 @@ static __always_inline bool enter_known_root(__u32 slot, struct scratch_state *s
         return false;
     state->root.wanted = false;
     return enter_chunk(slot, state->root.chunk) && state->chunk_end - state->chunk_saved_sp >= deep_end_bytes() &&
-           read_user(&last_word, sizeof(last_word), state->chunk_end - 8) && last_word == state->memo.stop_info;
+           read_user(&last_word, sizeof(last_word), state->chunk_end - 8) && last_word == state->facts.stop_info;
 }
 
 enum step {
@@ -142,12 +142,12 @@ __noinline int step_chunk(__u32 slot, __u64 sp)
     /* A chunk's last word is the next chunk, or else part of the stop frame. */
     if (!read_user(&link, sizeof(link), end - 8))
         return STEP_FAILED;
-    if (link == state->memo.stop_info)
+    if (link == state->facts.stop_info)
         return STEP_DONE;
     if (enter_known_root(slot, state) || enter_chunk(slot, link))
         return STEP_NEXT;
-    if (!state->memo.stop_info && has_type(link, CLOSURE_STOP_FRAME))
-        state->memo.stop_info = link;
+    if (!state->facts.stop_info && has_type(link, CLOSURE_STOP_FRAME))
+        state->facts.stop_info = link;
     return STEP_DONE;
 }
 
@@ -165,7 +165,7 @@ static __always_inline bool copy_bottom(__u32 slot, const struct scratch_state *
 
 static __always_inline void copy_label(__u32 slot, const struct scratch_state *state)
 {
-    const struct rts_layout *layout = &state->memo.layout;
+    const struct rts_layout *layout = &state->facts.layout;
     __u64 label = layout->tso_label ? tso_field(state, layout->tso_label) : 0, bytes;
     if (label && read_user(&bytes, sizeof(bytes), label + layout->header_bytes))
         copy_section(slot, SECTION_LABEL, 0, label + layout->header_bytes + 8, MIN(bytes, LABEL_MAX_BYTES));
@@ -198,7 +198,7 @@ __noinline int copy_entered_thread(__u32 slot, __u64 tso, __u32 role, __u64 sp)
     copy_label(slot, state);
 
     __u64 whole_bytes = settings.stack_bytes + USUAL_CHUNK_BYTES;
-    __u64 total_bytes = (__u64)(__u32)tso_field(state, state->memo.layout.tso_total_stack_words) * 8;
+    __u64 total_bytes = (__u64)(__u32)tso_field(state, state->facts.layout.tso_total_stack_words) * 8;
     state->budget_bytes = total_bytes > whole_bytes ? deep_end_bytes() : whole_bytes;
     if (!sp) {
         sp = lowest_sp(state);
@@ -206,14 +206,14 @@ __noinline int copy_entered_thread(__u32 slot, __u64 tso, __u32 role, __u64 sp)
     }
     state->eliding = false;
     state->last = (struct span){0, 0};
-    __u32 id = tso_field(state, state->memo.layout.tso_id);
+    __u32 id = tso_field(state, state->facts.layout.tso_id);
     state->root.wanted = id && id == state->root.thread;
 
     __u32 chunk_limit = settings.stack_bytes / STACK_BYTES_PER_CHUNK_FOLLOWED;
-    bool out_of_reach = total_bytes > (__u64)chunk_limit * USUAL_CHUNK_BYTES;
+    bool too_deep = total_bytes > (__u64)chunk_limit * USUAL_CHUNK_BYTES;
     int step = step_chunk(slot, sp);
     for (__u32 i = 1; i < chunk_limit && i < MAX_CHUNKS && step == STEP_NEXT; i++) {
-        if (out_of_reach && state->eliding)
+        if (too_deep && state->eliding)
             break;
         step = step_chunk(slot, state->chunk_saved_sp);
     }
