@@ -19,19 +19,19 @@ enum frame_kind {
     FRAME_KIND_COUNT,
 };
 
-struct place {
+struct file_location {
     struct mapped_file *file;
     uint64_t address;
 };
 
-static bool locate(const struct attribution_input *input, uint64_t runtime_address, struct place *place)
+static bool locate(const struct attribution_input *input, uint64_t runtime_address, struct file_location *place)
 {
     return runtime_address >= MARKER_COUNT && (int64_t)runtime_address > 0 &&
            space_locate(input->space, runtime_address, &place->file, &place->address) == CODE_IN_FILE &&
            place->address <= UINT32_MAX;
 }
 
-static uint64_t *cached(struct map *cache, struct place place, bool *added)
+static uint64_t *cached(struct map *cache, struct file_location place, bool *added)
 {
     if (cache->count >= MAX_CACHED)
         map_clear(cache);
@@ -47,7 +47,7 @@ static struct closure_shape shape_of(struct attribution *attribution, const stru
                                      uint64_t word)
 {
     struct closure_shape shape = {0};
-    struct place place;
+    struct file_location place;
     bool added;
     if (word % WORD || !locate(input, word, &place))
         return shape;
@@ -100,7 +100,7 @@ static bool attribute_word(struct attribution *attribution, const struct attribu
 }
 
 static const struct code_heap_check *heap_check_after(struct attribution *attribution,
-                                                      const struct attribution_input *input, struct place entry,
+                                                      const struct attribution_input *input, struct file_location entry,
                                                       uint32_t bytes)
 {
     bool added;
@@ -149,7 +149,7 @@ static uint64_t attribute_heap_check(struct attribution *attribution, const stru
     /* The top frame is the continuation itself, or one of the runtime's that holds a closure or results over it. */
     for (size_t i = 0; i <= ALLOC_RESUME_WORDS; i++) {
         uint64_t resume = i == 1 ? failed.closure_info : failed.stack[i ? i - 1 : 0];
-        struct place entry;
+        struct file_location entry;
         const struct code_heap_check *check = resume % WORD || !locate(input, resume, &entry)
                                                   ? NULL
                                                   : heap_check_after(attribution, input, entry, (uint32_t)failed.bytes);
@@ -176,7 +176,7 @@ static enum frame_kind kind_of_name(const struct name *name)
 static enum frame_kind kind_of_frame(struct attribution *attribution, const struct attribution_input *input,
                                      uint64_t runtime_address)
 {
-    struct place place;
+    struct file_location place;
     bool added;
     if (!locate(input, runtime_address, &place) || !place.file->info.rts.present)
         return FRAME_OF_PROGRAM;

@@ -1,8 +1,8 @@
 #include "userspace/sources/alloc/tracker.h"
 
-#include "userspace/sources/alloc/aimer.h"
 #include "userspace/sources/alloc/command_files.h"
 #include "userspace/sources/alloc/prober.h"
+#include "userspace/sources/alloc/watch_placer.h"
 #include "userspace/sources/alloc/watchpoint.h"
 #include "userspace/system/units.h"
 
@@ -14,7 +14,7 @@ struct tracker {
     struct tracker_options options;
     struct sampler_bpf *bpf;
     struct prober *prober;
-    struct aimer *aimer;
+    struct watch_placer *placer;
     struct attribution attribution;
     bool found[ALLOC_MAX_COUNTED];
 };
@@ -100,12 +100,13 @@ struct error *tracker_create(const struct tracker_options *options, struct track
                      alloc->every_bytes ? "--alloc-every then slows the program a lot"
                                         : "once a nursery, with which a regular loop can keep step");
     if (watching)
-        TRY(aimer_start(&(struct aimer_options){.notices_fd = bpf_map__fd(bpf->maps.alloc_notices),
-                                                .accounts_fd = bpf_map__fd(bpf->maps.capability_accounts),
-                                                .program_fd = bpf_program__fd(bpf->progs.on_watched_write),
-                                                .control = &bpf->bss->alloc_control,
-                                                .adapts = !alloc->every_bytes},
-                        &tracker->aimer));
+        TRY(watch_placer_start(
+            &(struct watch_placer_options){.notices_fd = bpf_map__fd(bpf->maps.alloc_notices),
+                                           .accounts_fd = bpf_map__fd(bpf->maps.capability_accounts),
+                                           .program_fd = bpf_program__fd(bpf->progs.on_watched_write),
+                                           .control = &bpf->bss->alloc_control,
+                                           .adapts = !alloc->every_bytes},
+            &tracker->placer));
     TRY(prober_create(alloc, !watching && alloc->every_bytes, options->symbolizer, bpf, &tracker->prober));
     TRY(probe_target(tracker));
     /* Of a whole machine, only what proves to be recorded is probed. */
@@ -120,7 +121,7 @@ void tracker_stop(struct tracker *tracker)
     if (!tracker)
         return;
     tracker->bpf->bss->alloc_control.stopped = true;
-    aimer_destroy(TAKE_POINTER(tracker->aimer));
+    watch_placer_destroy(TAKE_POINTER(tracker->placer));
 }
 
 void tracker_destroy(struct tracker *tracker)

@@ -1,4 +1,4 @@
-#include "userspace/sources/alloc/aimer.h"
+#include "userspace/sources/alloc/watch_placer.h"
 
 #include "userspace/sources/alloc/nursery.h"
 #include "userspace/sources/alloc/watchpoint.h"
@@ -34,7 +34,7 @@ struct holder {
     struct watchpoint words[POINTS], descriptor;
 };
 
-struct point {
+struct planned_sample {
     uint64_t due_bytes; /* on the capability's count of small objects */
     bool placed, fired;
     struct nursery_place place;
@@ -46,13 +46,13 @@ struct capability {
     bool noticed;
     struct holder holders[MAX_HOLDERS]; /* the present one first */
     size_t holder_count;
-    struct point points[POINTS];
+    struct planned_sample points[POINTS];
     uint64_t allocated_bytes, window_start_bytes;
     struct nursery_path path;
 };
 
-struct aimer {
-    struct aimer_options options;
+struct watch_placer {
+    struct watch_placer_options options;
     struct ring_buffer *notices;
     pthread_t thread;
     atomic_bool stopping;
@@ -88,7 +88,7 @@ static void promote_holder(struct capability *capability, size_t index)
     capability->holders[0] = holder;
 }
 
-static void note_holder(struct capability *capability, const struct alloc_notice *notice)
+static void remember_holder(struct capability *capability, const struct alloc_notice *notice)
 {
     size_t index = 0;
     while (index < capability->holder_count && capability->holders[index].thread_pointer != notice->thread_pointer)
@@ -104,17 +104,17 @@ static void note_holder(struct capability *capability, const struct alloc_notice
     promote_holder(capability, index);
 }
 
-static struct capability *capability_of(struct aimer *aimer, const struct alloc_notice *notice)
+static struct capability *capability_of(struct watch_placer *placer, const struct alloc_notice *notice)
 {
-    VEC_FOR_EACH (known, &aimer->capabilities)
+    VEC_FOR_EACH (known, &placer->capabilities)
         if (!memcmp(&(*known)->key, &notice->capability, sizeof(notice->capability)))
             return *known;
-    if (aimer->capabilities.count == MAX_CAPABILITIES)
+    if (placer->capabilities.count == MAX_CAPABILITIES)
         return NULL;
     struct capability *capability = xcalloc(1, sizeof(*capability));
     capability->key = notice->capability;
     capability->pid = (pid_t)notice->pid;
-    VEC_PUSH(&aimer->capabilities, capability);
+    VEC_PUSH(&placer->capabilities, capability);
     return capability;
 }
 
@@ -125,8 +125,8 @@ static int take_notice(void *context, void *bytes, size_t length)
     if (!capability)
         return 0;
     capability->noticed = true;
-    note_holder(capability, notice);
-    for (struct point *point = capability->points; point < capability->points + POINTS; point++)
+    remember_holder(capability, notice);
+    for (struct planned_sample *point = capability->points; point < capability->points + POINTS; point++)
         point->fired |=
             point->placed && (notice->watched_address == point->place.word_address ||
                               notice->watched_address == point->place.next_descriptor + RTS_DESCRIPTOR_BACK);
@@ -146,56 +146,56 @@ static void follow_holder(struct capability *capability, uint64_t task)
 }
 
 /* Points follow one another by bytes and not by time, so a late start skips some and shifts none. */
-static void renew_points(struct aimer *aimer, struct capability *capability)
+static void renew_points(struct watch_placer *placer, struct capability *capability)
 {
-    uint64_t interval = aimer->options.control->interval_bytes, now = capability->allocated_bytes, latest = 0;
+    uint64_t interval = placer->options.control->interval_bytes, now = capability->allocated_bytes, latest = 0;
     for (size_t i = 0; i < POINTS; i++)
         latest = MAX(latest, capability->points[i].due_bytes);
     /* Early collections can bring a watched word round again sooner than it was due. */
     if (latest + 64 * interval < now || latest > now + 4 * interval)
         latest = now;
-    for (struct point *point = capability->points; point < capability->points + POINTS; point++) {
+    for (struct planned_sample *point = capability->points; point < capability->points + POINTS; point++) {
         if (!point->fired && point->due_bytes + 2 * RTS_BLOCK_BYTES > now && point->due_bytes)
             continue;
         do
-            latest += interval / 2 + (uint64_t)(erand48(aimer->random_state) * (double)interval);
+            latest += interval / 2 + (uint64_t)(erand48(placer->random_state) * (double)interval);
         while (latest < now + LEAD_BYTES);
-        *point = (struct point){.due_bytes = latest};
+        *point = (struct planned_sample){.due_bytes = latest};
     }
 }
 
-static void place_points(struct aimer *aimer, struct capability *capability, uint64_t current_block)
+static void place_points(struct watch_placer *placer, struct capability *capability, uint64_t current_block)
 {
-    aimer->remote.memory = proc_memory_reader(capability->pid);
-    remote_forget(&aimer->remote);
+    placer->remote.memory = proc_memory_reader(capability->pid);
+    remote_forget(&placer->remote);
     struct holder *holder = &capability->holders[0];
-    const struct point *nearest = NULL;
+    const struct planned_sample *nearest = NULL;
     for (size_t i = 0; i < POINTS; i++) {
-        struct point *point = &capability->points[i];
+        struct planned_sample *point = &capability->points[i];
         if (!point->placed && point->due_bytes > capability->allocated_bytes)
-            point->placed = nursery_path_find(&capability->path, &aimer->remote, current_block,
+            point->placed = nursery_path_find(&capability->path, &placer->remote, current_block,
                                               point->due_bytes - capability->allocated_bytes, &point->place);
         if (!point->placed) {
             watchpoint_switch_off(&holder->words[i]);
             continue;
         }
-        watchpoint_aim(&holder->words[i], holder->tid, aimer->options.program_fd, point->place.word_address);
+        watchpoint_aim(&holder->words[i], holder->tid, placer->options.program_fd, point->place.word_address);
         if (!nearest || point->due_bytes < nearest->due_bytes)
             nearest = point;
     }
     if (nearest && nearest->place.next_descriptor)
-        watchpoint_aim(&holder->descriptor, holder->tid, aimer->options.program_fd,
+        watchpoint_aim(&holder->descriptor, holder->tid, placer->options.program_fd,
                        nearest->place.next_descriptor + RTS_DESCRIPTOR_BACK);
     else
         watchpoint_switch_off(&holder->descriptor);
 }
 
 /* False once the process has gone. */
-static bool step(struct aimer *aimer, struct capability *capability, bool *advanced)
+static bool step(struct watch_placer *placer, struct capability *capability, bool *advanced)
 {
     struct capability_account account;
     uint64_t fields[CAPABILITY_COPY_BYTES / 8];
-    if (bpf_map_lookup_elem(aimer->options.accounts_fd, &capability->key, &account) ||
+    if (bpf_map_lookup_elem(placer->options.accounts_fd, &capability->key, &account) ||
         account.total_offset - CAPABILITY_COPY_START >= CAPABILITY_COPY_BYTES ||
         !proc_read_memory(capability->pid, capability->key.address + CAPABILITY_COPY_START, sizeof(fields), fields))
         return false;
@@ -208,21 +208,21 @@ static bool step(struct aimer *aimer, struct capability *capability, bool *advan
     nursery_path_observe(&capability->path, FIELD(RTS_CAP_NURSERY));
     if (!capability->noticed)
         follow_holder(capability, FIELD(RTS_CAP_RUNNING_TASK));
-    renew_points(aimer, capability);
-    place_points(aimer, capability, FIELD(RTS_CAP_CURRENT_NURSERY));
+    renew_points(placer, capability);
+    place_points(placer, capability, FIELD(RTS_CAP_CURRENT_NURSERY));
 #undef FIELD
     capability->noticed = false;
     return true;
 }
 
-static void adapt_interval(struct aimer *aimer, uint64_t now_ns)
+static void adapt_interval(struct watch_placer *placer, uint64_t now_ns)
 {
-    volatile struct alloc_control *control = aimer->options.control;
-    uint64_t elapsed_ms = (now_ns - aimer->window_start_ns) / NS_PER_MS, busiest = 0;
+    volatile struct alloc_control *control = placer->options.control;
+    uint64_t elapsed_ms = (now_ns - placer->window_start_ns) / NS_PER_MS, busiest = 0;
     if (elapsed_ms < RATE_WINDOW_MS)
         return;
-    aimer->window_start_ns = now_ns;
-    VEC_FOR_EACH (each, &aimer->capabilities) {
+    placer->window_start_ns = now_ns;
+    VEC_FOR_EACH (each, &placer->capabilities) {
         struct capability *capability = *each;
         if (capability->allocated_bytes > capability->window_start_bytes)
             busiest = MAX(busiest, capability->allocated_bytes - capability->window_start_bytes);
@@ -237,58 +237,58 @@ static void adapt_interval(struct aimer *aimer, uint64_t now_ns)
 
 static void *run(void *context)
 {
-    struct aimer *aimer = context;
+    struct watch_placer *placer = context;
     setpriority(PRIO_PROCESS, (id_t)gettid(), -20);
     int wait_ms = SHORTEST_WAIT_MS;
-    for (uint64_t swept_ns = 0; !aimer->stopping;) {
-        ring_buffer__poll(aimer->notices, wait_ms);
+    for (uint64_t swept_ns = 0; !placer->stopping;) {
+        ring_buffer__poll(placer->notices, wait_ms);
         /* A word that is never written, or a thread that gave up its capability, sends no notice. */
         uint64_t now_ns = monotonic_ns();
         bool sweeping = now_ns - swept_ns >= SHORTEST_WAIT_MS * NS_PER_MS, advanced = false;
         swept_ns = sweeping ? now_ns : swept_ns;
-        for (size_t i = aimer->capabilities.count; i--;) {
-            struct capability *capability = aimer->capabilities.items[i];
-            if ((sweeping || capability->noticed) && !step(aimer, capability, &advanced)) {
+        for (size_t i = placer->capabilities.count; i--;) {
+            struct capability *capability = placer->capabilities.items[i];
+            if ((sweeping || capability->noticed) && !step(placer, capability, &advanced)) {
                 capability_destroy(capability);
-                aimer->capabilities.items[i] = aimer->capabilities.items[--aimer->capabilities.count];
+                placer->capabilities.items[i] = placer->capabilities.items[--placer->capabilities.count];
             }
         }
         wait_ms = advanced ? 2 * SHORTEST_WAIT_MS : MIN(2 * wait_ms, LONGEST_WAIT_MS);
-        if (aimer->options.adapts)
-            adapt_interval(aimer, now_ns);
+        if (placer->options.adapts)
+            adapt_interval(placer, now_ns);
     }
     return NULL;
 }
 
-struct error *aimer_start(const struct aimer_options *options, struct aimer **result)
+struct error *watch_placer_start(const struct watch_placer_options *options, struct watch_placer **result)
 {
-    SCOPED_FREE struct aimer *aimer = xcalloc(1, sizeof(*aimer));
-    aimer->options = *options;
-    aimer->window_start_ns = monotonic_ns();
-    memcpy(aimer->random_state, &aimer->window_start_ns, sizeof(aimer->random_state));
+    SCOPED_FREE struct watch_placer *placer = xcalloc(1, sizeof(*placer));
+    placer->options = *options;
+    placer->window_start_ns = monotonic_ns();
+    memcpy(placer->random_state, &placer->window_start_ns, sizeof(placer->random_state));
     options->control->probe_bytes = MISSED_INTERVALS * options->control->interval_bytes;
-    aimer->notices = ring_buffer__new(options->notices_fd, take_notice, aimer, NULL);
-    if (!aimer->notices)
+    placer->notices = ring_buffer__new(options->notices_fd, take_notice, placer, NULL);
+    if (!placer->notices)
         return error_from_errno(errno, "cannot map the ring of allocation notices");
-    int failure = thread_start(&aimer->thread, run, aimer);
+    int failure = thread_start(&placer->thread, run, placer);
     if (failure) {
-        ring_buffer__free(aimer->notices);
+        ring_buffer__free(placer->notices);
         return error_from_errno(failure, "cannot start the thread that aims watchpoints");
     }
-    *result = TAKE_POINTER(aimer);
+    *result = TAKE_POINTER(placer);
     return NULL;
 }
 
-void aimer_destroy(struct aimer *aimer)
+void watch_placer_destroy(struct watch_placer *placer)
 {
-    if (!aimer)
+    if (!placer)
         return;
-    aimer->stopping = true;
-    pthread_join(aimer->thread, NULL);
-    VEC_FOR_EACH (capability, &aimer->capabilities)
+    placer->stopping = true;
+    pthread_join(placer->thread, NULL);
+    VEC_FOR_EACH (capability, &placer->capabilities)
         capability_destroy(*capability);
-    VEC_DEINIT(&aimer->capabilities);
-    remote_deinit(&aimer->remote);
-    ring_buffer__free(aimer->notices);
-    free(aimer);
+    VEC_DEINIT(&placer->capabilities);
+    remote_deinit(&placer->remote);
+    ring_buffer__free(placer->notices);
+    free(placer);
 }

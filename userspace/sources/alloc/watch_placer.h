@@ -9,14 +9,14 @@
 
 #include <stdbool.h>
 
-struct aimer;
+struct watch_placer;
 
-struct aimer_options {
+struct watch_placer_options {
     int notices_fd, accounts_fd, program_fd;
     volatile struct alloc_control *control;
     bool adapts; /* widens or narrows control->interval_bytes to keep the cost level */
 };
 
-MUST_CHECK struct error *aimer_start(const struct aimer_options *options, struct aimer **aimer);
+MUST_CHECK struct error *watch_placer_start(const struct watch_placer_options *options, struct watch_placer **placer);
 /* Removes every watchpoint. Accepts NULL. */
-void aimer_destroy(struct aimer *aimer);
+void watch_placer_destroy(struct watch_placer *placer);
