@@ -6,6 +6,7 @@ CLANG ?= clang
 BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin" sh -c 'ls /usr/lib/linux-tools/*/bpftool 2>/dev/null || command -v bpftool' | tail -n 1),bpftool)
 CFLAGS ?= -O2 -g
 WERROR ?=
+JOBS := $(shell nproc)
 
 ifdef SANITIZE
 BUILD := build/sanitize

@@ -1,11 +1,19 @@
-# `make install`, `make uninstall` and `make deb`. The manual pages are made from docs/commands.
+# `make deps`, `demo`, `install`, `uninstall` and `deb`. The manual pages are made from docs/commands.
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),/etc,$(PREFIX)/etc)
 MANUAL_PAGES := $(patsubst docs/commands/%.md,build/man/ghcprof-%.1,$(filter-out %/ghcprof.md,$(wildcard docs/commands/*.md))) \
 	build/man/ghcprof.1
 INSTALLED := $(DESTDIR)$(PREFIX)
 
-.PHONY: install uninstall deb
+.PHONY: deps demo install uninstall deb
+
+deps:
+	packaging/install-packages build $(if $(filter check test test-full bench lint fuzz,$(MAKECMDGOALS)),test)
+	$(if $(filter demo,$(MAKECMDGOALS)),packaging/run-demo has-ghc || packaging/install-packages demo)
+
+demo: | $(filter deps,$(MAKECMDGOALS))
+	$(MAKE) -j$(JOBS) all
+	packaging/run-demo build/demo
 
 build/man/ghcprof-%.1: docs/commands/%.md packaging/manual-page
 	@mkdir -p $(@D)

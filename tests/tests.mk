@@ -1,22 +1,13 @@
 # Tests, linters and benchmarks. docs/testing.md describes them.
 
 PYTHON ?= /usr/bin/python3
-JOBS := $(shell nproc)
 TEST_JOBS ?= 1
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 C_FILES := $(shell find base bpf symbolize userspace tests -name node_modules -prune -o -name '*.[ch]' -print)
 SHELL_FILES := $(shell grep -rlIE --exclude-dir=node_modules '^(.!/bin/(ba)?sh|. shellcheck shell=)' .ci packaging tests)
 
-.PHONY: deps demo test unit-tests probes fuzzers fuzz bench format lint lint-c lint-scripts
-
-deps:
-	tests/tools/install-packages build $(if $(filter test bench lint fuzz,$(MAKECMDGOALS)),test)
-	$(if $(filter demo,$(MAKECMDGOALS)),tests/tools/demo has-ghc || tests/tools/install-packages demo)
-
-demo: | $(filter deps,$(MAKECMDGOALS))
-	$(MAKE) -j$(JOBS) all
-	tests/tools/demo build/demo
+.PHONY: test unit-tests probes fuzzers fuzz bench format lint lint-c lint-scripts
 
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/libghcprof.a
 	@mkdir -p $(@D)

@@ -68,7 +68,7 @@ def test_the_package_in_a_clean_root():
 
 
 def build_in(ghc, source, *goals):
-    run(["flock", ghc.root, *ghc.command("sh", "-ec", "tests/tools/install-packages build; apt-get clean")], cwd=source)
+    run(["flock", ghc.root, *ghc.command("sh", "-ec", "packaging/install-packages build; apt-get clean")], cwd=source)
     ghc.run(*MAKE, "WERROR=-Werror", *goals, cwd=source)
 
 

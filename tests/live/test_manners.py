@@ -170,6 +170,6 @@ def test_a_runtime_whose_layout_cannot_be_confirmed():
 
 def test_the_demo_finds_the_slow_pass():
     """In a PID namespace of its own, the whole machine is only what the demo starts."""
-    run(["unshare", "--pid", "--fork", "--mount-proc", ROOT / "tests/tools/demo", "demo"])
+    run(["unshare", "--pid", "--fork", "--mount-proc", ROOT / "packaging/run-demo", "demo"])
     assert Stacks.of("demo/demo.data").share("SlowPlugin.slowPass") > 0.15
     assert "SlowPlugin.slowPass" in Path("demo/demo.svg").read_text()

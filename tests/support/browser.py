@@ -25,7 +25,7 @@ def chromium():
     """A Selenium driver for a browser with a fresh profile."""
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     driver_path = shutil.which("chromedriver")
-    assert browser and driver_path, "chromium and chromedriver must be on PATH: run tests/tools/install-packages test"
+    assert browser and driver_path, "chromium and chromedriver must be on PATH: run packaging/install-packages test"
     options = webdriver.ChromeOptions()
     # A snap's driver can start only the browser inside the snap, which it finds by itself.
     if not Path("/snap/bin/chromium").exists():
