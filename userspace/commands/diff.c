@@ -22,7 +22,7 @@ enum {
     OPTION_DRIFT,
 };
 
-enum side {
+enum diff_side {
     BEFORE,
     AFTER,
     SIDES,
@@ -162,7 +162,8 @@ static struct error *set_range(struct query *query, const char *option, const ch
     return *until ? error_prefix(query_set(query, "until", until), "%s", option) : NULL;
 }
 
-static struct error *load_side(const struct diff *diff, enum side side, struct query *query, struct profile **profile)
+static struct error *load_side(const struct diff *diff, enum diff_side side, struct query *query,
+                               struct profile **profile)
 {
     *query = diff->query;
     if (diff->ranges[side])

@@ -17,7 +17,7 @@ static struct units_text amount_text(const struct comparison *comparison, double
     return view_weight_text(comparison->unit_view, (uint64_t)fmin(round(amount), 1e19));
 }
 
-static struct units_text difference_text(const struct comparison *comparison, const struct change *change)
+static struct units_text difference_text(const struct comparison *comparison, const struct weight_change *change)
 {
     double difference = change->after - change->before;
     struct units_text result = {"0"};
@@ -27,7 +27,7 @@ static struct units_text difference_text(const struct comparison *comparison, co
     return result;
 }
 
-static struct units_text relative_text(const struct change *change)
+static struct units_text relative_text(const struct weight_change *change)
 {
     struct units_text result;
     if (change->before <= 0 || change->after <= 0)
@@ -62,7 +62,7 @@ static size_t shown_rows(const struct comparison *comparison, size_t usual)
 
 static void print_overview(const struct comparison *comparison, const char *line_end, FILE *out)
 {
-    const struct change *total = &comparison->total;
+    const struct weight_change *total = &comparison->total;
     const struct view *view = comparison->unit_view;
     const char *what = view->profile->folded ? view_unit(view) : event_words[view->event].phrase;
     if (comparison->options.normalize)
@@ -118,7 +118,7 @@ struct error *comparison_write_markdown(const struct comparison *comparison, FIL
     return NULL;
 }
 
-static json_t *change_json(const struct change *change)
+static json_t *change_json(const struct weight_change *change)
 {
     double difference = change->after - change->before;
     return json_pack("{sf sf sf so sf sb}", "before", change->before, "after", change->after, "change", difference,

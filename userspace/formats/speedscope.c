@@ -14,7 +14,7 @@ struct timeline {
 typedef VEC(struct timeline) timelines;
 
 /* A frame's id as it is printed, with a comma. */
-struct number_text {
+struct json_number {
     char text[15];
     uint8_t length;
 };
@@ -23,7 +23,7 @@ struct speedscope {
     FILE *out;
     struct view *view;
     bool split[SPLIT_COUNT];
-    VEC(struct number_text) numbers;
+    VEC(struct json_number) numbers;
     struct buffer line;
 };
 
@@ -77,13 +77,13 @@ static void put_stack(struct speedscope *writer, const struct profile_sample *sa
     struct view_stack stack = view_stack(writer->view, sample);
     VEC_RESERVE(&writer->numbers, writer->view->frames.count);
     for (; writer->numbers.count < writer->view->frames.count; writer->numbers.count++) {
-        struct number_text *number = &writer->numbers.items[writer->numbers.count];
+        struct json_number *number = &writer->numbers.items[writer->numbers.count];
         number->length = (uint8_t)snprintf(number->text, sizeof(number->text), "%u,", (uint32_t)writer->numbers.count);
     }
-    uint8_t *start = buffer_reserve(&writer->line, (stack.depth + 1) * sizeof(struct number_text)), *next = start;
+    uint8_t *start = buffer_reserve(&writer->line, (stack.depth + 1) * sizeof(struct json_number)), *next = start;
     *next++ = '[';
     for (uint32_t i = 0; i < stack.depth; i++) {
-        const struct number_text *number = &writer->numbers.items[stack.frames[i]];
+        const struct json_number *number = &writer->numbers.items[stack.frames[i]];
         memcpy(next, number, sizeof(*number));
         next += number->length;
     }

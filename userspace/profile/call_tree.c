@@ -50,7 +50,7 @@ void call_tree_add(struct call_tree *tree, struct view *view)
     }
 }
 
-struct ordering {
+struct node_order {
     const struct call_node *nodes;
     const char *const *names; /* by frame */
     enum call_order order;
@@ -58,7 +58,7 @@ struct ordering {
 
 static int compare_nodes(const void *a, const void *b, void *context)
 {
-    const struct ordering *ordering = context;
+    const struct node_order *ordering = context;
     const struct call_node *first = &ordering->nodes[*(const uint32_t *)a];
     const struct call_node *second = &ordering->nodes[*(const uint32_t *)b];
     if (ordering->order == CALL_ORDER_WEIGHT && first->total != second->total)
@@ -70,7 +70,7 @@ static void sort_children(struct call_tree *tree, const char *const *names, enum
 {
     map_deinit(&tree->later_children);
     struct call_node *nodes = tree->nodes.items;
-    struct ordering ordering = {nodes, names, order};
+    struct node_order ordering = {nodes, names, order};
     SCOPED_VEC VEC(uint32_t) children = {0};
     VEC_FOR_EACH (parent, &tree->nodes) {
         children.count = 0;

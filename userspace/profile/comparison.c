@@ -23,9 +23,9 @@ struct judge {
 };
 
 /* The factor by which BEFORE may have moved, towards AFTER, because the whole machine ran faster or slower. */
-static double drift_factor(const struct comparison *comparison, const struct change *change)
+static double drift_factor(const struct comparison *comparison, const struct weight_change *change)
 {
-    const struct change *total = &comparison->total;
+    const struct weight_change *total = &comparison->total;
     enum event event = comparison->after->event;
     if (comparison->options.normalize || !event_measures_time(event))
         return 1;
@@ -39,7 +39,7 @@ static double drift_factor(const struct comparison *comparison, const struct cha
 }
 
 /* A count of samples is taken as Poisson. Gives the difference in standard errors. */
-static double judge_change(const struct judge *judge, struct change *change)
+static double judge_change(const struct judge *judge, struct weight_change *change)
 {
     const struct comparison *comparison = judge->comparison;
     double difference = fabs(change->after - change->before);
@@ -202,7 +202,7 @@ struct error *comparison_create(struct profile *before, const struct query *befo
 
 bool comparison_exceeds(const struct comparison *comparison, double percent)
 {
-    const struct change *total = &comparison->total;
+    const struct weight_change *total = &comparison->total;
     double allowed = total->before * percent / 100;
     if (!comparison->options.normalize)
         return total->after - total->before > fmax(allowed, 2 * total->sampling_error);

@@ -8,7 +8,7 @@ struct comparison_options {
     double noise_percent; /* a smaller relative change is never significant */
 };
 
-struct change {
+struct weight_change {
     double before, after;  /* in the comparison's unit, scaled */
     double noise;          /* the largest difference that chance explains */
     double sampling_error; /* the standard error of the difference */
@@ -17,7 +17,7 @@ struct change {
 
 struct comparison_row {
     struct view_frame frame; /* from AFTER, unless it vanished */
-    struct change self, total;
+    struct weight_change self, total;
     double evidence; /* the order of the rows */
 };
 
@@ -27,7 +27,7 @@ struct comparison {
     double before_scale, after_scale; /* multiply each view's weights by these to compare them */
     const struct view *unit_view;     /* the results are in its unit: for view_unit and view_weight_text */
     struct comparison_options options;
-    struct change total;
+    struct weight_change total;
     VEC(struct comparison_row) rows; /* significant changes first, the best supported at the top */
 };
 

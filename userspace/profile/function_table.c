@@ -61,14 +61,14 @@ void function_table_deinit(struct function_table *table)
     *table = (struct function_table){.with_calls = table->with_calls};
 }
 
-struct ordering {
+struct row_order {
     const struct view_frame *frames; /* NULL to order equal rows by id */
     enum function_order order;
 };
 
 static int compare_rows(const void *a, const void *b, void *context)
 {
-    const struct ordering *ordering = context;
+    const struct row_order *ordering = context;
     const struct function_row *first = a, *second = b;
     int by_self = COMPARE(second->self, first->self), by_total = COMPARE(second->total, first->total);
     if (ordering->order == FUNCTION_ORDER_SELF && (by_self || by_total))
@@ -80,7 +80,7 @@ static int compare_rows(const void *a, const void *b, void *context)
     return strcmp(ordering->frames[first->frame].name, ordering->frames[second->frame].name);
 }
 
-static void sort_rows(function_rows *rows, struct ordering ordering)
+static void sort_rows(function_rows *rows, struct row_order ordering)
 {
     if (rows->count > 1)
         qsort_r(rows->items, rows->count, sizeof(*rows->items), compare_rows, &ordering);
@@ -94,7 +94,7 @@ void function_table_list(const struct function_table *table, const struct view *
     VEC_FOR_EACH (row, &table->rows)
         if (row->total_samples && view->frames.items[row->frame].role == role)
             VEC_PUSH(rows, *row);
-    sort_rows(rows, (struct ordering){view->frames.items, order});
+    sort_rows(rows, (struct row_order){view->frames.items, order});
 }
 
 void function_table_callers(const struct function_table *table, uint32_t frame, function_rows *rows)
@@ -104,5 +104,5 @@ void function_table_callers(const struct function_table *table, uint32_t frame, 
         if (call->callee == frame)
             VEC_PUSH(rows, (struct function_row){
                                .frame = call->caller, .total = call->weight, .total_samples = call->samples});
-    sort_rows(rows, (struct ordering){.order = FUNCTION_ORDER_TOTAL});
+    sort_rows(rows, (struct row_order){.order = FUNCTION_ORDER_TOTAL});
 }

@@ -2,7 +2,7 @@
 
 #include "userspace/source/source.h"
 
-static uint64_t intern_line(struct hot_lines *lines, struct hot_line line)
+static uint64_t intern_line(struct hot_lines *lines, struct quoted_line line)
 {
     const struct name *name = &line.location->name;
     SCOPED_FREE char *key = xasprintf("%u %u %s", line.function, name->line, name->source_file);
@@ -27,27 +27,27 @@ int64_t hot_lines_add(struct hot_lines *lines, const struct view *view, const st
     if (added)
         *index = intern_line(
             lines,
-            (struct hot_line){.function = place.leaf_function, .location = location, .process = sample->process});
+            (struct quoted_line){.function = place.leaf_function, .location = location, .process = sample->process});
     lines->lines.items[*index].share += (double)sample->weight / (double)MAX(view->weight, 1);
     return (int64_t)*index;
 }
 
 static int compare_shares(const void *left, const void *right)
 {
-    const struct hot_line *a = *(struct hot_line *const *)left, *b = *(struct hot_line *const *)right;
+    const struct quoted_line *a = *(struct quoted_line *const *)left, *b = *(struct quoted_line *const *)right;
     return a->share != b->share ? COMPARE(b->share, a->share) : COMPARE(a, b);
 }
 
 /* One path can mean another file in another binary. */
 static int compare_files(const void *left, const void *right)
 {
-    const struct recording_location *a = (*(struct hot_line *const *)left)->location;
-    const struct recording_location *b = (*(struct hot_line *const *)right)->location;
+    const struct recording_location *a = (*(struct quoted_line *const *)left)->location;
+    const struct recording_location *b = (*(struct quoted_line *const *)right)->location;
     return a->file != b->file ? COMPARE(a->file, b->file) : strcmp(a->name.source_file, b->name.source_file);
 }
 
 /* Leaves `file` empty if it may not be read, or may not be what was compiled. */
-static void read_source(const struct profile *profile, const struct invoker *invoker, const struct hot_line *line,
+static void read_source(const struct profile *profile, const struct invoker *invoker, const struct quoted_line *line,
                         struct source_file *file)
 {
     if (line->location->file == RECORDING_NONE)
@@ -77,7 +77,7 @@ static char *excerpt(const char *text)
 
 void hot_lines_read_text(struct hot_lines *lines, const struct profile *profile)
 {
-    SCOPED_VEC VEC(struct hot_line *) hottest = {0};
+    SCOPED_VEC VEC(struct quoted_line *) hottest = {0};
     VEC_FOR_EACH (line, &lines->lines)
         VEC_PUSH(&hottest, line);
     VEC_SORT(&hottest, compare_shares);

@@ -8,7 +8,7 @@ enum {
     HOT_LINES_MAX_TEXT_BYTES = 200,
 };
 
-struct hot_line {
+struct quoted_line {
     uint32_t function;
     const struct recording_location *location; /* one on this line */
     uint32_t process;                          /* one that ran it */
@@ -17,7 +17,7 @@ struct hot_line {
 };
 
 struct hot_lines {
-    VEC(struct hot_line) lines;
+    VEC(struct quoted_line) lines;
 
     /* Private. */
     struct strings keys;

@@ -24,7 +24,7 @@ enum {
     MAX_COMMAND_BYTES = 120,
 };
 
-struct thread {
+struct menu_thread {
     uint32_t process; /* an index into the encoder's */
     uint32_t os_thread;
     uint64_t id; /* Haskell's, or 0 */
@@ -33,7 +33,7 @@ struct thread {
     int menu_index; /* or -1 */
 };
 
-struct process {
+struct menu_process {
     const struct recording_process *process;
     double share;
 };
@@ -44,11 +44,11 @@ struct track {
     uint32_t thread; /* or RECORDING_NONE */
 };
 
-struct encoder {
+struct page_encoder {
     struct graph *graph;
     struct hot_lines lines;
-    VEC(struct process) processes;
-    VEC(struct thread) threads;
+    VEC(struct menu_process) processes;
+    VEC(struct menu_thread) threads;
     VEC(struct track) tracks;
     struct map process_index, thread_index, track_index;
 
@@ -61,7 +61,7 @@ struct encoder {
     bool header_failed;
 };
 
-static void encoder_deinit(struct encoder *encoder)
+static void encoder_deinit(struct page_encoder *encoder)
 {
     hot_lines_deinit(&encoder->lines);
     VEC_DEINIT(&encoder->processes);
@@ -85,20 +85,21 @@ static uint32_t index_of(struct map *index, uint64_t key, size_t count)
     return (uint32_t)*value;
 }
 
-static uint32_t thread_of(struct encoder *encoder, const struct view *view, const struct profile_sample *sample)
+static uint32_t thread_of(struct page_encoder *encoder, const struct view *view, const struct profile_sample *sample)
 {
     uint32_t process = index_of(&encoder->process_index, sample->process, encoder->processes.count);
     if (process == encoder->processes.count)
-        VEC_PUSH(&encoder->processes, (struct process){.process = &view->profile->processes.items[sample->process]});
+        VEC_PUSH(&encoder->processes,
+                 (struct menu_process){.process = &view->profile->processes.items[sample->process]});
 
     uint64_t key[] = {process, sample->thread, sample->thread ? 0 : sample->os_thread};
     uint32_t index = index_of(&encoder->thread_index, strings_hash(key, sizeof(key)), encoder->threads.count);
     if (index == encoder->threads.count)
-        VEC_PUSH(
-            &encoder->threads,
-            (struct thread){.process = process, .os_thread = sample->os_thread, .id = sample->thread, .label = ""});
+        VEC_PUSH(&encoder->threads,
+                 (struct menu_thread){
+                     .process = process, .os_thread = sample->os_thread, .id = sample->thread, .label = ""});
 
-    struct thread *thread = &encoder->threads.items[index];
+    struct menu_thread *thread = &encoder->threads.items[index];
     const char *label = profile_label(view->profile, sample);
     if (*label)
         thread->label = label;
@@ -108,14 +109,14 @@ static uint32_t thread_of(struct encoder *encoder, const struct view *view, cons
     return index;
 }
 
-static void put_cell(struct encoder *encoder, enum column column, uint64_t value)
+static void put_cell(struct page_encoder *encoder, enum column column, uint64_t value)
 {
     uint64_t step = value - encoder->previous[column];
     buffer_append_varint(&encoder->columns[column], step >> 63 ? ~(step << 1) : step << 1);
     encoder->previous[column] = value;
 }
 
-static void add_sample(struct encoder *encoder, uint32_t layer_index, const struct profile_sample *sample)
+static void add_sample(struct page_encoder *encoder, uint32_t layer_index, const struct profile_sample *sample)
 {
     struct graph_layer *layer = &encoder->graph->layers.items[layer_index];
     struct graph_place place = graph_add_sample(encoder->graph, layer, sample);
@@ -155,26 +156,26 @@ static int append_json(const char *text, size_t length, void *header)
 }
 
 /* Takes `value`. The tables are written an item at a time, as a tree of them all would be ten times their size. */
-static void put_json(struct encoder *encoder, json_t *value)
+static void put_json(struct page_encoder *encoder, json_t *value)
 {
     if (!value || json_dump_callback(value, append_json, &encoder->header, JSON_COMPACT | JSON_ENCODE_ANY))
         encoder->header_failed = true;
     json_decref(value);
 }
 
-static void put_field(struct encoder *encoder, const char *key, json_t *value)
+static void put_field(struct page_encoder *encoder, const char *key, json_t *value)
 {
     buffer_printf(&encoder->header, "%c\"%s\":", encoder->header.length ? ',' : '{', key);
     put_json(encoder, value);
 }
 
-static void start_table(struct encoder *encoder, const char *key)
+static void start_table(struct page_encoder *encoder, const char *key)
 {
     put_field(encoder, key, json_array());
 }
 
 /* Reopens the table that ends the header. */
-static void put_item(struct encoder *encoder, json_t *value)
+static void put_item(struct page_encoder *encoder, json_t *value)
 {
     struct buffer *header = &encoder->header;
     header->length--;
@@ -184,7 +185,7 @@ static void put_item(struct encoder *encoder, json_t *value)
     buffer_append(header, "]", 1);
 }
 
-static void put_caption(struct encoder *encoder)
+static void put_caption(struct page_encoder *encoder)
 {
     SCOPED(caption_deinit) struct caption caption;
     caption_init(&caption, encoder->graph);
@@ -197,7 +198,7 @@ static void put_caption(struct encoder *encoder)
         put_item(encoder, json_string(*warning));
 }
 
-static void put_settings(struct encoder *encoder)
+static void put_settings(struct page_encoder *encoder)
 {
     const struct graph *graph = encoder->graph;
     const struct view *first = graph->layers.items[0].view;
@@ -220,7 +221,7 @@ static void put_settings(struct encoder *encoder)
                                     palette_activities[activity].saturation));
 }
 
-static void put_functions(struct encoder *encoder)
+static void put_functions(struct page_encoder *encoder)
 {
     start_table(encoder, "groups");
     VEC_FOR_EACH (group, &encoder->graph->groups)
@@ -255,7 +256,7 @@ static json_t *process_name(const struct recording_process *process)
     return json_sprintf("%s (%u)%s%s", process->name, process->pid, cut ? " …" : "", arguments);
 }
 
-static json_t *thread_name(const struct encoder *encoder, const struct thread *thread)
+static json_t *thread_name(const struct page_encoder *encoder, const struct menu_thread *thread)
 {
     const struct recording_process *process = encoder->processes.items[thread->process].process;
     SCOPED_FREE char *where =
@@ -267,23 +268,23 @@ static json_t *thread_name(const struct encoder *encoder, const struct thread *t
 
 static int compare_threads(const void *left, const void *right)
 {
-    const struct thread *a = *(struct thread *const *)left, *b = *(struct thread *const *)right;
+    const struct menu_thread *a = *(struct menu_thread *const *)left, *b = *(struct menu_thread *const *)right;
     return a->share != b->share ? COMPARE(b->share, a->share) : COMPARE(a, b);
 }
 
-static void put_menus(struct encoder *encoder)
+static void put_menus(struct page_encoder *encoder)
 {
     start_table(encoder, "processes");
     VEC_FOR_EACH (process, &encoder->processes)
         put_item(encoder, json_pack("{sosf}", "name", process_name(process->process), "share", process->share));
 
-    SCOPED_VEC VEC(struct thread *) ranked = {0};
+    SCOPED_VEC VEC(struct menu_thread *) ranked = {0};
     VEC_FOR_EACH (thread, &encoder->threads)
         VEC_PUSH(&ranked, thread);
     VEC_SORT(&ranked, compare_threads);
     start_table(encoder, "threads");
     for (size_t i = 0; i < ranked.count; i++) {
-        struct thread *thread = ranked.items[i];
+        struct menu_thread *thread = ranked.items[i];
         thread->menu_index = i < MAX_LISTED_THREADS ? (int)i : -1;
         if (thread->menu_index >= 0)
             put_item(encoder,
@@ -293,7 +294,8 @@ static void put_menus(struct encoder *encoder)
     start_table(encoder, "tracks");
     VEC_FOR_EACH (track, &encoder->tracks) {
         const struct graph_layer *layer = &encoder->graph->layers.items[track->layer];
-        const struct thread *thread = track->thread == RECORDING_NONE ? NULL : &encoder->threads.items[track->thread];
+        const struct menu_thread *thread =
+            track->thread == RECORDING_NONE ? NULL : &encoder->threads.items[track->thread];
         put_item(encoder, json_pack("{sisisisbsf}", "event", encoder->graph->comparison ? 0 : (int)track->layer,
                                     "process", thread ? (int)thread->process : -1, "thread",
                                     thread ? thread->menu_index : -1, "before", layer->before, "scale", layer->scale));
@@ -321,7 +323,7 @@ struct error *payload_encode(struct graph *graph, struct buffer *payload)
 {
     const struct profile *profile = graph->layers.items[0].view->profile;
     SCOPED(encoder_deinit)
-    struct encoder encoder = {
+    struct page_encoder encoder = {
         .graph = graph, .timed = !graph->comparison && !profile->folded, .start_ns = start_of(graph)};
     graph->root_first = true;
     for (uint32_t layer = 0; layer < graph->layers.count; layer++) {

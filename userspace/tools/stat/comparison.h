@@ -17,8 +17,8 @@ enum verdict {
 
 struct metric_change {
     const char *metric;
-    struct summary before, after; /* unset in a geometric mean */
-    size_t program_count;         /* set only in a geometric mean */
+    struct value_summary before, after; /* unset in a geometric mean */
+    size_t program_count;               /* set only in a geometric mean */
     struct ratio ratio;
     enum verdict verdict;
     bool limited, above_limit; /* a limit names it; it is past that limit */

@@ -136,7 +136,7 @@ const char *print_phase_of(const struct results *results, const char *program)
 static void add_summary_row(struct stat_table *table, const struct series *series)
 {
     struct metric_traits traits = metric_traits(series->metric);
-    struct summary summary = statistics_summarize(series->values.items, series->values.count);
+    struct value_summary summary = statistics_summarize(series->values.items, series->values.count);
     stat_table_add(table, "%s", traits.name);
     stat_table_add(table, "%s", format_value(summary.mean, traits.unit).text);
     if (strlen(table->alignment) == 2)

@@ -14,7 +14,7 @@ static json_t *number(double value)
     return isfinite(value) ? json_real(value) : json_null();
 }
 
-static json_t *summary_json(const struct summary *summary)
+static json_t *summary_json(const struct value_summary *summary)
 {
     return json_pack("{sI so so so so so so}", "runs", (json_int_t)summary->count, "mean", number(summary->mean),
                      "deviation", number(summary->deviation), "low", number(summary->mean - summary->margin), "high",
@@ -46,7 +46,7 @@ static json_t *program_json(const struct results *results, const char *program)
     VEC_FOR_EACH (series, &results->series) {
         if (series->program != program || !series_in_phase(series, phase))
             continue;
-        struct summary summary = statistics_summarize(series->values.items, series->values.count);
+        struct value_summary summary = statistics_summarize(series->values.items, series->values.count);
         json_object_set_new(metrics, series->metric, summary_json(&summary));
     }
     return json_pack("{ss so}", "name", program, "metrics", metrics);

@@ -56,9 +56,9 @@ static double covariance_of_means(const double *x, const double *y, size_t count
     return sum / (double)(count - 1) / (double)count;
 }
 
-struct summary statistics_summarize(const double *values, size_t count)
+struct value_summary statistics_summarize(const double *values, size_t count)
 {
-    struct summary summary = {count, mean_of(values, count), NAN, values[0], values[0], NAN};
+    struct value_summary summary = {count, mean_of(values, count), NAN, values[0], values[0], NAN};
     for (size_t i = 0; i < count; i++) {
         summary.least = fmin(summary.least, values[i]);
         summary.most = fmax(summary.most, values[i]);

@@ -7,7 +7,7 @@
 /* A comparison has many rows. At 95%, one in twenty of them would show a change that is not there. */
 #define CONFIDENCE 0.99
 
-struct summary {
+struct value_summary {
     size_t count;
     double mean, deviation, least, most;
     double margin; /* half of the mean's confidence interval */
@@ -22,7 +22,7 @@ struct ratio {
 /* The t for which Student's distribution has the share CONFIDENCE between -t and t. */
 double statistics_critical_t(double degrees_of_freedom);
 /* `count` is at least 1. */
-struct summary statistics_summarize(const double *values, size_t count);
+struct value_summary statistics_summarize(const double *values, size_t count);
 /*
  * Fieller's interval, which leaves out 1 exactly when the t test finds a difference: the paired test if `paired`, for
  * which the counts must be equal, and otherwise Welch's.
