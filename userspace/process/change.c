@@ -1,11 +1,11 @@
 #include "userspace/process/change.h"
 
 #include "base/text.h"
+#include "userspace/system/cgroups.h"
 #include "userspace/system/proc.h"
 
 enum {
-    MAX_COMMAND_LINE_BYTES = 4096,
-    MAX_CGROUP_BYTES = 16384
+    MAX_COMMAND_LINE_BYTES = 4096
 };
 
 static char *read_command_line(pid_t pid)
@@ -18,16 +18,6 @@ static char *read_command_line(pid_t pid)
     return xstrdup(text_clean((char *)text.bytes));
 }
 
-/* The path in the unified hierarchy. */
-static char *read_cgroup(pid_t pid)
-{
-    SCOPED_BUFFER struct buffer text = {0};
-    buffer_append(&text, "\n", 1);
-    proc_read(pid, "cgroup", MAX_CGROUP_BYTES, &text);
-    const char *line = strstr((const char *)text.bytes, "\n0::");
-    return line ? text_clean(xstrndup(line + 4, strcspn(line + 4, "\n"))) : xstrdup("");
-}
-
 struct process_details *process_details_read(pid_t pid)
 {
     struct proc_status status;
@@ -38,7 +28,7 @@ struct process_details *process_details_read(pid_t pid)
     struct process_details *details = xmalloc(sizeof(*details));
     *details = (struct process_details){.command_line = read_command_line(pid),
                                         .directory = xstrdup(proc_path_in_root(directory, root)),
-                                        .cgroup = read_cgroup(pid),
+                                        .cgroup = cgroups_of_process(pid),
                                         .uid = status.uid};
     return details;
 }

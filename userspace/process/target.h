@@ -13,6 +13,3 @@ struct target {
 
 /* Appends the processes that descend from those in `pids`. */
 void target_add_descendants(pid_list *pids);
-MUST_CHECK struct error *target_open_cgroup(const char *cgroup, int *fd);
-/* Appends the processes of a cgroup and of those below it. */
-void target_list_cgroup(const char *cgroup, pid_list *pids);

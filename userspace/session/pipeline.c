@@ -3,6 +3,7 @@
 #include "userspace/recorder/recorder.h"
 #include "userspace/sources/bpf/preflight.h"
 #include "userspace/sources/wall/wall.h"
+#include "userspace/system/cgroups.h"
 #include "userspace/system/privileges.h"
 #include "userspace/system/units.h"
 
@@ -262,7 +263,7 @@ void pipeline_add_idle_programs(struct pipeline *pipeline)
     if (target->everything)
         proc_list_processes(&pids);
     else if (target->cgroup)
-        target_list_cgroup(target->cgroup, &pids);
+        cgroups_list_members(target->cgroup, &pids);
     else if (pids.count)
         target_add_descendants(&pids);
     VEC_FOR_EACH (pid, &pids)

@@ -1,5 +1,7 @@
 #include "userspace/sources/bpf/timers.h"
 
+#include "userspace/system/cgroups.h"
+
 #include <errno.h>
 #include <sys/ioctl.h>
 
@@ -86,7 +88,7 @@ static struct error *attach_cpus(struct timers *timers, const struct target *tar
 {
     SCOPED_FD int cgroup_fd = -1;
     if (target->cgroup)
-        TRY(target_open_cgroup(target->cgroup, &cgroup_fd));
+        TRY(cgroups_open(target->cgroup, &cgroup_fd));
     timers->per_cpu = true;
     /* A process can be moved into the cgroup after its exec, so the changes of all processes are watched. */
     int errnum = sideband_watch(sideband, (struct perf_scope){.pid = -1});
@@ -96,10 +98,9 @@ static struct error *attach_cpus(struct timers *timers, const struct target *tar
         errnum = errnum == ENODEV ? 0 : errnum;
     }
     if (errnum == ENOENT && target->cgroup)
-        return error_create(ERROR_FAILURE,
-                            "cgroup '%s' has no perf_event controller; give its path in the unified "
-                            "hierarchy, or use -p",
-                            target->cgroup);
+        return error_create(
+            ERROR_FAILURE, "cgroup '%s' has no perf_event controller; give one in the hierarchy that has it, or use -p",
+            target->cgroup);
     return errnum ? cannot_attach(errnum) : NULL;
 }
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "userspace/profile/origin.h"
 #include "userspace/source/text.h"
+#include "userspace/system/cgroups.h"
 #include "userspace/system/units.h"
 #include "userspace/tools/daemon/address.h"
 
@@ -117,14 +118,8 @@ static struct error *add_choice(text_list *list, const char *key, const char *va
 /* As /proc/PID/cgroup gives it, without a slash at either end. */
 static const char *plain_cgroup(struct config *config, const char *path)
 {
-    static const char *const mounts[] = {"/sys/fs/cgroup/unified/", "/sys/fs/cgroup/", "/"};
-    for (size_t i = 0; i < ARRAY_LENGTH(mounts); i++)
-        if (!strncmp(path, mounts[i], strlen(mounts[i])))
-            path += strlen(mounts[i]);
-    size_t length = strlen(path);
-    while (length && path[length - 1] == '/')
-        length--;
-    return strings_text(&config->strings, strings_intern_length(&config->strings, path, length));
+    SCOPED_FREE char *plain = cgroups_path_of(path);
+    return strings_keep(&config->strings, plain + 1);
 }
 
 static struct error *add_label(struct config *config, const char *text)
