@@ -1,8 +1,20 @@
 /* What the symbolizer can tell from a file's instructions. Strings are kept in `strings`. */
 #pragma once
 
-#include "symbolize/code/sites.h"
 #include "symbolize/symbolizer.h"
+
+enum {
+    SITES_MAX_COLLECTIONS = 4
+};
+
+/* Addresses in the file; 0 for what was not found. */
+struct runtime_sites {
+    uint64_t leave;      /* stg_gc_noregs is about to return to the scheduler */
+    uint64_t next_block; /* stg_gc_noregs is about to take the nursery's next block */
+    uint64_t large;      /* allocateMightFail has a large object's words in rsi, and its capability in rdi */
+    uint64_t collection_calls[SITES_MAX_COLLECTIONS]; /* five-byte calls of GarbageCollect */
+    uint64_t collection_ends[SITES_MAX_COLLECTIONS];  /* reached once each call has returned */
+};
 
 MUST_CHECK struct error *code_runtime_sites(struct symbolizer *symbolizer, uint32_t file, struct runtime_sites *sites);
 

@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "symbolize/client/answers.h"
-#include "symbolize/client/child.h"
-#include "symbolize/client/debug_search.h"
+#include "symbolize/client/connection.h"
+#include "symbolize/debug_search.h"
 
 #include <fcntl.h>
 
@@ -32,7 +32,7 @@ struct client_file {
 };
 
 struct symbolizer {
-    struct child child;
+    struct connection connection;
     struct debug_search *search;
     struct warnings warnings;
     uint32_t timeout_ms;
@@ -46,7 +46,7 @@ struct error *symbolizer_create(const struct symbolizer_options *options, struct
     symbolizer->warnings = options->warnings;
     symbolizer->timeout_ms = options->timeout_ms ?: DEFAULT_TIMEOUT_MS;
     TRY(debug_search_create(options, &symbolizer->search));
-    TRY(child_start(&symbolizer->child));
+    TRY(connection_start(&symbolizer->connection));
     *result = TAKE_POINTER(symbolizer);
     return NULL;
 }
@@ -74,7 +74,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
-    child_stop(&symbolizer->child);
+    connection_stop(&symbolizer->connection);
     VEC_FOR_EACH (file, &symbolizer->files)
         forget_file(file);
     debug_search_destroy(symbolizer->search);
@@ -84,7 +84,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 
 int symbolizer_pid(const struct symbolizer *symbolizer)
 {
-    return symbolizer->child.pid;
+    return symbolizer->connection.pid;
 }
 
 static const char *const mishaps[] = {
@@ -96,7 +96,7 @@ static const char *const mishaps[] = {
 
 static struct error *lose_child(struct symbolizer *symbolizer, enum child_outcome outcome)
 {
-    child_stop(&symbolizer->child);
+    connection_stop(&symbolizer->connection);
     VEC_FOR_EACH (file, &symbolizer->files)
         file->loaded = file->debug_loaded = false;
     symbolizer->mishap = mishaps[outcome];
@@ -107,11 +107,11 @@ static struct error *exchange(struct symbolizer *symbolizer, const struct reques
                               int fd, struct cursor *answer)
 {
     symbolizer->mishap = NULL;
-    if (!symbolizer->child.pid)
-        TRY(child_start(&symbolizer->child));
+    if (!symbolizer->connection.pid)
+        TRY(connection_start(&symbolizer->connection));
     uint32_t timeout_ms = symbolizer->timeout_ms * (is_naming[header->kind] ? NAMING_TIMEOUT_FACTOR : 1);
     struct child_reply reply;
-    enum child_outcome outcome = child_exchange(&symbolizer->child, header, payload, fd, timeout_ms, &reply);
+    enum child_outcome outcome = connection_exchange(&symbolizer->connection, header, payload, fd, timeout_ms, &reply);
     if (outcome != CHILD_ANSWERED)
         return lose_child(symbolizer, outcome);
 
@@ -144,7 +144,7 @@ static struct error *ensure_loaded(struct symbolizer *symbolizer, uint32_t index
         return NULL;
     struct file_info info;
     struct error *error = load(symbolizer, index, &info);
-    if (error && !symbolizer->mishap && symbolizer->child.pid)
+    if (error && !symbolizer->mishap && symbolizer->connection.pid)
         symbolizer->mishap = "it can no longer be read";
     return error;
 }

@@ -1,4 +1,4 @@
-#include "symbolize/client/debug_search.h"
+#include "symbolize/debug_search.h"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -24,7 +24,7 @@ struct debug_search {
     struct warnings warnings;
 };
 
-struct run {
+struct debug_trial {
     const struct debug_query *query;
     debug_offer *offer;
     void *context;
@@ -93,7 +93,7 @@ int debug_search_open(int root_fd, const char *path)
     return open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-static bool is_new(struct run *run, const struct stat *status)
+static bool is_new(struct debug_trial *run, const struct stat *status)
 {
     VEC_FOR_EACH (seen, &run->seen)
         if (seen->st_dev == status->st_dev && seen->st_ino == status->st_ino)
@@ -102,7 +102,7 @@ static bool is_new(struct run *run, const struct stat *status)
     return true;
 }
 
-PRINTF_LIKE(3) static void try_path(struct run *run, int root_fd, const char *format, ...)
+PRINTF_LIKE(3) static void try_path(struct debug_trial *run, int root_fd, const char *format, ...)
 {
     if (run->done)
         return;
@@ -120,13 +120,13 @@ PRINTF_LIKE(3) static void try_path(struct run *run, int root_fd, const char *fo
 }
 
 /* The file's place in its root, split into parts. */
-struct place {
+struct path_parts {
     const char *directory, *name;
     const char *link; /* NULL unless it is a plain file name */
 };
 
 /* A tree laid out as /usr/lib/debug is. */
-static void try_tree(struct run *run, int root_fd, const char *tree, const struct place *place)
+static void try_tree(struct debug_trial *run, int root_fd, const char *tree, const struct path_parts *place)
 {
     const char *id = run->query->build_id;
     if (strlen(id) > 2)
@@ -135,7 +135,7 @@ static void try_tree(struct run *run, int root_fd, const char *tree, const struc
         try_path(run, root_fd, "%s/%s/%s", tree, place->directory, place->link);
 }
 
-static void try_users_directory(struct run *run, const char *directory, const struct place *place)
+static void try_users_directory(struct debug_trial *run, const char *directory, const struct path_parts *place)
 {
     try_tree(run, -1, directory, place);
     if (place->link)
@@ -144,7 +144,7 @@ static void try_users_directory(struct run *run, const char *directory, const st
     try_path(run, -1, "%s/%s", directory, place->name);
 }
 
-static void try_debuginfod(struct debug_search *search, struct run *run)
+static void try_debuginfod(struct debug_search *search, struct debug_trial *run)
 {
     struct debuginfod *debuginfod = &search->debuginfod;
     if (run->done || !debuginfod->client || !*run->query->build_id)
@@ -162,16 +162,16 @@ static void try_debuginfod(struct debug_search *search, struct run *run)
 
 void debug_search_run(struct debug_search *search, const struct debug_query *query, debug_offer *offer, void *context)
 {
-    struct run run = {.query = query, .offer = offer, .context = context};
+    struct debug_trial run = {.query = query, .offer = offer, .context = context};
     struct stat itself;
     if (!fstat(query->fd, &itself))
         VEC_PUSH(&run.seen, itself);
 
     const char *slash = strrchr(query->path, '/');
     SCOPED_FREE char *directory = slash ? xstrndup(query->path, (size_t)(slash - query->path)) : xstrdup(".");
-    struct place place = {.directory = directory,
-                          .name = slash ? slash + 1 : query->path,
-                          .link = *query->link && !strchr(query->link, '/') ? query->link : NULL};
+    struct path_parts place = {.directory = directory,
+                               .name = slash ? slash + 1 : query->path,
+                               .link = *query->link && !strchr(query->link, '/') ? query->link : NULL};
     VEC_FOR_EACH (users, &search->directories)
         try_users_directory(&run, *users, &place);
     if (place.link) {

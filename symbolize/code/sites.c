@@ -5,10 +5,10 @@
 #define BYTES(text) ((struct pattern){text, sizeof(text) - 1})
 
 enum {
-    RUNTIME_REACH_BYTES = 2 << 20, /* a runtime is under 1 MB, and is linked in one piece */
-    ROUTINE_REACH_BYTES = 1024,
+    RUNTIME_SEARCH_BYTES = 2 << 20, /* a runtime is under 1 MB, and is linked in one piece */
+    ROUTINE_SEARCH_BYTES = 1024,
     CALL_BYTES = 5,
-    BRANCH_REACH_INSTRUCTIONS = 12,
+    BRANCH_SEARCH_INSTRUCTIONS = 12,
 };
 
 struct pattern {
@@ -16,11 +16,11 @@ struct pattern {
     size_t length;
 };
 
-/* The address of the first match that starts in [from, from + reach), or 0. */
-static uint64_t find(const struct image *image, uint64_t from, uint64_t reach, struct pattern pattern)
+/* The address of the first match that starts in [from, from + span), or 0. */
+static uint64_t find(const struct image *image, uint64_t from, uint64_t span, struct pattern pattern)
 {
     struct cursor code = image_cursor(image, from);
-    size_t length = MIN(cursor_left(&code), reach + pattern.length - 1);
+    size_t length = MIN(cursor_left(&code), span + pattern.length - 1);
     const uint8_t *bytes, *match;
     if (!cursor_take(&code, length, &bytes) || !(match = memmem(bytes, length, pattern.bytes, pattern.length)))
         return 0;
@@ -53,7 +53,7 @@ static uint64_t find_next_block(const struct image *image, uint64_t leave)
 {
     /* movq $0,rHpAlloc, soon after a comparison with the size of a block. */
     struct pattern clear = BYTES("\x49\xc7\x85\x88\x03\x00\x00\x00\x00\x00\x00");
-    uint64_t end = leave + ROUTINE_REACH_BYTES / 2, at = leave - ROUTINE_REACH_BYTES / 2;
+    uint64_t end = leave + ROUTINE_SEARCH_BYTES / 2, at = leave - ROUTINE_SEARCH_BYTES / 2;
     for (; at < end && (at = find(image, at, end - at, clear)); at++)
         if (find(image, at - 48, 48, BYTES("\x00\x10\x00\x00")))
             return at;
@@ -64,7 +64,7 @@ static uint64_t find_next_block(const struct image *image, uint64_t leave)
 static bool opens_large_path(const struct image *image, uint64_t address)
 {
     struct pattern choice = BYTES("\x48\x81\xfe\x98\x01\x00\x00\x0f\x87");
-    uint64_t at = find(image, address - ROUTINE_REACH_BYTES, ROUTINE_REACH_BYTES, choice);
+    uint64_t at = find(image, address - ROUTINE_SEARCH_BYTES, ROUTINE_SEARCH_BYTES, choice);
     return (at && branches_to(image, at + choice.length - 1, address)) ||
            find(image, address - 40, 40, BYTES("\x48\x89\x75\xd0\x48\x81\x7d\xd0\x98\x01\x00\x00"));
 }
@@ -92,7 +92,7 @@ static uint64_t cheap_place_from(const struct image *image, uint64_t start)
     SCOPED(decoder_deinit) struct decoder decoder = {0};
     const cs_insn *instruction;
     uint64_t at = start;
-    for (int i = 0; i < BRANCH_REACH_INSTRUCTIONS && (instruction = decoder_at(&decoder, image, at)); i++) {
+    for (int i = 0; i < BRANCH_SEARCH_INSTRUCTIONS && (instruction = decoder_at(&decoder, image, at)); i++) {
         if (decoder_in_group(&decoder, CS_GRP_JUMP) || decoder_in_group(&decoder, CS_GRP_CALL) ||
             decoder_in_group(&decoder, CS_GRP_RET))
             return instruction->detail->x86.op_count && instruction->detail->x86.operands->type == X86_OP_IMM ? at
@@ -108,8 +108,8 @@ void sites_find(const struct image *image, uint64_t anchor, uint64_t collect_add
     const struct image_segment *segment = image_segment_at(image, anchor);
     if (!segment || !segment->executable || anchor > INT64_MAX)
         return;
-    uint64_t from = anchor - MIN(anchor - segment->address, (uint64_t)RUNTIME_REACH_BYTES);
-    uint64_t end = anchor + RUNTIME_REACH_BYTES;
+    uint64_t from = anchor - MIN(anchor - segment->address, (uint64_t)RUNTIME_SEARCH_BYTES);
+    uint64_t end = anchor + RUNTIME_SEARCH_BYTES;
     sites->leave = find_leave(image, from, end);
     sites->next_block = sites->leave ? find_next_block(image, sites->leave) : 0;
     sites->large = find_large(image, from, end);

@@ -1,8 +1,8 @@
 #include "symbolize/code/target_name.h"
 
 #include "base/text.h"
+#include "symbolize/elf/encoding.h"
 #include "symbolize/elf/info_table.h"
-#include "symbolize/names/encoding.h"
 
 static void name_import(const char *symbol, struct strings *strings, struct name *name)
 {

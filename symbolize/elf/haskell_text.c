@@ -5,7 +5,7 @@
 enum {
     TABLE_BYTES = -RTS_INFO_LAYOUT,
     DENSE_BYTES = 1024,
-    REACH_BYTES = 32 << 10,
+    SEARCH_BYTES = 32 << 10,
     WINDOW_BYTES = 256 << 10, /* widening stays inside one aligned window, which bounds the pages it reads */
 };
 
@@ -40,8 +40,8 @@ static uint64_t minus(uint64_t address, uint64_t bytes)
 
 struct nearby_tables haskell_text_tables(const struct image *image, struct address_range gap, uint64_t address)
 {
-    return (struct nearby_tables){.below = find_table(image, gap, address, minus(address, REACH_BYTES)),
-                                  .above = find_table(image, gap, address + 1, address + REACH_BYTES)};
+    return (struct nearby_tables){.below = find_table(image, gap, address, minus(address, SEARCH_BYTES)),
+                                  .above = find_table(image, gap, address + 1, address + SEARCH_BYTES)};
 }
 
 bool haskell_text_is_dense(struct nearby_tables tables)
@@ -58,7 +58,7 @@ void haskell_text_widen(const struct image *image, struct address_range gap, str
     while (range->end < ceiling && (table = find_table(image, gap, range->end + DENSE_BYTES, range->end)) &&
            table < gap.end)
         range->end = table + 1;
-    struct cursor text = image_cursor(image, MAX(gap.start, minus(range->start, REACH_BYTES)));
+    struct cursor text = image_cursor(image, MAX(gap.start, minus(range->start, SEARCH_BYTES)));
     if (text.bytes)
-        image_release_pages(image, text.bytes, range->end - range->start + 2 * (size_t)REACH_BYTES);
+        image_release_pages(image, text.bytes, range->end - range->start + 2 * (size_t)SEARCH_BYTES);
 }

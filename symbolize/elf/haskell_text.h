@@ -3,7 +3,7 @@
 
 #include "symbolize/elf/fde_index.h"
 
-/* The nearest info pointers at or below, and above, an address; 0 where there is none within reach. */
+/* The nearest info pointers at or below, and above, an address; 0 where there is none nearby. */
 struct nearby_tables {
     uint64_t below, above;
 };

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/layout.h"
+#include "symbolize/closure_type.h"
 #include "symbolize/elf/image.h"
 
 struct info_table {
@@ -21,29 +21,3 @@ bool info_table_at(const struct image *image, uint64_t entry_address, struct inf
 bool info_table_next(const struct image *image, uint64_t from, uint64_t limit, struct info_table *table);
 /* The last table whose entry is in [floor, address], within the segment that holds `address`. */
 bool info_table_previous(const struct image *image, uint64_t floor, uint64_t address, struct info_table *table);
-
-static inline bool closure_is_constructor(unsigned type)
-{
-    return type >= CLOSURE_CONSTR_FIRST && type <= CLOSURE_CONSTR_LAST;
-}
-
-static inline bool closure_is_function(unsigned type)
-{
-    return type >= CLOSURE_FUN_FIRST && type <= CLOSURE_FUN_STATIC;
-}
-
-/* A function or thunk that is not top-level. */
-static inline bool closure_is_local(unsigned type)
-{
-    return type >= CLOSURE_FUN_FIRST && type <= CLOSURE_THUNK_SELECTOR && type != CLOSURE_FUN_STATIC &&
-           type != CLOSURE_THUNK_STATIC;
-}
-
-/* A return point of compiled code, which lies inside its procedure. */
-static inline bool closure_is_continuation(unsigned type)
-{
-    return type == CLOSURE_RET_SMALL || type == CLOSURE_RET_BIG;
-}
-
-/* "FUN_STATIC", or "" for a number that GHC does not give to code. */
-const char *closure_type_name(unsigned type);

@@ -1,7 +1,7 @@
 #include "symbolize/elf/symbol_table.h"
 
 #include "base/sort.h"
-#include "symbolize/names/encoding.h"
+#include "symbolize/elf/encoding.h"
 
 enum {
     MAX_NESTED = 8 /* labels inside a function that are looked past */

@@ -80,11 +80,10 @@ static void scan_for_nodes(struct ipe *ipe, const struct image_segment *segment)
             if (!CURSOR_READ(&ahead, &words[i]))
                 words[i] = 0;
         struct ipe_node node;
-        enum node_verdict verdict =
-            ipe_node_at(ipe->image, ipe->relocations, first + data.position - WORD, words, &node);
-        if (verdict == NODE_FOUND)
+        enum node_match match = ipe_node_at(ipe->image, ipe->relocations, first + data.position - WORD, words, &node);
+        if (match == NODE_FOUND)
             add_node(ipe, &node);
-        else if (verdict == NODE_DAMAGED)
+        else if (match == NODE_DAMAGED)
             warn_damaged(ipe);
     }
 }

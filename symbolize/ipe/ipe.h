@@ -5,19 +5,7 @@
 #pragma once
 
 #include "symbolize/elf/relocations.h"
-
-struct source_span {
-    uint32_t line, column, end_line, end_column; /* 0 where unknown */
-};
-
-/* Strings are unchecked, never NULL, and last as long as the `struct ipe`. */
-struct ipe_entry {
-    uint64_t address; /* the info pointer */
-    const char *table_name, *type, *label, *unit, *module;
-    const char *file; /* the older formats follow it with the span, so it need not end at file_length */
-    size_t file_length;
-    struct source_span span;
-};
+#include "symbolize/ipe_entry.h"
 
 struct ipe;
 

@@ -135,8 +135,8 @@ static bool skip_magic(struct cursor *block)
  * next, compressed, count, tables, entries, entries' size, strings, strings' size, unit and module. The node of the
  * .ipe section has an id after `next`, which is 0 in the file, so from its second word on it reads the same.
  */
-static enum node_verdict table_node_at(const struct image *image, struct relocations *relocations, uint64_t address,
-                                       const uint64_t *words, struct ipe_node *node)
+static enum node_match table_node_at(const struct image *image, struct relocations *relocations, uint64_t address,
+                                     const uint64_t *words, struct ipe_node *node)
 {
     uint64_t count = words[2], entries_bytes = words[5];
     bool narrow = entries_bytes == count * 24 || entries_bytes == count * 24 + WORD;
@@ -173,8 +173,8 @@ static bool inline_entries_fit(const struct ipe_node *node)
 }
 
 /* next, strings, count, then the entries. The first one's description is a closure type in decimal. */
-static enum node_verdict inline_node_at(const struct image *image, struct relocations *relocations, uint64_t address,
-                                        const uint64_t *words, struct ipe_node *node)
+static enum node_match inline_node_at(const struct image *image, struct relocations *relocations, uint64_t address,
+                                      const uint64_t *words, struct ipe_node *node)
 {
     const char *description;
     if (!words[4] || !words[5] || !words[6])
@@ -200,8 +200,8 @@ static enum node_verdict inline_node_at(const struct image *image, struct reloca
     return inline_entries_fit(node) && points_at_tables(image, relocations, node) ? NODE_FOUND : NODE_DAMAGED;
 }
 
-enum node_verdict ipe_node_at(const struct image *image, struct relocations *relocations, uint64_t address,
-                              const uint64_t words[NODE_WORDS], struct ipe_node *node)
+enum node_match ipe_node_at(const struct image *image, struct relocations *relocations, uint64_t address,
+                            const uint64_t words[NODE_WORDS], struct ipe_node *node)
 {
     if (words[0] || !words[2] || words[2] > MAX_MODULE_ENTRIES)
         return NODE_ABSENT;

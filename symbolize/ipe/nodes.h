@@ -21,7 +21,7 @@ struct ipe_node {
     bool compressed;
 };
 
-enum node_verdict {
+enum node_match {
     NODE_ABSENT,
     NODE_FOUND,
     NODE_DAMAGED,
@@ -32,8 +32,8 @@ enum {
 };
 
 /* `words` are the file's bytes at `address`, before relocation, and zero past the end of the segment. */
-enum node_verdict ipe_node_at(const struct image *image, struct relocations *relocations, uint64_t address,
-                              const uint64_t words[NODE_WORDS], struct ipe_node *node);
+enum node_match ipe_node_at(const struct image *image, struct relocations *relocations, uint64_t address,
+                            const uint64_t words[NODE_WORDS], struct ipe_node *node);
 /* Reads an entry of the oldest format, if there is one at `address`. */
 bool ipe_pointer_entry_at(const struct image *image, struct relocations *relocations, uint64_t address,
                           struct ipe_entry *entry);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbolize/names/encoding.h"
+#include "symbolize/elf/encoding.h"
 
 struct binder {
     char name[NAME_CHARS];     /* without the compiler's prefixes, but with any number that it added */

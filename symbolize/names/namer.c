@@ -1,8 +1,8 @@
 #include "symbolize/names/namer.h"
 
 #include "symbolize/names/binder.h"
+#include "symbolize/names/definitions.h"
 #include "symbolize/names/native.h"
-#include "symbolize/names/outline.h"
 #include "symbolize/names/placement.h"
 #include "symbolize/names/source_name.h"
 #include "symbolize/names/wording.h"
@@ -84,7 +84,7 @@ static const char *find_package(struct namer *namer, const char *module, uint64_
         return wording_text(strings, namer->library_package, SIZE_MAX);
     if (!strcmp(module, "Main"))
         return "main";
-    struct place place;
+    struct module_guess place;
     placement_find(&namer->placement, &namer->evidence, address, &place);
     return *place.package ? wording_join(strings, "~", place.package, NULL) : "";
 }
@@ -92,7 +92,7 @@ static const char *find_package(struct namer *namer, const char *module, uint64_
 static void add_locations(struct region *region, uint32_t procedure, uint64_t address, const struct source_name *source,
                           struct strings *strings, struct name *name)
 {
-    struct location here = note_location_at(region, procedure, address);
+    struct location here = debug_facts_location_at(region, procedure, address);
     if (here.file) {
         name->source_file = wording_path(strings, here.file, here.file_length);
         name->line = here.span.line;
@@ -102,20 +102,20 @@ static void add_locations(struct region *region, uint32_t procedure, uint64_t ad
     }
     /* Methods of different instances share a label, so theirs is the place of their own top-level procedure. */
     bool method = source->path && source->path[path_name_length(source->path)] == '{';
-    struct location defined = source->path && !method ? outline_definition(region, source->path) : (struct location){0};
+    struct location defined = source->path && !method ? definitions_find(region, source->path) : (struct location){0};
     uint32_t owner = region->procedures.items[source->procedure].owner;
     for (uint32_t giver = method && owner != NO_PROCEDURE ? owner : source->procedure; !defined.file;
          giver = source->procedure) {
-        struct note note;
-        note_of_procedure(region, giver, &note);
-        if (note.location.own)
-            defined = note.location;
+        struct debug_facts facts;
+        debug_facts_of_procedure(region, giver, &facts);
+        if (facts.location.own)
+            defined = facts.location;
         if (giver == source->procedure)
             break;
     }
     /* DWARF may have lost a private function's name and still have its lines. */
     size_t row_count = 0;
-    const struct dwarf_row *rows = defined.file ? NULL : note_rows(region, source->procedure, &row_count);
+    const struct dwarf_row *rows = defined.file ? NULL : debug_facts_rows(region, source->procedure, &row_count);
     for (size_t i = 0; i < row_count; i++)
         if (region_owns_file(region, rows[i].file, strlen(rows[i].file)) && rows[i].line &&
             (!defined.file || rows[i].line < defined.span.line))
@@ -131,16 +131,16 @@ static void name_in_region(struct namer *namer, struct region *region, uint32_t 
 {
     const struct procedure *procedure = &region->procedures.items[index];
     struct source_name source = source_name_of(region, index);
-    struct note note;
-    note_of_procedure(region, index, &note);
+    struct debug_facts facts;
+    debug_facts_of_procedure(region, index, &facts);
     bool certain = source.reached || address >= region->certain_address;
     name->module = wording_join(strings, certain || !*region->module ? "" : "~", region->module, NULL);
     if (!*region->package)
         name->package = find_package(namer, region->module, address, strings);
     else
         name->package = wording_join(strings, certain || *namer->library_package ? "" : "~", region->package, NULL);
-    name->type = wording_type(strings, note.type);
-    name->evidence = note.evidence;
+    name->type = wording_type(strings, facts.type);
+    name->evidence = facts.evidence;
     const char *dot = *region->module ? "." : "";
     uint64_t owner_address = procedure_entry(&region->procedures.items[source.procedure]);
     if (source.path) {
@@ -151,8 +151,8 @@ static void name_in_region(struct namer *namer, struct region *region, uint32_t 
     } else {
         wording_locate(strings, namer->evidence.path, owner_address, name);
     }
-    if (*note.raw) {
-        name->raw = wording_join(strings, region->module, dot, note.raw, NULL);
+    if (*facts.raw) {
+        name->raw = wording_join(strings, region->module, dot, facts.raw, NULL);
     } else {
         struct name located = *name;
         locate_in_module(strings, procedure_entry(procedure), NULL, &located);
@@ -203,7 +203,7 @@ static uint64_t stray_owner(struct namer *namer, struct info_table table)
 
 static void name_stray(struct namer *namer, const struct info_table *table, struct strings *strings, struct name *name)
 {
-    struct place place;
+    struct module_guess place;
     char constructor[NAME_CHARS];
     name->evidence = EVIDENCE_CONSTRUCTOR;
     if (place_of_description(table->description, &place, constructor)) {

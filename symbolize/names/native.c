@@ -1,9 +1,9 @@
 #include "symbolize/names/native.h"
 
 #include "symbolize/elf/binutils.h"
+#include "symbolize/elf/encoding.h"
 #include "symbolize/elf/fde_index.h"
 #include "symbolize/elf/info_table.h"
-#include "symbolize/names/encoding.h"
 #include "symbolize/names/wording.h"
 #include "symbolize/rts/detect.h"
 

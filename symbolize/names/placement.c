@@ -22,7 +22,7 @@ void placement_deinit(struct placement *placement)
     VEC_DEINIT(&placement->stretches);
 }
 
-bool place_of_description(const char *description, struct place *place, char name[NAME_CHARS])
+bool place_of_description(const char *description, struct module_guess *place, char name[NAME_CHARS])
 {
     const char *colon = description ? strchr(description, ':') : NULL;
     if (!colon || colon == description)
@@ -124,7 +124,8 @@ static const struct stretch *stretch_at(struct placement *placement, struct evid
     return &placement->stretches.items[rank];
 }
 
-void placement_find(struct placement *placement, struct evidence *evidence, uint64_t address, struct place *place)
+void placement_find(struct placement *placement, struct evidence *evidence, uint64_t address,
+                    struct module_guess *place)
 {
     const struct stretch *stretch = stretch_at(placement, evidence, address);
     char name[NAME_CHARS];

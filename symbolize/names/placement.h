@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbolize/names/encoding.h"
+#include "symbolize/elf/encoding.h"
 #include "symbolize/names/evidence.h"
 
 /* The stretches between constructors that have been read. A zeroed one is empty. */
@@ -13,11 +13,12 @@ struct placement {
 };
 
 /* Both are guesses; "" where there is none. */
-struct place {
+struct module_guess {
     char package[NAME_CHARS], module[NAME_CHARS];
 };
 
-void placement_find(struct placement *placement, struct evidence *evidence, uint64_t address, struct place *place);
+void placement_find(struct placement *placement, struct evidence *evidence, uint64_t address,
+                    struct module_guess *place);
 void placement_deinit(struct placement *placement);
 /* Splits "unit:Module.Name". False if the description is not of that form, as the runtime's are not. */
-bool place_of_description(const char *description, struct place *place, char name[NAME_CHARS]);
+bool place_of_description(const char *description, struct module_guess *place, char name[NAME_CHARS]);

@@ -168,10 +168,10 @@ static void scan_absolute(struct scan *scan, uint64_t start_address)
     code.length = MIN(code.length, region->end_address - start_address);
     const struct image_segment *last =
         &region->evidence->image->segments.items[region->evidence->image->segments.count - 1];
-    uint64_t reach = last->address + last->file_bytes - region->start_address;
+    uint64_t span = last->address + last->file_bytes - region->start_address;
     scan->current = 0;
     for (uint32_t operand; CURSOR_READ(&code, &operand); code.position -= sizeof(operand) - 1)
-        if (operand - region->start_address < reach)
+        if (operand - region->start_address < span)
             add_reference(scan, start_address + code.position - sizeof(operand), operand);
 }
 

@@ -1,7 +1,7 @@
 #include "symbolize/names/region.h"
 
 #include "base/sort.h"
-#include "symbolize/names/outline.h"
+#include "symbolize/names/definitions.h"
 #include "symbolize/names/references.h"
 #include "symbolize/names/source_name.h"
 
@@ -30,7 +30,7 @@ static struct region *region_create(struct evidence *evidence, enum name_evidenc
 static void region_destroy(struct region *region)
 {
     references_destroy(region->references);
-    outline_destroy(region->outline);
+    definitions_destroy(region->definitions);
     naming_destroy(region->naming);
     strings_deinit(&region->strings);
     free(region->procedures.items);

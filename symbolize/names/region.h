@@ -5,9 +5,9 @@
 #pragma once
 
 #include "base/strings.h"
+#include "symbolize/elf/encoding.h"
 #include "symbolize/elf/info_table.h"
 #include "symbolize/name.h"
-#include "symbolize/names/encoding.h"
 #include "symbolize/names/evidence.h"
 
 #define NO_PROCEDURE UINT32_MAX
@@ -33,9 +33,9 @@ struct region {
 
     dwarf_subprograms subprograms;
     dwarf_rows rows;
-    struct references *references; /* see references.h */
-    struct outline *outline;       /* see outline.h */
-    struct naming *naming;         /* see source_name.h */
+    struct references *references;   /* see references.h */
+    struct definitions *definitions; /* see definitions.h */
+    struct naming *naming;           /* see source_name.h */
 };
 
 /* The regions that have been read. A zeroed one is empty. */

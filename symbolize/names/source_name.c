@@ -1,7 +1,7 @@
 #include "symbolize/names/source_name.h"
 
 #include "symbolize/names/binder.h"
-#include "symbolize/names/outline.h"
+#include "symbolize/names/definitions.h"
 #include "symbolize/names/references.h"
 
 enum {
@@ -60,7 +60,7 @@ static struct verdict verdict_of_binding(struct region *region, const char *name
 
 static bool exports(struct region *region, const char *name)
 {
-    return outline_exports(region, name, strlen(name));
+    return definitions_exports(region, name, strlen(name));
 }
 
 static uint32_t worker_of(struct region *region, const char *name, size_t length)
@@ -68,7 +68,7 @@ static uint32_t worker_of(struct region *region, const char *name, size_t length
     char binding[NAME_CHARS], worker[NAME_CHARS] = "$w";
     name_copy(binding, name, length);
     name_append(worker, binding);
-    return outline_export_procedure(region, worker, strlen(worker));
+    return definitions_export_procedure(region, worker, strlen(worker));
 }
 
 static bool refers(struct region *region, uint32_t referrer, uint32_t procedure)
@@ -140,11 +140,11 @@ static void find_instance(struct region *region, uint32_t procedure, const struc
     size_t count, found = 0;
     const uint32_t *referrers = references_to(region, procedure, &count);
     for (size_t i = 0; i < count; i++) {
-        struct note note;
-        note_of_procedure(region, referrers[i], &note);
-        if (!binder_is_dictionary(note.binder) || strchr(note.binder, '_'))
+        struct debug_facts facts;
+        debug_facts_of_procedure(region, referrers[i], &facts);
+        if (!binder_is_dictionary(facts.binder) || strchr(facts.binder, '_'))
             continue;
-        name_copy(instance, note.binder + 2, SIZE_MAX);
+        name_copy(instance, facts.binder + 2, SIZE_MAX);
         if (!strcmp(instance, binder->instance))
             return;
         found++;
@@ -200,44 +200,45 @@ static bool is_plain(const struct binder *binder)
 }
 
 /* The source note of a local function's own binding gives only the top-level name, but the binder has the rest. */
-static void add_local_binder(const struct procedure *procedure, const struct note *note, const struct binder *binder,
-                             char path[NAME_CHARS])
+static void add_local_binder(const struct procedure *procedure, const struct debug_facts *facts,
+                             const struct binder *binder, char path[NAME_CHARS])
 {
     const char *name = binder->name;
     size_t length = path_name_length(path);
-    if (!closure_is_function(procedure->type) || path[length] || note->location.span.column <= 1 || binder->method)
+    if (!closure_is_function(procedure->type) || path[length] || facts->location.span.column <= 1 || binder->method)
         return;
-    if (note->exported && !binder->prefixed) /* referrer_local; otherwise referrer2, which says nothing */
+    if (facts->exported && !binder->prefixed) /* referrer_local; otherwise referrer2, which says nothing */
         name = strchr(name, '_') ? strrchr(name, '_') + 1 : "";
     size_t name_length = binder_length_without_number(name);
     if (!binder_is_invented(name) && !binder_is_dictionary(name) && strncmp(name, path, length) != 0)
         path_add_local(path, name, name_length);
 }
 
-static struct verdict name_from_label(struct region *region, uint32_t index, const struct note *note,
+static struct verdict name_from_label(struct region *region, uint32_t index, const struct debug_facts *facts,
                                       const struct binder *binder)
 {
     /* The first source note can be that of a function which was inlined here. */
-    if (note->exported && is_plain(binder) && !path_same_name(note->label, binder->name) &&
+    if (facts->exported && is_plain(binder) && !path_same_name(facts->label, binder->name) &&
         !binder_is_dictionary(binder->name) && exports(region, binder->name))
         return verdict_of(region, binder->name, STANDING_NAMED);
     char path[NAME_CHARS];
-    name_copy(path, note->label, SIZE_MAX);
-    add_local_binder(&region->procedures.items[index], note, binder, path);
-    if (note->location.span.column != 1 && !outline_exports(region, path, path_name_length(path)))
+    name_copy(path, facts->label, SIZE_MAX);
+    add_local_binder(&region->procedures.items[index], facts, binder, path);
+    if (facts->location.span.column != 1 && !definitions_exports(region, path, path_name_length(path)))
         inherit_instance(region, index, path);
     return verdict_of(region, path, STANDING_NAMED);
 }
 
 /* For a binder whose own place in the source is known. */
-static struct verdict name_from_place(struct region *region, const struct note *note, const struct binder *binder)
+static struct verdict name_from_place(struct region *region, const struct debug_facts *facts,
+                                      const struct binder *binder)
 {
     const char *enclosing;
     char path[NAME_CHARS];
-    uint32_t width = note->location.span.end_column - note->location.span.column + 1;
+    uint32_t width = facts->location.span.end_column - facts->location.span.column + 1;
     size_t length = MAX(binder_length_without_number(binder->name), MIN(width, strlen(binder->name)));
-    if (note->location.span.column == 1 ||
-        outline_name_at(region, note->location.span.line, &enclosing) != LINE_WITHIN ||
+    if (facts->location.span.column == 1 ||
+        definitions_name_at(region, facts->location.span.line, &enclosing) != LINE_WITHIN ||
         path_same_name(enclosing, binder->name))
         return verdict_of_binding(region, binder->name, length, STANDING_NAMED);
     name_copy(path, enclosing, SIZE_MAX);
@@ -264,7 +265,7 @@ static struct verdict name_after_referrer(struct region *region, const struct bi
 {
     /* A specialisation of one of the module's own functions is that function. */
     for (size_t length = strlen(binder->name); length >= MAX(binder_length_without_number(binder->name), 1); length--)
-        if (outline_exports(region, binder->name, length))
+        if (definitions_exports(region, binder->name, length))
             return verdict_of_binding(region, binder->name, length, STANDING_NAMED);
     if (binder_is_dictionary(binder->name))
         return verdict_of_binding(region, binder->name, binder_length_without_number(binder->name), STANDING_NAMED);
@@ -295,10 +296,10 @@ static struct verdict name_numbered(struct region *region, uint32_t procedure, c
 {
     const char *name = binder->name;
     size_t length = binder_length_without_number(name);
-    if (name[length] == '0' || !outline_exports(region, name, length) || binder->prefixed ||
+    if (name[length] == '0' || !definitions_exports(region, name, length) || binder->prefixed ||
         worker_of(region, name, SIZE_MAX) != NO_PROCEDURE)
         return verdict_of_binding(region, name, SIZE_MAX, STANDING_NAMED);
-    uint32_t base = outline_export_procedure(region, name, length), alias = only_alias(region, procedure);
+    uint32_t base = definitions_export_procedure(region, name, length), alias = only_alias(region, procedure);
     if (alias != NO_PROCEDURE && own_verdict(region, alias).path)
         return own_verdict(region, alias);
     if (base == NO_PROCEDURE || refers(region, procedure, worker_of(region, name, length)) ||
@@ -332,7 +333,7 @@ static struct verdict name_export(struct region *region, uint32_t procedure, con
         return verdict_of_binding(region, name, SIZE_MAX, STANDING_NAMED);
     if (!binder->prefixed && worker_of(region, name, SIZE_MAX) == NO_PROCEDURE)
         for (size_t length = strlen(name) - 1; --length < NAME_CHARS && length;)
-            if (name[length] == '_' && outline_exports(region, name, length))
+            if (name[length] == '_' && definitions_exports(region, name, length))
                 return name_local_of(region, name, length, name + length + 1);
     if (name[binder_length_without_number(name)])
         return name_numbered(region, procedure, binder);
@@ -340,46 +341,49 @@ static struct verdict name_export(struct region *region, uint32_t procedure, con
 }
 
 /* A private procedure without a label. */
-static struct verdict name_private(struct region *region, uint32_t procedure, const struct note *note,
+static struct verdict name_private(struct region *region, uint32_t procedure, const struct debug_facts *facts,
                                    const struct binder *binder)
 {
     char label[NAME_CHARS];
     struct location location;
-    if (*note->binder && note_inner_label(region, procedure, label, &location) && path_same_name(label, binder->name))
+    if (*facts->binder && debug_facts_inner_label(region, procedure, label, &location) &&
+        path_same_name(label, binder->name))
         return verdict_of(region, binder->name, STANDING_NAMED);
-    if (*note->binder && (binder_is_generic(binder->name) || binder->specialised || binder->lifted))
+    if (*facts->binder && (binder_is_generic(binder->name) || binder->specialised || binder->lifted))
         return (struct verdict){NULL, STANDING_FLOATED};
-    if (*note->binder)
+    if (*facts->binder)
         return verdict_of_binding(region, binder->name, SIZE_MAX, is_plain(binder) ? STANDING_NAMED : STANDING_GUESSED);
-    if (note->evidence != EVIDENCE_DWARF)
+    if (facts->evidence != EVIDENCE_DWARF)
         return (struct verdict){NULL, STANDING_OPAQUE};
     const char *name;
-    if (!note->location.own || note->location.span.column != 1)
+    if (!facts->location.own || facts->location.span.column != 1)
         return (struct verdict){NULL, STANDING_FLOATED};
-    return outline_name_at(region, note->location.span.line, &name) == LINE_WITHIN
+    return definitions_name_at(region, facts->location.span.line, &name) == LINE_WITHIN
                ? verdict_of(region, name, STANDING_NAMED)
                : (struct verdict){NULL, STANDING_OPAQUE};
 }
 
 static struct verdict read_verdict(struct region *region, uint32_t procedure)
 {
-    struct note note;
+    struct debug_facts facts;
     struct binder binder;
-    note_of_procedure(region, procedure, &note);
-    binder_parse(note.binder, &binder);
+    debug_facts_of_procedure(region, procedure, &facts);
+    binder_parse(facts.binder, &binder);
     if (closure_is_constructor(region->procedures.items[procedure].type))
-        return *note.binder ? verdict_of(region, note.binder, STANDING_NAMED) : (struct verdict){NULL, STANDING_OPAQUE};
+        return *facts.binder ? verdict_of(region, facts.binder, STANDING_NAMED)
+                             : (struct verdict){NULL, STANDING_OPAQUE};
     if (binder.method)
         return name_method(region, procedure, &binder);
-    if (*note.label)
-        return name_from_label(region, procedure, &note, &binder);
-    if (note.located_by_binder && (!note.exported || is_plain(&binder) || note.location.span.column == 1) &&
+    if (*facts.label)
+        return name_from_label(region, procedure, &facts, &binder);
+    if (facts.located_by_binder && (!facts.exported || is_plain(&binder) || facts.location.span.column == 1) &&
         !*binder.referrer)
-        return name_from_place(region, &note, &binder);
+        return name_from_place(region, &facts, &binder);
     struct verdict verdict =
-        note.exported ? name_export(region, procedure, &binder) : name_private(region, procedure, &note, &binder);
+        facts.exported ? name_export(region, procedure, &binder) : name_private(region, procedure, &facts, &binder);
     /* IPE has a place for every binding that the programmer wrote, so its users may know better than its number. */
-    if (verdict.standing == STANDING_GUESSED && note.evidence == EVIDENCE_IPE && !note.location.own && !note.exported)
+    if (verdict.standing == STANDING_GUESSED && facts.evidence == EVIDENCE_IPE && !facts.location.own &&
+        !facts.exported)
         return (struct verdict){NULL, STANDING_FLOATED};
     return verdict;
 }
@@ -446,14 +450,14 @@ static struct users find_users(struct region *region, uint32_t procedure)
 static struct verdict verdict_of_lines(struct region *region, uint32_t procedure, const char *user)
 {
     size_t count;
-    const struct dwarf_row *rows = note_rows(region, procedure, &count);
+    const struct dwarf_row *rows = debug_facts_rows(region, procedure, &count);
     struct verdict verdict = {user, STANDING_NAMED};
     const char *within = NULL;
     for (size_t i = 0; i < count; i++) {
         const char *name;
         if (!region_owns_file(region, rows[i].file, strlen(rows[i].file)))
             continue;
-        enum line_certainty certainty = outline_name_at(region, rows[i].line, &name);
+        enum line_certainty certainty = definitions_name_at(region, rows[i].line, &name);
         if (certainty != LINE_UNKNOWN && user && path_same_name(name, user))
             return (struct verdict){user, STANDING_NAMED};
         if (certainty == LINE_WITHIN && !within)
@@ -472,7 +476,7 @@ static struct verdict name_floated(struct region *region, uint32_t procedure, co
     char label[NAME_CHARS];
     struct location location;
     if ((!verdict.path || verdict.standing == STANDING_GUESSED) &&
-        note_inner_label(region, procedure, label, &location)) {
+        debug_facts_inner_label(region, procedure, label, &location)) {
         label[path_name_length(label)] = 0;
         return verdict_of(region, label, STANDING_NAMED);
     }
@@ -525,19 +529,19 @@ static const struct memo *top_level_memo(struct region *region, uint32_t procedu
 static bool finish_labelled_local(struct region *region, uint32_t index, struct memo *memo)
 {
     const struct procedure *procedure = &region->procedures.items[index];
-    struct note note, owner_note;
-    note_of_procedure(region, index, &note);
-    if (!*note.label)
+    struct debug_facts facts, owner_facts;
+    debug_facts_of_procedure(region, index, &facts);
+    if (!*facts.label)
         return false;
     char path[NAME_CHARS];
-    name_copy(path, note.label, SIZE_MAX);
+    name_copy(path, facts.label, SIZE_MAX);
     struct binder binder;
-    binder_parse(note.binder, &binder);
+    binder_parse(facts.binder, &binder);
     if (procedure->owner != NO_PROCEDURE) {
-        note_of_procedure(region, procedure->owner, &owner_note);
+        debug_facts_of_procedure(region, procedure->owner, &owner_facts);
         /* A closure without a source note of its own has that of the expression around it. */
-        if (memcmp(&note.location.span, &owner_note.location.span, sizeof(note.location.span)) != 0)
-            add_local_binder(procedure, &note, &binder, path);
+        if (memcmp(&facts.location.span, &owner_facts.location.span, sizeof(facts.location.span)) != 0)
+            add_local_binder(procedure, &facts, &binder, path);
         const char *owner = recall(region, top_level_memo(region, procedure->owner)).path;
         size_t length = owner ? path_name_length(owner) : 0;
         if (owner && path_same_name(owner, path) && owner[length] == '{')

@@ -9,13 +9,13 @@ enum {
     MAX_PADDING_BYTES = 64,
 };
 
-struct builder {
+struct graph_builder {
     struct rts_code *code;
     struct address_range text; /* without the PLT */
     size_t scanned_bytes;
 };
 
-static void note_call(struct builder *builder, uint32_t caller, uint64_t target, uint8_t opcode)
+static void add_call(struct graph_builder *builder, uint32_t caller, uint64_t target, uint8_t opcode)
 {
     struct rts_code *code = builder->code;
     const struct address_range *ranges = code->index.ranges.items;
@@ -28,7 +28,7 @@ static void note_call(struct builder *builder, uint32_t caller, uint64_t target,
                  (struct rts_call){(uint32_t)callee, .jump = opcode != 0xe8, .conditional = opcode < 0xe8});
 }
 
-static void note_text(struct rts_code *code, uint64_t target)
+static void add_text(struct rts_code *code, uint64_t target)
 {
     const struct image_segment *segment = image_segment_at(code->image, target);
     if (!segment || segment->writable)
@@ -39,7 +39,7 @@ static void note_text(struct rts_code *code, uint64_t target)
         VEC_PUSH(&code->texts, (const char *)bytes.bytes);
 }
 
-static void scan(struct builder *builder, uint32_t number)
+static void scan(struct graph_builder *builder, uint32_t number)
 {
     struct rts_code *code = builder->code;
     struct rts_function *function = &code->functions[number];
@@ -58,17 +58,17 @@ static void scan(struct builder *builder, uint32_t number)
         memcpy(&operand, body.bytes + i + 1, sizeof(operand));
         uint64_t relative = range.start + i + 5 + (uint64_t)operand;
         if (opcode == 0xe8 || opcode == 0xe9 || (before == 0x0f && (opcode & 0xf0) == 0x80))
-            note_call(builder, number, relative, opcode);
+            add_call(builder, number, relative, opcode);
         else if (before == 0x8d && (opcode & 0xc7) == 0x05) /* lea x(%rip) */
-            note_text(code, relative);
+            add_text(code, relative);
         else if ((opcode & 0xf8) == 0xb8 && !code->image->position_independent) /* mov $x */
-            note_text(code, (uint32_t)operand);
+            add_text(code, (uint32_t)operand);
     }
     function->call_count = code->calls.count - function->first_call;
     function->text_count = code->texts.count - function->first_text;
 }
 
-static bool calls_between(struct builder *builder, uint32_t caller, uint32_t low, uint32_t high)
+static bool calls_between(struct graph_builder *builder, uint32_t caller, uint32_t low, uint32_t high)
 {
     scan(builder, caller);
     FOR_EACH_CALL(call, builder->code, caller)
@@ -95,7 +95,7 @@ static uint32_t lowest_candidate(const struct rts_code *code)
  * The linker keeps an archive's members together, after the Haskell packages and before the C libraries. The runtime
  * calls nothing of what comes before it, and nothing that comes after calls the runtime.
  */
-static void find_extent(struct builder *builder, uint32_t *low, uint32_t *high)
+static void find_extent(struct graph_builder *builder, uint32_t *low, uint32_t *high)
 {
     const struct rts_code *code = builder->code;
     const struct address_range *ranges = code->index.ranges.items;
@@ -123,7 +123,7 @@ static void find_extent(struct builder *builder, uint32_t *low, uint32_t *high)
     }
 }
 
-static void add_member(struct builder *builder, uint32_t number)
+static void add_member(struct graph_builder *builder, uint32_t number)
 {
     scan(builder, number);
     builder->code->functions[number].role = ROLE_RTS;
@@ -131,7 +131,7 @@ static void add_member(struct builder *builder, uint32_t number)
 }
 
 /* Hot and cold functions go to the start of the text, with the C library's. Only the runtime's call it back. */
-static void add_moved_functions(struct builder *builder, uint32_t low, uint32_t high)
+static void add_moved_functions(struct graph_builder *builder, uint32_t low, uint32_t high)
 {
     struct rts_code *code = builder->code;
     for (size_t i = 0; i < code->members.count; i++) {
@@ -148,7 +148,7 @@ static void add_moved_functions(struct builder *builder, uint32_t low, uint32_t 
 void call_graph_build(struct rts_code *code, bool whole_file)
 {
     const struct address_range *ranges = code->index.ranges.items;
-    struct builder builder = {.code = code, .text = {0, UINT64_MAX}};
+    struct graph_builder builder = {.code = code, .text = {0, UINT64_MAX}};
     const struct image_section *text = image_section_named(code->image, ".text");
     if (text && ranges[code->stg_run].start - text->header.sh_addr < text->header.sh_size)
         builder.text = (struct address_range){text->header.sh_addr, text->header.sh_addr + text->header.sh_size};

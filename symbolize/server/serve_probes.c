@@ -1,6 +1,7 @@
 /* The child's half of what -e alloc and --count ask. */
 #include "symbolize/code.h"
 #include "symbolize/code/heap_check.h"
+#include "symbolize/code/sites.h"
 #include "symbolize/code/target_name.h"
 #include "symbolize/rts/call_graph.h"
 #include "symbolize/rts/detect.h"
@@ -8,8 +9,8 @@
 
 enum {
     /* A heap check comes at most a stack check and a few moves after the point at which it is tried again. */
-    HEAP_CHECK_REACH_BYTES = 4096,
-    HEAP_CHECK_REACH_INSTRUCTIONS = 48,
+    HEAP_CHECK_SEARCH_BYTES = 4096,
+    HEAP_CHECK_SEARCH_INSTRUCTIONS = 48,
 };
 
 struct error *serve_runtime_sites(struct served_file *file, struct cursor *request, struct buffer *reply)
@@ -54,8 +55,8 @@ struct error *serve_closure_shape(struct served_file *file, struct cursor *reque
 static const struct instruction *nearest_heap_check(const struct listing *listing, uint64_t entry, uint64_t bytes,
                                                     struct heap_check *check)
 {
-    const struct instruction *queue[2 * HEAP_CHECK_REACH_INSTRUCTIONS + 1] = {listing_at(listing, entry)};
-    for (size_t next = 0, count = queue[0] != NULL; next < count && next < HEAP_CHECK_REACH_INSTRUCTIONS; next++) {
+    const struct instruction *queue[2 * HEAP_CHECK_SEARCH_INSTRUCTIONS + 1] = {listing_at(listing, entry)};
+    for (size_t next = 0, count = queue[0] != NULL; next < count && next < HEAP_CHECK_SEARCH_INSTRUCTIONS; next++) {
         const struct instruction *at = queue[next];
         if (heap_check_at(listing, at, check) && check->bytes == bytes)
             return at;
@@ -77,9 +78,9 @@ struct error *serve_heap_check(struct served_file *file, struct cursor *request,
     SCOPED_LISTING struct listing listing = {0};
     if (info_table_at(file->image, entry, &table)) {
         if (!namer_procedure_at(served_file_namer(file), entry, &procedure) ||
-            procedure.end_address - procedure.entry_address > 16 * HEAP_CHECK_REACH_BYTES)
+            procedure.end_address - procedure.entry_address > 16 * HEAP_CHECK_SEARCH_BYTES)
             procedure =
-                (struct procedure_extent){.entry_address = entry, .end_address = entry + HEAP_CHECK_REACH_BYTES};
+                (struct procedure_extent){.entry_address = entry, .end_address = entry + HEAP_CHECK_SEARCH_BYTES};
         TRY(listing_init(&listing, file->image, procedure.entry_address, procedure.end_address, true));
     }
     struct heap_check check;

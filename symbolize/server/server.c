@@ -12,7 +12,7 @@ static struct error *(*const handlers[])(struct served_file *, struct cursor *, 
 #undef REQUEST
 };
 
-struct server {
+struct symbol_server {
     VEC(struct served_file *) files; /* by the client's number */
     struct warnings warnings;
     struct buffer request, warning_texts, reply;
@@ -55,7 +55,7 @@ static struct cursor receive_request(struct buffer *request, struct request_head
     return cursor_over(request->bytes + sizeof(*header), header->payload_bytes);
 }
 
-static void send_reply(struct server *server, const struct error *error)
+static void send_reply(struct symbol_server *server, const struct error *error)
 {
     if (error) {
         server->reply.length = 0;
@@ -80,7 +80,7 @@ static void send_reply(struct server *server, const struct error *error)
     server->warning_texts.length = server->reply.length = 0;
 }
 
-static struct error *dispatch(struct server *server, const struct request_header *header, struct cursor *request,
+static struct error *dispatch(struct symbol_server *server, const struct request_header *header, struct cursor *request,
                               int *fd)
 {
     while (server->files.count <= header->file) {
@@ -108,7 +108,7 @@ void symbolizer_serve_if_child(int argc, char **argv)
     if (argc != 2 || strcmp(argv[1], WIRE_CHILD_ARGUMENT) != 0)
         return;
     const struct error *unsafe = sandbox_enter(WIRE_LIFELINE_FD, WIRE_SOCKET_FD);
-    struct server server = {.warnings = {keep_warning, &server.warning_texts}};
+    struct symbol_server server = {.warnings = {keep_warning, &server.warning_texts}};
     for (;;) {
         struct request_header header;
         SCOPED_FD int fd = -1;

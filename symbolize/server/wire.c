@@ -8,6 +8,15 @@
             &(name)->source_file                                                                                       \
     }
 
+#define ENTRY_TEXTS(entry)                                                                                             \
+    {                                                                                                                  \
+        &(entry)->table_name, &(entry)->type, &(entry)->label, &(entry)->unit, &(entry)->module, &(entry)->file        \
+    }
+
+struct point_numbers {
+    uint8_t table_type, in_code, has_entry;
+};
+
 /* Everything in a name but its strings. */
 struct name_numbers {
     uint64_t procedure_address;
@@ -68,4 +77,32 @@ bool wire_take_name(struct cursor *cursor, struct strings *strings, struct name 
     name->flags = numbers.flags;
     name->closure_type = numbers.closure_type;
     return true;
+}
+
+void wire_put_point(struct buffer *buffer, const struct described_point *point)
+{
+    wire_put_name(buffer, &point->name);
+    struct point_numbers numbers = {point->table_type, point->in_code, point->has_entry};
+    buffer_append(buffer, &numbers, sizeof(numbers));
+    if (!point->has_entry)
+        return;
+    const char *const *texts[] = ENTRY_TEXTS(&point->entry);
+    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
+        wire_put_text(buffer, *texts[i]);
+    buffer_append(buffer, &point->entry.span, sizeof(point->entry.span));
+}
+
+bool wire_take_point(struct cursor *cursor, struct strings *strings, struct described_point *point)
+{
+    struct point_numbers numbers;
+    if (!wire_take_name(cursor, strings, &point->name) || !CURSOR_READ(cursor, &numbers))
+        return false;
+    point->table_type = numbers.table_type;
+    point->in_code = numbers.in_code;
+    point->has_entry = numbers.has_entry;
+    const char **texts[] = ENTRY_TEXTS(&point->entry);
+    for (size_t i = 0; point->has_entry && i < ARRAY_LENGTH(texts); i++)
+        if (!wire_take_text(cursor, strings, texts[i]))
+            return false;
+    return !point->has_entry || CURSOR_READ(cursor, &point->entry.span);
 }

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/strings.h"
-#include "symbolize/name.h"
+#include "symbolize/points.h"
 
 #define WIRE_CHILD_ARGUMENT "--symbolizer-process"
 
@@ -36,7 +36,9 @@ struct reply_header {
 
 void wire_put_text(struct buffer *buffer, const char *text);
 void wire_put_name(struct buffer *buffer, const struct name *name);
+void wire_put_point(struct buffer *buffer, const struct described_point *point);
 
 /* The readers trust nothing: they check lengths and values, and keep a cleaned copy of each string in `strings`. */
 MUST_CHECK bool wire_take_text(struct cursor *cursor, struct strings *strings, const char **text);
 MUST_CHECK bool wire_take_name(struct cursor *cursor, struct strings *strings, struct name *name);
+MUST_CHECK bool wire_take_point(struct cursor *cursor, struct strings *strings, struct described_point *point);

@@ -10,7 +10,7 @@ enum {
     DEFAULT_TIMEOUT_SECONDS = 10
 };
 
-struct arguments {
+struct dump_arguments {
     uint64_t pid, timeout_ns;
     bool json, raw;
     struct debug_options debug;
@@ -18,7 +18,7 @@ struct arguments {
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct dump_arguments *arguments = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &arguments->debug;
@@ -68,7 +68,7 @@ static const struct argp argp = {
     .children = (const struct argp_child[]){{.argp = &debug_options_argp}, {0}},
 };
 
-static struct error *dump_and_print(const struct arguments *arguments)
+static struct error *dump_and_print(const struct dump_arguments *arguments)
 {
     SCOPED(dump_deinit) struct dump dump = {0};
     TRY(dump_take(&(struct dump_options){(pid_t)arguments->pid, arguments->timeout_ns,
@@ -85,7 +85,7 @@ static struct error *dump_and_print(const struct arguments *arguments)
 
 static int run(int argc, char **argv)
 {
-    struct arguments arguments = {.timeout_ns = DEFAULT_TIMEOUT_SECONDS * NS_PER_SECOND};
+    struct dump_arguments arguments = {.timeout_ns = DEFAULT_TIMEOUT_SECONDS * NS_PER_SECOND};
     argp_parse(&argp, argc, argv, 0, NULL, &arguments);
     return command_finish(dump_and_print(&arguments));
 }

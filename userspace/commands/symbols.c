@@ -1,6 +1,6 @@
 /* ghcprof symbols: lists or looks up the names in an ELF file, without running it. */
-#include "symbolize/elf/info_table.h"
-#include "symbolize/names/listing.h"
+#include "symbolize/closure_type.h"
+#include "symbolize/points.h"
 #include "userspace/commands/command.h"
 #include "userspace/commands/debug_options.h"
 #include "userspace/formats/json.h"
@@ -87,17 +87,17 @@ static void print_span(const struct name *name)
         printf("  %s:%u", name->source_file, name->line);
 }
 
-static const char *closure_of(const struct point *point)
+static const char *closure_of(const struct described_point *point)
 {
     return closure_type_name(point->table_type ?: point->name.closure_type);
 }
 
-static const char *type_of(const struct point *point)
+static const char *type_of(const struct described_point *point)
 {
     return point->has_entry ? point->entry.type : point->name.type;
 }
 
-static void print_text(const struct symbols *symbols, uint64_t address, const struct point *point)
+static void print_text(const struct symbols *symbols, uint64_t address, const struct described_point *point)
 {
     const struct name *name = &point->name;
     if (!symbols->printed)
@@ -136,7 +136,7 @@ static json_t *json_entry(const struct ipe_entry *entry)
                      entry->module, "span", json_span(entry->file, entry->span));
 }
 
-static void print_json(const struct symbols *symbols, uint64_t address, const struct point *point)
+static void print_json(const struct symbols *symbols, uint64_t address, const struct described_point *point)
 {
     const struct name *name = &point->name;
     const struct {
@@ -175,8 +175,8 @@ static struct error *print_points(struct symbols *symbols, struct symbolizer *sy
                                   const uint64_t *addresses, size_t count)
 {
     SCOPED(strings_deinit) struct strings strings = {0};
-    SCOPED_FREE struct point *points = xcalloc(count, sizeof(*points));
-    TRY(listing_describe(symbolizer, file, addresses, count, &strings, points));
+    SCOPED_FREE struct described_point *points = xcalloc(count, sizeof(*points));
+    TRY(points_describe(symbolizer, file, addresses, count, &strings, points));
     for (size_t i = 0; i < count; i++, symbols->printed++) {
         (symbols->json ? print_json : print_text)(symbols, addresses[i], &points[i]);
         symbols->outside_code += !points[i].in_code;
@@ -186,12 +186,12 @@ static struct error *print_points(struct symbols *symbols, struct symbolizer *sy
 
 static struct error *print_all(struct symbols *symbols, struct symbolizer *symbolizer, uint32_t file)
 {
-    for (size_t done = 0; done < symbols->addresses.count; done += LISTING_BATCH)
+    for (size_t done = 0; done < symbols->addresses.count; done += POINTS_BATCH)
         TRY(print_points(symbols, symbolizer, file, symbols->addresses.items + done,
-                         MIN(symbols->addresses.count - done, (size_t)LISTING_BATCH)));
-    uint64_t addresses[LISTING_BATCH] = {0};
-    for (size_t count = LISTING_BATCH; !symbols->addresses.count && count == LISTING_BATCH;) {
-        TRY(listing_next_addresses(symbolizer, file, addresses[count - 1], addresses, &count));
+                         MIN(symbols->addresses.count - done, (size_t)POINTS_BATCH)));
+    uint64_t addresses[POINTS_BATCH] = {0};
+    for (size_t count = POINTS_BATCH; !symbols->addresses.count && count == POINTS_BATCH;) {
+        TRY(points_next_addresses(symbolizer, file, addresses[count - 1], addresses, &count));
         if (count)
             TRY(print_points(symbols, symbolizer, file, addresses, count));
     }

@@ -78,7 +78,7 @@ static bool find_generations(struct census *census)
 }
 
 /* A capability's nursery belongs to the youngest generation. */
-static void note_capability(struct census *census, uint64_t address)
+static void add_capability(struct census *census, uint64_t address)
 {
     VEC_FOR_EACH (known, &census->capabilities)
         if (*known == address)
@@ -95,13 +95,13 @@ static void find_a_capability(struct census *census)
 {
     struct remote *remote = &census->remote;
     remote_forget(remote);
-    note_capability(census, census->main_capability);
+    add_capability(census, census->main_capability);
     for (size_t i = 0; i < census->generation_count; i++) {
         uint64_t thread, capability;
         if (remote_word(remote, census->generations[i].address + RTS_GENERATION_THREADS, &thread) &&
             remote_table_of(remote, thread).type == CLOSURE_TSO &&
             remote_word(remote, thread + remote->layout.tso_cap, &capability))
-            note_capability(census, capability);
+            add_capability(census, capability);
     }
 }
 
@@ -218,7 +218,7 @@ static enum census_result list_generation(struct census *census, size_t index)
             !remote_word(remote, link + layout->tso_cap, &capability) ||
             !remote_word(remote, link + layout->tso_global_link, &link))
             return CENSUS_BUSY;
-        note_capability(census, capability);
+        add_capability(census, capability);
         VEC_PUSH(&added, entry);
     }
     if (link != newest_known)

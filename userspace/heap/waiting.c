@@ -57,7 +57,7 @@ static enum thread_state state_of(uint16_t why_blocked)
     }
 }
 
-static void note_other_thread(struct remote *remote, uint64_t thread, struct waiting *waiting)
+static void set_other_thread(struct remote *remote, uint64_t thread, struct waiting *waiting)
 {
     if (remote_table_of(remote, thread).type != CLOSURE_TSO ||
         !remote_read(remote, thread + remote->layout.tso_id, sizeof(waiting->other_thread), &waiting->other_thread))
@@ -73,7 +73,7 @@ static void read_black_hole(struct remote *remote, uint64_t message, struct wait
     waiting->objects[waiting->object_count++] = thunk & ~7ULL;
     if (remote_table_of(remote, owner).type != CLOSURE_BLOCKING_QUEUE ||
         remote_field(remote, owner, BLOCKING_QUEUE_OWNER, &owner))
-        note_other_thread(remote, owner, waiting);
+        set_other_thread(remote, owner, waiting);
 }
 
 /* An entry is a TVar, two values, and with threads a count. */
@@ -116,7 +116,7 @@ bool waiting_read(struct remote *remote, uint64_t thread, struct waiting *waitin
     else if (waiting->state == STATE_STM)
         read_transaction(remote, thread, waiting);
     else if (waiting->state == STATE_THROW_TO && remote_field(remote, object, THROW_MESSAGE_TARGET, &object))
-        note_other_thread(remote, object, waiting);
+        set_other_thread(remote, object, waiting);
     return true;
 }
 

@@ -1,6 +1,6 @@
 #include "userspace/profile/rename.h"
 
-#include "symbolize/client/debug_search.h"
+#include "symbolize/debug_search.h"
 #include "userspace/system/units.h"
 
 #include <errno.h>

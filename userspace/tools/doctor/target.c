@@ -1,7 +1,7 @@
 #include "userspace/tools/doctor/target.h"
 
 #include "base/text.h"
-#include "symbolize/client/debug_search.h"
+#include "symbolize/debug_search.h"
 #include "userspace/process/space.h"
 #include "userspace/system/proc.h"
 #include "userspace/tools/doctor/advice.h"

@@ -3,7 +3,7 @@
 #include "userspace/process/locations.h"
 #include "userspace/process/processes.h"
 #include "userspace/system/units.h"
-#include "userspace/tools/dump/still.h"
+#include "userspace/tools/dump/process_copy.h"
 #include "userspace/unwind/stack.h"
 
 enum {
@@ -19,13 +19,13 @@ struct dumper {
     struct dump *dump;
     struct process *process;
     struct census census;
-    struct still still;
+    struct process_copy copied;
     struct stack stack;
     struct locations locations;
     struct recording_writer *writer;
 };
 
-static void walk_os_thread(struct dumper *dumper, const struct still_os_thread *host, const struct thread_copy *copy)
+static void walk_os_thread(struct dumper *dumper, const struct copied_os_thread *host, const struct thread_copy *copy)
 {
     struct record_header header = {.registers = host->paused.registers};
     struct c_run run = {host->stack_address, host->stack.bytes, host->stack.length};
@@ -42,12 +42,12 @@ static void walk_os_thread(struct dumper *dumper, const struct still_os_thread *
 }
 
 /* Leaves the frames in dumper->stack, and gives the OS thread or 0. */
-static pid_t walk_thread(struct dumper *dumper, const struct still_thread *thread)
+static pid_t walk_thread(struct dumper *dumper, const struct copied_thread *thread)
 {
-    const struct still_os_thread *host = NULL;
-    for (size_t i = 0; thread->thread_pointer && !host && i < dumper->still.os_threads.count; i++)
-        if (dumper->still.os_threads.items[i].paused.thread_pointer == thread->thread_pointer)
-            host = &dumper->still.os_threads.items[i];
+    const struct copied_os_thread *host = NULL;
+    for (size_t i = 0; thread->thread_pointer && !host && i < dumper->copied.os_threads.count; i++)
+        if (dumper->copied.os_threads.items[i].paused.thread_pointer == thread->thread_pointer)
+            host = &dumper->copied.os_threads.items[i];
     struct stack *stack = &dumper->stack;
     if (host)
         walk_os_thread(dumper, host, &thread->copy);
@@ -70,7 +70,7 @@ static pid_t walk_thread(struct dumper *dumper, const struct still_thread *threa
 
 static bool stacks_are_whole(struct dumper *dumper)
 {
-    VEC_FOR_EACH (thread, &dumper->still.threads) {
+    VEC_FOR_EACH (thread, &dumper->copied.threads) {
         walk_thread(dumper, thread);
         if (dumper->stack.end != WALK_COMPLETE && dumper->stack.end != WALK_TOO_DEEP)
             return false;
@@ -101,17 +101,17 @@ static struct error *explain(const struct dumper *dumper, enum census_result res
 }
 
 /* It pauses the process only when that looks worthwhile from outside. */
-static struct error *take_still(struct dumper *dumper)
+static struct error *copy_process(struct dumper *dumper)
 {
     uint64_t start_ns = monotonic_ns();
     for (unsigned wait_us = FIRST_WAIT_US, tries = 0;; wait_us = MIN(wait_us * 5 / 4, LONGEST_WAIT_US)) {
         enum census_result result = census_check(&dumper->census);
         if (result == CENSUS_TAKEN) {
             uint64_t paused_ns;
-            TRY(pause_and_look(dumper->options->pid, still_take, &dumper->still, &paused_ns));
+            TRY(pause_and_look(dumper->options->pid, process_copy_take, &dumper->copied, &paused_ns));
             dumper->dump->pauses++;
             dumper->dump->longest_pause_ns = MAX(dumper->dump->longest_pause_ns, paused_ns);
-            result = dumper->still.result;
+            result = dumper->copied.result;
             if (result == CENSUS_TAKEN && (++tries == MAX_TRIES_FOR_WHOLE_STACKS || stacks_are_whole(dumper)))
                 return NULL;
             usleep((unsigned)(paused_ns / 1000));
@@ -124,7 +124,7 @@ static struct error *take_still(struct dumper *dumper)
 }
 
 /* Annotations are paired with their frames from the root, as a running thread's copy starts with stale words. */
-static uint32_t location_of(struct dumper *dumper, const struct still_thread *thread, uint64_t address,
+static uint32_t location_of(struct dumper *dumper, const struct copied_thread *thread, uint64_t address,
                             size_t *annotations_left)
 {
     const uint64_t *shape = *annotations_left ? map_find(&dumper->process->space.shapes, address) : NULL;
@@ -137,7 +137,7 @@ static uint32_t location_of(struct dumper *dumper, const struct still_thread *th
     return locations_of_marker(&dumper->locations, name);
 }
 
-static void add_thread(struct dumper *dumper, const struct still_thread *thread)
+static void add_thread(struct dumper *dumper, const struct copied_thread *thread)
 {
     const struct thread_copy *copy = &thread->copy;
     pid_t os_thread = walk_thread(dumper, thread);
@@ -175,7 +175,7 @@ static struct error *feed_profile(void *profile, const uint8_t *bytes, size_t le
 
 static int by_id(const void *left, const void *right)
 {
-    return COMPARE(((const struct still_thread *)left)->copy.id, ((const struct still_thread *)right)->copy.id);
+    return COMPARE(((const struct copied_thread *)left)->copy.id, ((const struct copied_thread *)right)->copy.id);
 }
 
 /* The stacks go through a recording, so that they are named and shown as in every other view. */
@@ -192,8 +192,8 @@ static struct error *name_threads(struct dumper *dumper)
             .realtime_ns = realtime_ns(), .period[EVENT_WALL] = 1, .command = "", .host = "", .kernel = ""});
     struct recording_process description = process_describe(dumper->process);
     recording_add_process(dumper->writer, &description);
-    VEC_SORT(&dumper->still.threads, by_id);
-    VEC_FOR_EACH (thread, &dumper->still.threads) {
+    VEC_SORT(&dumper->copied.threads, by_id);
+    VEC_FOR_EACH (thread, &dumper->copied.threads) {
         add_thread(dumper, thread);
         if (recording_pending_bytes(dumper->writer) >= MAX_PENDING_BYTES) {
             locations_write(&dumper->locations, dumper->writer);
@@ -220,11 +220,11 @@ static struct error *find_runtime(struct dumper *dumper, struct processes *proce
     census_init(&dumper->census, pid, &file->info, process->runtime.load_bias);
     VEC_FOR_EACH (mapping, &process->space.mappings) {
         if (mapping->file == file) {
-            dumper->still.code_start = dumper->still.code_start ?: mapping->start;
-            dumper->still.code_end = mapping->end;
+            dumper->copied.code_start = dumper->copied.code_start ?: mapping->start;
+            dumper->copied.code_end = mapping->end;
         }
     }
-    dumper->still.census = &dumper->census;
+    dumper->copied.census = &dumper->census;
     return NULL;
 }
 
@@ -234,7 +234,7 @@ static void dumper_deinit(struct dumper *dumper)
         recording_writer_destroy(dumper->writer);
     locations_deinit(&dumper->locations);
     stack_deinit(&dumper->stack);
-    still_deinit(&dumper->still);
+    process_copy_deinit(&dumper->copied);
     census_deinit(&dumper->census);
 }
 
@@ -252,7 +252,7 @@ struct error *dump_take(const struct dump_options *options, struct dump *dump)
     SCOPED(processes_deinit) struct processes processes = {.files = files};
     SCOPED(dumper_deinit) struct dumper dumper = {.options = options, .dump = dump, .locations = {.files = files}};
     TRY(find_runtime(&dumper, &processes));
-    TRY(take_still(&dumper));
+    TRY(copy_process(&dumper));
     return name_threads(&dumper);
 }
 

@@ -1,4 +1,4 @@
-#include "symbolize/names/encoding.h"
+#include "symbolize/elf/encoding.h"
 
 #include "base/strings.h"
 
@@ -27,11 +27,11 @@ void name_append(char result[NAME_CHARS], const char *text)
     result[used + length] = 0;
 }
 
-struct output {
+struct decoded_text {
     char *next, *end;
 };
 
-static bool put(struct output *output, char character)
+static bool put(struct decoded_text *output, char character)
 {
     if (output->next == output->end)
         return false;
@@ -39,7 +39,7 @@ static bool put(struct output *output, char character)
     return true;
 }
 
-static bool put_text(struct output *output, const char *text)
+static bool put_text(struct decoded_text *output, const char *text)
 {
     while (*text)
         if (!put(output, *text++))
@@ -47,7 +47,7 @@ static bool put_text(struct output *output, const char *text)
     return true;
 }
 
-static bool put_code_point(struct output *output, uint32_t code)
+static bool put_code_point(struct decoded_text *output, uint32_t code)
 {
     if (code < 0x80)
         return code && put(output, (char)code);
@@ -58,7 +58,7 @@ static bool put_code_point(struct output *output, uint32_t code)
     return fits;
 }
 
-static bool put_tuple(struct output *output, uint32_t arity, bool unboxed)
+static bool put_tuple(struct decoded_text *output, uint32_t arity, bool unboxed)
 {
     bool fits = put_text(output, unboxed ? "(#" : "(");
     if (unboxed && arity == 1)
@@ -69,7 +69,7 @@ static bool put_tuple(struct output *output, uint32_t arity, bool unboxed)
 }
 
 /* A code point (z3bbU) or a tuple (Z3T, Z3H), after its first letter. Gives the end, or NULL. */
-static const char *decode_number(char escape, const char *next, const char *end, struct output *output)
+static const char *decode_number(char escape, const char *next, const char *end, struct decoded_text *output)
 {
     uint32_t value = 0;
     for (; next < end && value <= MAX_CODE_POINT; next++) {
@@ -87,7 +87,7 @@ static const char *decode_number(char escape, const char *next, const char *end,
     return (*next == 'T' || *next == 'H') && put_tuple(output, value, *next == 'H') ? next + 1 : NULL;
 }
 
-static const char *decode_escape(const char *next, const char *end, struct output *output)
+static const char *decode_escape(const char *next, const char *end, struct decoded_text *output)
 {
     char escape = *next++;
     if (next == end || !*next)
@@ -102,7 +102,7 @@ static const char *decode_escape(const char *next, const char *end, struct outpu
 
 bool encoding_decode(const char *text, size_t length, char result[NAME_CHARS])
 {
-    struct output output = {result, result + NAME_CHARS - 1};
+    struct decoded_text output = {result, result + NAME_CHARS - 1};
     for (const char *next = text, *end = text + length; next < end;) {
         if (*next == 'z' || *next == 'Z')
             next = decode_escape(next, end, &output);

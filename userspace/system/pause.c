@@ -1,4 +1,4 @@
-#include "userspace/tools/dump/pause.h"
+#include "userspace/system/pause.h"
 
 #include "base/map.h"
 #include "userspace/system/proc.h"

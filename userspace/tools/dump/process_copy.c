@@ -1,4 +1,4 @@
-#include "userspace/tools/dump/still.h"
+#include "userspace/tools/dump/process_copy.h"
 
 #include "userspace/heap/annotation.h"
 
@@ -13,55 +13,55 @@ enum {
     RED_ZONE_BYTES = 128,
 };
 
-void still_deinit(struct still *still)
+void process_copy_deinit(struct process_copy *copied)
 {
-    VEC_FOR_EACH (thread, &still->threads) {
+    VEC_FOR_EACH (thread, &copied->threads) {
         thread_copy_deinit(&thread->copy);
         VEC_FOR_EACH (text, &thread->annotations)
             free(*text);
         VEC_DEINIT(&thread->annotations);
     }
-    VEC_DEINIT(&still->threads);
-    VEC_FOR_EACH (thread, &still->os_threads)
+    VEC_DEINIT(&copied->threads);
+    VEC_FOR_EACH (thread, &copied->os_threads)
         buffer_deinit(&thread->stack);
-    VEC_DEINIT(&still->os_threads);
+    VEC_DEINIT(&copied->os_threads);
 }
 
-static void copy_os_thread(struct still *still, const struct paused_thread *paused, size_t bytes)
+static void copy_os_thread(struct process_copy *copied, const struct paused_thread *paused, size_t bytes)
 {
-    struct still_os_thread thread = {.paused = *paused, .stack_address = paused->registers.rsp - RED_ZONE_BYTES};
+    struct copied_os_thread thread = {.paused = *paused, .stack_address = paused->registers.rsp - RED_ZONE_BYTES};
     while (thread.stack.length < bytes) {
         uint64_t address = thread.stack_address + thread.stack.length;
         size_t piece = PAGE_BYTES - address % PAGE_BYTES;
-        if (!proc_read_memory(still->census->pid, address, piece, buffer_reserve(&thread.stack, piece)))
+        if (!proc_read_memory(copied->census->pid, address, piece, buffer_reserve(&thread.stack, piece)))
             break;
         thread.stack.length += piece;
     }
-    VEC_PUSH(&still->os_threads, thread);
+    VEC_PUSH(&copied->os_threads, thread);
 }
 
 /* A threaded runtime's Task starts with the thread pointer of its OS thread. The plain one has one Task. */
-static uint64_t thread_pointer_of(const struct still *still, uint64_t task)
+static uint64_t thread_pointer_of(const struct process_copy *copied, uint64_t task)
 {
     uint64_t pointer;
-    if (!still->census->remote.threaded)
-        return still->os_threads.count ? still->os_threads.items[0].paused.thread_pointer : 0;
-    return remote_word(&still->census->remote, task, &pointer) ? pointer : 0;
+    if (!copied->census->remote.threaded)
+        return copied->os_threads.count ? copied->os_threads.items[0].paused.thread_pointer : 0;
+    return remote_word(&copied->census->remote, task, &pointer) ? pointer : 0;
 }
 
 /*
  * Finds the thread that each OS thread works for. With callbacks one has several calls under way, and its C frames are
  * those of the innermost, which no other call follows.
  */
-static void find_hosts(const struct still *still, struct map *hosts)
+static void find_hosts(const struct process_copy *copied, struct map *hosts)
 {
-    struct remote *remote = &still->census->remote;
+    struct remote *remote = &copied->census->remote;
     SCOPED_MAP struct map outer_calls = {0}, calls = {0}, running = {0};
-    VEC_FOR_EACH (capability, &still->census->capabilities) {
+    VEC_FOR_EACH (capability, &copied->census->capabilities) {
         uint64_t thread, task, call, previous;
         if (remote_word(remote, *capability + RTS_CAP_CURRENT_TSO, &thread) && thread &&
             remote_word(remote, *capability + RTS_CAP_RUNNING_TASK, &task)) {
-            *map_upsert(hosts, thread, NULL) = thread_pointer_of(still, task);
+            *map_upsert(hosts, thread, NULL) = thread_pointer_of(copied, task);
             map_upsert(&running, task, NULL);
         }
         bool more = remote_word(remote, *capability + RTS_CAP_SUSPENDED_CALLS, &call);
@@ -76,46 +76,46 @@ static void find_hosts(const struct still *still, struct map *hosts)
         uint64_t thread, task;
         if (!map_find(&outer_calls, call->key) && remote_word(remote, call->key + RTS_INCALL_SUSPENDED_TSO, &thread) &&
             remote_word(remote, call->key + RTS_INCALL_TASK, &task) && !map_find(&running, task))
-            *map_upsert(hosts, thread, NULL) = thread_pointer_of(still, task);
+            *map_upsert(hosts, thread, NULL) = thread_pointer_of(copied, task);
     }
 }
 
-static void copy_annotations(const struct still *still, struct still_thread *thread)
+static void copy_annotations(const struct process_copy *copied, struct copied_thread *thread)
 {
-    struct remote *remote = &still->census->remote;
+    struct remote *remote = &copied->census->remote;
     VEC_FOR_EACH (slice, &thread->copy.slices)
         for (size_t i = 0; i < slice->count; i++)
-            if (slice->words[i] - still->code_start < still->code_end - still->code_start &&
+            if (slice->words[i] - copied->code_start < copied->code_end - copied->code_start &&
                 remote_table_at(remote, slice->words[i]).type == CLOSURE_ANN_FRAME)
                 VEC_PUSH(&thread->annotations,
                          i + 1 < slice->count ? annotation_text(remote, slice->words[i + 1]) : NULL);
 }
 
-void still_take(void *context, const paused_threads *paused)
+void process_copy_take(void *context, const paused_threads *paused)
 {
-    struct still *still = context;
-    still_deinit(still);
-    still->result = census_take(still->census);
-    if (still->result != CENSUS_TAKEN)
+    struct process_copy *copied = context;
+    process_copy_deinit(copied);
+    copied->result = census_take(copied->census);
+    if (copied->result != CENSUS_TAKEN)
         return;
     VEC_FOR_EACH (thread, paused)
-        copy_os_thread(still, thread, MIN(MAX(ALL_C_STACKS_BYTES / paused->count, PAGE_BYTES), MOST_C_STACK_BYTES));
+        copy_os_thread(copied, thread, MIN(MAX(ALL_C_STACKS_BYTES / paused->count, PAGE_BYTES), MOST_C_STACK_BYTES));
     SCOPED_MAP struct map hosts = {0};
-    find_hosts(still, &hosts);
-    size_t count = census_count(still->census);
-    VEC_RESERVE(&still->threads, count);
+    find_hosts(copied, &hosts);
+    size_t count = census_count(copied->census);
+    VEC_RESERVE(&copied->threads, count);
     for (size_t i = 0; i < count; i++) {
-        struct still_thread thread = {0};
-        if (!thread_copy_init(&thread.copy, &still->census->remote, census_entry(still->census, i).address,
+        struct copied_thread thread = {0};
+        if (!thread_copy_init(&thread.copy, &copied->census->remote, census_entry(copied->census, i).address,
                               MIN(MAX(ALL_STACKS_BYTES / count, LEAST_STACK_BYTES), MOST_STACK_BYTES))) {
-            still->result = CENSUS_BUSY;
+            copied->result = CENSUS_BUSY;
             return;
         }
         if (thread.copy.waiting.state == STATE_FINISHED)
             continue;
         const uint64_t *host = map_find(&hosts, thread.copy.address);
         thread.thread_pointer = host ? *host : 0;
-        copy_annotations(still, &thread);
-        VEC_PUSH(&still->threads, thread);
+        copy_annotations(copied, &thread);
+        VEC_PUSH(&copied->threads, thread);
     }
 }

@@ -1,4 +1,4 @@
-#include "symbolize/names/note.h"
+#include "symbolize/names/debug_facts.h"
 
 #include "symbolize/names/binder.h"
 
@@ -19,7 +19,7 @@ static struct location location_of_row(const struct region *region, const struct
         row->file, length, {.line = row->line, .column = row->column}, region_owns_file(region, row->file, length)};
 }
 
-const struct dwarf_row *note_rows(const struct region *region, uint32_t index, size_t *count)
+const struct dwarf_row *debug_facts_rows(const struct region *region, uint32_t index, size_t *count)
 {
     const struct procedure *procedure = &region->procedures.items[index];
     const dwarf_rows *rows = &region->rows;
@@ -29,62 +29,63 @@ const struct dwarf_row *note_rows(const struct region *region, uint32_t index, s
 }
 
 /* "sat_s3m7_info" without its suffix. */
-static void take_raw(struct note *note, const char *text)
+static void take_raw(struct debug_facts *facts, const char *text)
 {
     const char *suffix = strrchr(text, '_');
     size_t length = suffix && !strcmp(suffix, "_info") ? (size_t)(suffix - text) : strlen(text);
-    name_copy(note->raw, text, length);
+    name_copy(facts->raw, text, length);
 }
 
-static bool take_symbol(struct note *note, const char *text)
+static bool take_symbol(struct debug_facts *facts, const char *text)
 {
     struct haskell_symbol parts;
     if (!encoding_parse_symbol(text, &parts))
         return false;
-    name_copy(note->raw, parts.binder, SIZE_MAX);
-    name_copy(note->binder, parts.binder, parts.internal ? binder_length_without_unique(parts.binder, true) : SIZE_MAX);
-    note->exported = !parts.internal;
+    name_copy(facts->raw, parts.binder, SIZE_MAX);
+    name_copy(facts->binder, parts.binder,
+              parts.internal ? binder_length_without_unique(parts.binder, true) : SIZE_MAX);
+    facts->exported = !parts.internal;
     return true;
 }
 
 static void take_table_name(const struct region *region, const struct procedure *procedure, const char *table_name,
-                            struct note *note)
+                            struct debug_facts *facts)
 {
     /* Before 9.6 the names of external tables are their symbols. */
     struct haskell_symbol parts;
     if (encoding_parse_symbol(table_name, &parts) && !strcmp(parts.module, region->module) &&
-        take_symbol(note, table_name))
+        take_symbol(facts, table_name))
         return;
-    take_raw(note, table_name);
+    take_raw(facts, table_name);
     if (closure_is_constructor(procedure->type)) { /* Name_con, or Name_Module_3_con at a use */
-        name_copy(note->binder, note->raw, 1 + strcspn(note->raw + (*note->raw != 0), "_"));
+        name_copy(facts->binder, facts->raw, 1 + strcspn(facts->raw + (*facts->raw != 0), "_"));
         return;
     }
-    size_t length = binder_length_without_unique(note->raw, closure_is_local(procedure->type));
-    name_copy(note->binder, note->raw, length);
-    note->exported = !note->raw[length] && !closure_is_local(procedure->type);
+    size_t length = binder_length_without_unique(facts->raw, closure_is_local(procedure->type));
+    name_copy(facts->binder, facts->raw, length);
+    facts->exported = !facts->raw[length] && !closure_is_local(procedure->type);
 }
 
-static void add_ipe(struct region *region, const struct procedure *procedure, struct note *note)
+static void add_ipe(struct region *region, const struct procedure *procedure, struct debug_facts *facts)
 {
     struct ipe_entry entry;
     if (!ipe_find(region->evidence->ipe, procedure_entry(procedure), &entry))
         return;
     evidence_touch(region->evidence, entry.table_name);
-    note->evidence = EVIDENCE_IPE;
-    note->type = entry.type;
-    note->location = location_of_entry(region, &entry);
-    if (!note->exported)
-        take_table_name(region, procedure, entry.table_name, note);
-    if (!note->location.own)
+    facts->evidence = EVIDENCE_IPE;
+    facts->type = entry.type;
+    facts->location = location_of_entry(region, &entry);
+    if (!facts->exported)
+        take_table_name(region, procedure, entry.table_name, facts);
+    if (!facts->location.own)
         return;
     /* Without a source note, GHC gives the binder's name and the place of that name. */
     bool is_binder = entry.label[0] == '$' && isalpha((unsigned char)entry.label[1]);
-    note->located_by_binder =
-        is_binder || (!strcmp(entry.label, note->binder) && entry.span.end_line == entry.span.line &&
+    facts->located_by_binder =
+        is_binder || (!strcmp(entry.label, facts->binder) && entry.span.end_line == entry.span.line &&
                       entry.span.end_column - entry.span.column < strlen(entry.label));
-    if (!note->located_by_binder)
-        path_of_label(entry.label, note->label);
+    if (!facts->located_by_binder)
+        path_of_label(entry.label, facts->label);
 }
 
 /* Without a source note, GHC names a subprogram after its first block: L7133701809754965885 or c98q. */
@@ -93,7 +94,7 @@ static bool is_block_name(const char *name, bool has_row)
     return !has_row || (name[0] == 'L' && name[1] && !name[1 + strspn(name + 1, "0123456789")]);
 }
 
-static void add_dwarf(struct region *region, uint32_t index, struct note *note)
+static void add_dwarf(struct region *region, uint32_t index, struct debug_facts *facts)
 {
     /* Since 9.2 a subprogram starts one byte before its entry. */
     const struct procedure *procedure = &region->procedures.items[index];
@@ -102,30 +103,30 @@ static void add_dwarf(struct region *region, uint32_t index, struct note *note)
     const struct dwarf_subprogram *subprogram = rank ? &region->subprograms.items[rank - 1] : NULL;
     if (!subprogram || entry_address - subprogram->address > 1)
         return;
-    note->evidence = EVIDENCE_DWARF;
-    if (!*note->raw && !take_symbol(note, subprogram->linkage_name))
-        take_raw(note, subprogram->linkage_name);
+    facts->evidence = EVIDENCE_DWARF;
+    if (!*facts->raw && !take_symbol(facts, subprogram->linkage_name))
+        take_raw(facts, subprogram->linkage_name);
     size_t count;
-    const struct dwarf_row *rows = note_rows(region, index, &count);
-    for (size_t i = 0; i < count && !note->location.own; i++) {
+    const struct dwarf_row *rows = debug_facts_rows(region, index, &count);
+    for (size_t i = 0; i < count && !facts->location.own; i++) {
         struct location location = location_of_row(region, &rows[i]);
         if (!i || location.own)
-            note->location = location;
+            facts->location = location;
     }
     /* The name is that of the entry block's source note, which also gives that block its row. */
     bool has_row = count && rows->address <= entry_address;
     if (!is_block_name(subprogram->name, has_row) && location_of_row(region, rows).own)
-        path_of_label(subprogram->name, note->label);
+        path_of_label(subprogram->name, facts->label);
 }
 
-void note_of_procedure(struct region *region, uint32_t index, struct note *note)
+void debug_facts_of_procedure(struct region *region, uint32_t index, struct debug_facts *facts)
 {
     const struct procedure *procedure = &region->procedures.items[index];
-    note->raw[0] = note->binder[0] = note->label[0] = 0;
-    note->type = "";
-    note->location = (struct location){0};
-    note->exported = note->located_by_binder = false;
-    note->evidence = EVIDENCE_RECOVERED;
+    facts->raw[0] = facts->binder[0] = facts->label[0] = 0;
+    facts->type = "";
+    facts->location = (struct location){0};
+    facts->exported = facts->located_by_binder = false;
+    facts->evidence = EVIDENCE_RECOVERED;
     const struct symbol *symbol = symbol_table_at(evidence_symbols(region->evidence), procedure_entry(procedure));
     /* -fexpose-internal-symbols puts its label before the info table. */
     const struct symbol *before = symbol_table_at(evidence_symbols(region->evidence), procedure->start_address);
@@ -133,21 +134,21 @@ void note_of_procedure(struct region *region, uint32_t index, struct note *note)
         symbol = before;
     if (symbol) {
         evidence_touch(region->evidence, symbol->name);
-        if (take_symbol(note, symbol->name))
-            note->evidence = EVIDENCE_SYMBOL;
+        if (take_symbol(facts, symbol->name))
+            facts->evidence = EVIDENCE_SYMBOL;
     }
     if (region->source == EVIDENCE_IPE)
-        add_ipe(region, procedure, note);
+        add_ipe(region, procedure, facts);
     else if (region->source == EVIDENCE_DWARF)
-        add_dwarf(region, index, note);
+        add_dwarf(region, index, facts);
 }
 
-struct location note_location_at(struct region *region, uint32_t index, uint64_t address)
+struct location debug_facts_location_at(struct region *region, uint32_t index, uint64_t address)
 {
     const struct procedure *procedure = &region->procedures.items[index];
     if (region->source == EVIDENCE_DWARF) {
         size_t count;
-        const struct dwarf_row *rows = note_rows(region, index, &count);
+        const struct dwarf_row *rows = debug_facts_rows(region, index, &count);
         size_t rank = COUNT_AT_MOST(rows, count, address, address);
         return rank ? location_of_row(region, &rows[rank - 1]) : (struct location){0};
     }
@@ -162,7 +163,7 @@ struct location note_location_at(struct region *region, uint32_t index, uint64_t
     return (struct location){0};
 }
 
-bool note_inner_label(struct region *region, uint32_t index, char label[NAME_CHARS], struct location *location)
+bool debug_facts_inner_label(struct region *region, uint32_t index, char label[NAME_CHARS], struct location *location)
 {
     if (region->source != EVIDENCE_IPE)
         return false;

@@ -10,7 +10,7 @@ struct location {
     bool own; /* the file is the module's */
 };
 
-struct note {
+struct debug_facts {
     char raw[NAME_CHARS];    /* with its unique; "" if nothing is known */
     char binder[NAME_CHARS]; /* without it; "" if only the unique is known */
     char label[NAME_CHARS];  /* the path of the definition that it was compiled from, if that is in this module */
@@ -21,10 +21,11 @@ struct note {
     enum name_evidence evidence;
 };
 
-void note_of_procedure(struct region *region, uint32_t procedure, struct note *note);
+void debug_facts_of_procedure(struct region *region, uint32_t procedure, struct debug_facts *facts);
 /* Where the code at `address`, in that procedure, was compiled from. */
-struct location note_location_at(struct region *region, uint32_t procedure, uint64_t address);
+struct location debug_facts_location_at(struct region *region, uint32_t procedure, uint64_t address);
 /* The first label of this module among the procedure's return points. Only IPE has those. */
-bool note_inner_label(struct region *region, uint32_t procedure, char label[NAME_CHARS], struct location *location);
+bool debug_facts_inner_label(struct region *region, uint32_t procedure, char label[NAME_CHARS],
+                             struct location *location);
 /* The DWARF rows that lie in the procedure. */
-const struct dwarf_row *note_rows(const struct region *region, uint32_t procedure, size_t *count);
+const struct dwarf_row *debug_facts_rows(const struct region *region, uint32_t procedure, size_t *count);

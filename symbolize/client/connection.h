@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-struct child {
+struct connection {
     pid_t pid; /* 0 while there is none */
     int socket_fd, lifeline_fd;
     struct buffer received;
@@ -25,9 +25,9 @@ enum child_outcome {
     CHILD_TALKED_NONSENSE,
 };
 
-MUST_CHECK struct error *child_start(struct child *child);
+MUST_CHECK struct error *connection_start(struct connection *connection);
 /* Kills and reaps the process, if there is one. */
-void child_stop(struct child *child);
+void connection_stop(struct connection *connection);
 /* `fd` is sent along, unless it is -1. After any outcome but an answer, the child must be stopped. */
-enum child_outcome child_exchange(struct child *child, const struct request_header *header, const void *payload, int fd,
-                                  uint32_t timeout_ms, struct child_reply *reply);
+enum child_outcome connection_exchange(struct connection *connection, const struct request_header *header,
+                                       const void *payload, int fd, uint32_t timeout_ms, struct child_reply *reply);

@@ -1,4 +1,4 @@
-#include "symbolize/client/child.h"
+#include "symbolize/client/connection.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,7 +41,7 @@ static int spawn(int socket_fd, int lifeline_fd, pid_t *pid)
     return status;
 }
 
-struct error *child_start(struct child *child)
+struct error *connection_start(struct connection *connection)
 {
     int sockets[2], lifeline[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets))
@@ -60,28 +60,28 @@ struct error *child_start(struct child *child)
     int status = spawn(its_socket, its_lifeline, &pid);
     if (status)
         return error_from_errno(status, "cannot start the symbolizer from /proc/self/exe (is /proc mounted?)");
-    child->pid = pid;
-    child->socket_fd = take_fd(&our_socket);
-    child->lifeline_fd = take_fd(&our_lifeline);
+    connection->pid = pid;
+    connection->socket_fd = take_fd(&our_socket);
+    connection->lifeline_fd = take_fd(&our_lifeline);
     return NULL;
 }
 
-void child_stop(struct child *child)
+void connection_stop(struct connection *connection)
 {
-    if (!child->pid)
+    if (!connection->pid)
         return;
-    close(child->socket_fd);
-    close(child->lifeline_fd);
+    close(connection->socket_fd);
+    close(connection->lifeline_fd);
     /* Until it is reaped, the number can be no other process's. Without CAP_KILL the lifeline has done the killing. */
-    if (waitpid(child->pid, NULL, WNOHANG) == 0) {
-        kill(child->pid, SIGKILL);
+    if (waitpid(connection->pid, NULL, WNOHANG) == 0) {
+        kill(connection->pid, SIGKILL);
         /* One that is stuck in a dead network file system is left to init. */
-        for (long pause_ns = 100000; pause_ns < 1000000000 && waitpid(child->pid, NULL, WNOHANG) == 0;
+        for (long pause_ns = 100000; pause_ns < 1000000000 && waitpid(connection->pid, NULL, WNOHANG) == 0;
              pause_ns += pause_ns / 4)
             nanosleep(&(struct timespec){.tv_nsec = pause_ns}, NULL);
     }
-    buffer_deinit(&child->received);
-    *child = (struct child){0};
+    buffer_deinit(&connection->received);
+    *connection = (struct connection){0};
 }
 
 struct allowance {
@@ -126,50 +126,51 @@ static enum child_outcome send_all(int socket_fd, const struct buffer *bytes, in
     return CHILD_ANSWERED;
 }
 
-static enum child_outcome receive_at_least(struct child *child, size_t wanted, struct allowance *allowance)
+static enum child_outcome receive_at_least(struct connection *connection, size_t wanted, struct allowance *allowance)
 {
-    while (child->received.length < wanted) {
+    while (connection->received.length < wanted) {
         if (allowance_spent(allowance))
             return CHILD_TIMED_OUT;
-        ssize_t length = recv(child->socket_fd, buffer_reserve(&child->received, READ_BYTES), READ_BYTES, 0);
+        ssize_t length = recv(connection->socket_fd, buffer_reserve(&connection->received, READ_BYTES), READ_BYTES, 0);
         if (length < 0 && errno == ECONNRESET)
             return CHILD_WAS_GONE; /* it left the request unread */
         if (!length || (length < 0 && errno != EINTR && errno != EAGAIN))
             return CHILD_CRASHED;
-        child->received.length += (size_t)MAX(length, 0);
+        connection->received.length += (size_t)MAX(length, 0);
     }
     return CHILD_ANSWERED;
 }
 
-static enum child_outcome receive_reply(struct child *child, struct allowance *allowance, struct child_reply *reply)
+static enum child_outcome receive_reply(struct connection *connection, struct allowance *allowance,
+                                        struct child_reply *reply)
 {
     struct reply_header header;
-    child->received.length = 0;
-    enum child_outcome outcome = receive_at_least(child, sizeof(header), allowance);
+    connection->received.length = 0;
+    enum child_outcome outcome = receive_at_least(connection, sizeof(header), allowance);
     if (outcome != CHILD_ANSWERED)
         return outcome;
-    memcpy(&header, child->received.bytes, sizeof(header));
+    memcpy(&header, connection->received.bytes, sizeof(header));
     if (header.warning_bytes > WIRE_MAX_WARNING_BYTES || header.payload_bytes > WIRE_MAX_PAYLOAD_BYTES)
         return CHILD_TALKED_NONSENSE;
     size_t total = sizeof(header) + header.warning_bytes + header.payload_bytes;
-    outcome = receive_at_least(child, total, allowance);
+    outcome = receive_at_least(connection, total, allowance);
     if (outcome != CHILD_ANSWERED)
         return outcome;
-    const uint8_t *warnings = child->received.bytes + sizeof(header);
+    const uint8_t *warnings = connection->received.bytes + sizeof(header);
     *reply = (struct child_reply){.failed = header.failed,
                                   .warnings = cursor_over(warnings, header.warning_bytes),
                                   .payload = cursor_over(warnings + header.warning_bytes, header.payload_bytes)};
-    return child->received.length == total ? CHILD_ANSWERED : CHILD_TALKED_NONSENSE;
+    return connection->received.length == total ? CHILD_ANSWERED : CHILD_TALKED_NONSENSE;
 }
 
-enum child_outcome child_exchange(struct child *child, const struct request_header *header, const void *payload, int fd,
-                                  uint32_t timeout_ms, struct child_reply *reply)
+enum child_outcome connection_exchange(struct connection *connection, const struct request_header *header,
+                                       const void *payload, int fd, uint32_t timeout_ms, struct child_reply *reply)
 {
     SCOPED_BUFFER struct buffer request = {0};
     buffer_append(&request, header, sizeof(*header));
     if (header->payload_bytes)
         buffer_append(&request, payload, header->payload_bytes);
     struct allowance allowance = {.left_ms = timeout_ms, .last_ms = now_ms()};
-    enum child_outcome outcome = send_all(child->socket_fd, &request, fd, &allowance);
-    return outcome == CHILD_ANSWERED ? receive_reply(child, &allowance, reply) : outcome;
+    enum child_outcome outcome = send_all(connection->socket_fd, &request, fd, &allowance);
+    return outcome == CHILD_ANSWERED ? receive_reply(connection, &allowance, reply) : outcome;
 }

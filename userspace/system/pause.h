@@ -1,5 +1,5 @@
 /*
- * Holding every OS thread of a process still for a moment. It is done with ptrace and sends no signal, so the kernel
+ * Stopping the OS threads of a process for a moment. It is done with ptrace and sends no signal, so the kernel
  * lets the process go on if ghcprof ends meanwhile, however it ends.
  */
 #pragma once
