@@ -1,7 +1,7 @@
 #include "userspace/tools/daemon/daemon.h"
 
+#include "userspace/tools/daemon/http_server.h"
 #include "userspace/tools/daemon/pusher.h"
-#include "userspace/tools/daemon/server.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -25,7 +25,7 @@ struct daemon {
     struct store store;
     struct pipeline *pipeline;
     struct routes routes;
-    struct server *server;
+    struct http_server *server;
     struct pusher *pusher;
 };
 
@@ -60,7 +60,7 @@ static void complain(struct daemon *daemon, struct error *error)
 
 static void stop(struct daemon *daemon, bool for_good)
 {
-    server_destroy(TAKE_POINTER(daemon->server));
+    http_server_destroy(TAKE_POINTER(daemon->server));
     if (daemon->pipeline)
         complain(daemon, pipeline_finish(daemon->pipeline));
     pipeline_destroy(TAKE_POINTER(daemon->pipeline));
@@ -95,10 +95,10 @@ static struct error *start(struct daemon *daemon)
     daemon->routes = (struct routes){
         .directory = config->directory, .metrics = &daemon->metrics, .has_allocation = config->sampling.alloc.bytes};
     if (config->listen)
-        TRY(server_start(config, &daemon->routes, &daemon->server));
+        TRY(http_server_start(config, &daemon->routes, &daemon->server));
     complain(daemon, pipeline_flush(daemon->pipeline));
     if (daemon->server)
-        warnings_add(log, "listening on port %u", server_port(daemon->server));
+        warnings_add(log, "listening on port %u", http_server_port(daemon->server));
     warnings_add(log, "recording into %s at %u Hz", config->directory, config->sampling.frequency_hz);
     return NULL;
 }

@@ -2,8 +2,8 @@
 
 #include "userspace/system/threads.h"
 #include "userspace/tools/daemon/backlog.h"
-#include "userspace/tools/daemon/courier.h"
-#include "userspace/tools/daemon/parcels.h"
+#include "userspace/tools/daemon/push_client.h"
+#include "userspace/tools/daemon/push_requests.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -20,7 +20,7 @@ struct pusher {
     const struct config *config;
     struct metrics *metrics;
     const struct warnings *warnings;
-    struct courier *courier;
+    struct push_client *client;
     struct backlog backlog;
     pthread_t thread;
     bool running;
@@ -42,54 +42,54 @@ static uint64_t oldest_wanted_ns(const struct pusher *pusher)
     return now_ns - MIN(now_ns, age_ns);
 }
 
-static void report(struct pusher *pusher, const struct delivery *delivery)
+static void report(struct pusher *pusher, const struct push_result *result)
 {
-    bool failing = delivery->outcome != PUSH_ACCEPTED, was_failing = pusher->metrics->push_failing;
-    pusher->metrics->pushes[delivery->outcome]++;
+    bool failing = result->outcome != PUSH_ACCEPTED, was_failing = pusher->metrics->push_failing;
+    pusher->metrics->pushes[result->outcome]++;
     pusher->metrics->push_failing = failing;
     if (failing && (!pusher->warned_ns || monotonic_ns() - pusher->warned_ns >= 60 * NS_PER_SECOND)) {
         pusher->warned_ns = monotonic_ns();
-        warnings_add(pusher->warnings, "cannot push to %s: %s; %s", pusher->config->push_url, delivery->reason,
-                     delivery->outcome == PUSH_RETRIED ? "it will be tried again" : "that profile stays only here");
+        warnings_add(pusher->warnings, "cannot push to %s: %s; %s", pusher->config->push_url, result->reason,
+                     result->outcome == PUSH_RETRIED ? "it will be tried again" : "that profile stays only here");
     } else if (!failing && was_failing) {
         warnings_add(pusher->warnings, "pushing to %s works again", pusher->config->push_url);
     }
 }
 
 /* False if it had to stop first. */
-static bool deliver(struct pusher *pusher, const struct parcel *parcel)
+static bool deliver(struct pusher *pusher, const struct push_request *request)
 {
     uint64_t longest_ns = LONGEST_BACKOFF_INTERVALS * pusher->config->push_interval_ns;
     for (uint64_t backoff_ns = FIRST_BACKOFF_MS * NS_PER_MS;; backoff_ns = MIN(2 * backoff_ns, longest_ns)) {
         if (pusher->abort_ns && monotonic_ns() > pusher->abort_ns)
             return false;
-        if (parcel->time_ns < oldest_wanted_ns(pusher)) {
+        if (request->time_ns < oldest_wanted_ns(pusher)) {
             pusher->metrics->pushes[PUSH_EXPIRED]++;
             return true;
         }
-        struct delivery delivery = courier_send(pusher->courier, &parcel->request);
-        if (delivery.outcome == PUSH_RETRIED && pusher->abort_ns)
+        struct push_result result = push_client_send(pusher->client, &request->body);
+        if (result.outcome == PUSH_RETRIED && pusher->abort_ns)
             return false;
-        report(pusher, &delivery);
-        if (delivery.outcome != PUSH_RETRIED) {
-            pusher->metrics->pushed_bytes += delivery.outcome == PUSH_ACCEPTED ? parcel->request.length : 0;
-            rest(pusher, parcel->plain_bytes * NS_PER_SECOND / PLAIN_BYTES_A_SECOND);
+        report(pusher, &result);
+        if (result.outcome != PUSH_RETRIED) {
+            pusher->metrics->pushed_bytes += result.outcome == PUSH_ACCEPTED ? request->body.length : 0;
+            rest(pusher, request->plain_bytes * NS_PER_SECOND / PLAIN_BYTES_A_SECOND);
             return true;
         }
         /* At random, so that a fleet does not come back all at once. */
-        rest(pusher, MAX(delivery.retry_after_ns, backoff_ns / 2) +
+        rest(pusher, MAX(result.retry_after_ns, backoff_ns / 2) +
                          (uint64_t)(erand48(pusher->random_state) * (double)backoff_ns / 2));
     }
 }
 
 static bool push_window(struct pusher *pusher)
 {
-    SCOPED(parcels_deinit) parcel_list parcels = {0};
-    SCOPED_ERROR struct error *error = parcels_make(pusher->backlog.profile, &parcels);
+    SCOPED(push_requests_deinit) push_request_list requests = {0};
+    SCOPED_ERROR struct error *error = push_requests_make(pusher->backlog.profile, &requests);
     if (error)
         warnings_add(pusher->warnings, "some samples cannot be pushed: %s", error->message);
-    VEC_FOR_EACH (parcel, &parcels)
-        if (!deliver(pusher, parcel))
+    VEC_FOR_EACH (request, &requests)
+        if (!deliver(pusher, request))
             return false;
     backlog_done(&pusher->backlog);
     pusher->metrics->pushed_until_ns = pusher->backlog.profile->end_ns;
@@ -127,7 +127,7 @@ struct error *pusher_start(const struct config *config, const struct store *stor
         (struct pusher){.config = config, .metrics = metrics, .warnings = warnings, .stop_fd = eventfd(0, EFD_CLOEXEC)};
     memcpy(pusher->random_state, &(uint64_t){realtime_ns()}, sizeof(pusher->random_state));
     TRY(backlog_init(&pusher->backlog, store));
-    TRY(courier_create(config, &pusher->abort_ns, &pusher->courier));
+    TRY(push_client_create(config, &pusher->abort_ns, &pusher->client));
     pusher->running = pusher->stop_fd >= 0 && !thread_start(&pusher->thread, run, pusher);
     if (!pusher->running)
         return error_create(ERROR_FAILURE, "cannot start the thread that pushes");
@@ -144,7 +144,7 @@ void pusher_destroy(struct pusher *pusher, bool drain)
         eventfd_write(pusher->stop_fd, 1);
         pthread_join(pusher->thread, NULL);
     }
-    courier_destroy(pusher->courier);
+    push_client_destroy(pusher->client);
     backlog_deinit(&pusher->backlog);
     close_scoped(&pusher->stop_fd);
     free(pusher);

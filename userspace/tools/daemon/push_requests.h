@@ -8,19 +8,19 @@
 #include "userspace/profile/profile.h"
 
 enum {
-    PARCEL_MAX_SAMPLES = 16000,
-    PARCEL_MAX_PLAIN_BYTES = 4 << 20,
-    PARCEL_MAX_DEPTH = 1000,
+    PUSH_MAX_SAMPLES = 16000,
+    PUSH_MAX_PLAIN_BYTES = 4 << 20,
+    PUSH_MAX_DEPTH = 1000,
 };
 
 /* One event of one service, in a span of time. */
-struct parcel {
-    struct buffer request;
+struct push_request {
+    struct buffer body;
     uint64_t time_ns; /* since 1970 */
     size_t plain_bytes;
 };
 
-typedef VEC(struct parcel) parcel_list;
+typedef VEC(struct push_request) push_request_list;
 
-MUST_CHECK struct error *parcels_make(const struct profile *profile, parcel_list *parcels);
-void parcels_deinit(parcel_list *parcels);
+MUST_CHECK struct error *push_requests_make(const struct profile *profile, push_request_list *requests);
+void push_requests_deinit(push_request_list *requests);

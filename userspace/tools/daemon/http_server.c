@@ -1,4 +1,4 @@
-#include "userspace/tools/daemon/server.h"
+#include "userspace/tools/daemon/http_server.h"
 
 #include "userspace/system/library.h"
 #include "userspace/tools/daemon/address.h"
@@ -21,7 +21,7 @@ enum {
     EACH(queue_response)                                                                                               \
     EACH(destroy_response)
 
-struct server {
+struct http_server {
 #define DECLARE(name) __typeof__(MHD_##name) *(name);
     MHD_FUNCTIONS(DECLARE)
     struct MHD_Daemon *daemon;
@@ -31,7 +31,7 @@ struct server {
 };
 
 /* It takes as long for any guess. */
-static bool has_token(const struct server *server, struct MHD_Connection *connection)
+static bool has_token(const struct http_server *server, struct MHD_Connection *connection)
 {
     static const char scheme[] = "Bearer ";
     const char *header = server->lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION);
@@ -45,7 +45,7 @@ static bool has_token(const struct server *server, struct MHD_Connection *connec
 }
 
 /* A web page can point its own name at the loopback address, and then read what is served there. */
-static bool asks_for_loopback(const struct server *server, struct MHD_Connection *connection)
+static bool asks_for_loopback(const struct http_server *server, struct MHD_Connection *connection)
 {
     const char *host = server->lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
     if (!host)
@@ -64,7 +64,7 @@ static enum MHD_Result add_argument(void *request, enum MHD_ValueKind kind, cons
     return MHD_YES;
 }
 
-static struct route_answer answer(struct server *server, struct MHD_Connection *connection, const char *path,
+static struct route_answer answer(struct http_server *server, struct MHD_Connection *connection, const char *path,
                                   const char *method, FILE *body)
 {
     unsigned refusal = server->token && !has_token(server, connection)            ? MHD_HTTP_UNAUTHORIZED
@@ -91,7 +91,7 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
                              __attribute__((unused)) const char *version, __attribute__((unused)) const char *upload,
                              __attribute__((unused)) size_t *upload_bytes, __attribute__((unused)) void **state)
 {
-    struct server *server = context;
+    struct http_server *server = context;
     char *bytes = NULL;
     size_t length = 0;
     FILE *body = open_memstream(&bytes, &length);
@@ -115,11 +115,11 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
     return queued;
 }
 
-DEFINE_SCOPED(struct server, server_destroy)
+DEFINE_SCOPED(struct http_server, http_server_destroy)
 
-struct error *server_start(const struct config *config, struct routes *routes, struct server **result)
+struct error *http_server_start(const struct config *config, struct routes *routes, struct http_server **result)
 {
-    SCOPED(server_destroy_scoped) struct server *server = xcalloc(1, sizeof(*server));
+    SCOPED(http_server_destroy_scoped) struct http_server *server = xcalloc(1, sizeof(*server));
     server->routes = routes;
 #define SYMBOL(name) {"MHD_" #name, &server->name},
     const struct library_symbol symbols[] = {MHD_FUNCTIONS(SYMBOL)};
@@ -138,7 +138,7 @@ struct error *server_start(const struct config *config, struct routes *routes, s
     return NULL;
 }
 
-void server_destroy(struct server *server)
+void http_server_destroy(struct http_server *server)
 {
     if (!server)
         return;
@@ -149,7 +149,7 @@ void server_destroy(struct server *server)
     free(server);
 }
 
-unsigned server_port(const struct server *server)
+unsigned http_server_port(const struct http_server *server)
 {
     return server->port;
 }

@@ -1,4 +1,4 @@
-#include "userspace/tools/daemon/parcels.h"
+#include "userspace/tools/daemon/push_requests.h"
 
 #include "userspace/formats/pprof.h"
 #include "userspace/profile/origin.h"
@@ -11,23 +11,23 @@ struct ordered_sample {
     uint32_t index;
 };
 
-struct series {
+struct push_series {
     const struct profile *profile;
     enum event event;
     struct origin origin;
     uint64_t previous_ns;
-    parcel_list *parcels;
+    push_request_list *requests;
 };
 
 /* The server expects a UUID. A retry has the same one. */
-static char *parcel_id(const struct series *series, uint64_t time_ns)
+static char *request_id(const struct push_series *series, uint64_t time_ns)
 {
     uint64_t hash = series->origin.hash + series->event;
     return xasprintf("%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64, time_ns >> 32,
                      time_ns >> 16 & 0xffff, time_ns & 0xffff, hash >> 48, hash << 16 >> 16);
 }
 
-static void wrap(const struct series *series, const struct buffer *gzipped, struct parcel *parcel)
+static void wrap(const struct push_series *series, const struct buffer *gzipped, struct push_request *request)
 {
     static const char *const names[EVENT_COUNT] = {"process_cpu", "memory", "wall", "calls"};
     /* Without __delta__=false the server would take allocation for a running total. */
@@ -41,40 +41,40 @@ static void wrap(const struct series *series, const struct buffer *gzipped, stru
         label->name = (char *)pairs[message.n_labels].key;
         label->value = (char *)pairs[message.n_labels].value;
     }
-    SCOPED_FREE char *id = parcel_id(series, parcel->time_ns);
+    SCOPED_FREE char *id = request_id(series, request->time_ns);
     Push__Sample sample = PUSH__SAMPLE__INIT;
     sample.gzipped_pprof = (ProtobufCBinaryData){gzipped->length, gzipped->bytes};
     sample.id = id;
     message.samples = &(Push__Sample *){&sample};
     message.n_samples = 1;
-    Push__Request request = PUSH__REQUEST__INIT;
-    request.series = &(Push__Series *){&message};
-    request.n_series = 1;
-    uint8_t *bytes = buffer_reserve(&parcel->request, push__request__get_packed_size(&request));
-    parcel->request.length = push__request__pack(&request, bytes);
+    Push__Request whole = PUSH__REQUEST__INIT;
+    whole.series = &(Push__Series *){&message};
+    whole.n_series = 1;
+    uint8_t *bytes = buffer_reserve(&request->body, push__request__get_packed_size(&whole));
+    request->body.length = push__request__pack(&whole, bytes);
 }
 
 /* `indices` are in time order. What is too large goes as two halves. */
-static struct error *add_parcels(struct series *series, const uint32_t *indices, size_t count)
+static struct error *add_requests(struct push_series *series, const uint32_t *indices, size_t count)
 {
     const struct profile *profile = series->profile;
     uint64_t first_ns = profile->samples.items[indices[0]].time_ns;
-    struct parcel parcel = {.time_ns = MAX(first_ns, series->previous_ns + 1), .plain_bytes = SIZE_MAX};
+    struct push_request request = {.time_ns = MAX(first_ns, series->previous_ns + 1), .plain_bytes = SIZE_MAX};
     SCOPED_BUFFER struct buffer gzipped = {0};
     struct pprof_options options = {.one_event = true,
-                                    .max_depth = PARCEL_MAX_DEPTH,
+                                    .max_depth = PUSH_MAX_DEPTH,
                                     .samples = indices,
                                     .sample_count = count,
-                                    .time_ns = parcel.time_ns,
+                                    .time_ns = request.time_ns,
                                     .duration_ns = profile->samples.items[indices[count - 1]].time_ns - first_ns + 1};
-    if (count <= PARCEL_MAX_SAMPLES)
+    if (count <= PUSH_MAX_SAMPLES)
         TRY(pprof_encode(profile, &(struct query){.has_event = true, .event = series->event}, &options, &gzipped,
-                         &parcel.plain_bytes));
-    if (parcel.plain_bytes > PARCEL_MAX_PLAIN_BYTES && count > 1)
-        return add_parcels(series, indices, count / 2) ?: add_parcels(series, indices + count / 2, count - count / 2);
-    wrap(series, &gzipped, &parcel);
-    series->previous_ns = parcel.time_ns;
-    VEC_PUSH(series->parcels, parcel);
+                         &request.plain_bytes));
+    if (request.plain_bytes > PUSH_MAX_PLAIN_BYTES && count > 1)
+        return add_requests(series, indices, count / 2) ?: add_requests(series, indices + count / 2, count - count / 2);
+    wrap(series, &gzipped, &request);
+    series->previous_ns = request.time_ns;
+    VEC_PUSH(series->requests, request);
     return NULL;
 }
 
@@ -86,12 +86,12 @@ static int by_series_and_time(const void *a, const void *b)
                                                   COMPARE(left->index, right->index);
 }
 
-struct error *parcels_make(const struct profile *profile, parcel_list *parcels)
+struct error *push_requests_make(const struct profile *profile, push_request_list *requests)
 {
     SCOPED(strings_deinit) struct strings strings = {0};
     SCOPED_MAP struct map hashes = {0};
     SCOPED_VEC VEC(struct ordered_sample) order = {0};
-    struct series series = {.profile = profile, .parcels = parcels};
+    struct push_series series = {.profile = profile, .requests = requests};
     for (uint32_t i = 0; i < profile->samples.count; i++) {
         const struct profile_sample *sample = &profile->samples.items[i];
         bool added;
@@ -112,15 +112,15 @@ struct error *parcels_make(const struct profile *profile, parcel_list *parcels)
         series.event = sample->event;
         series.previous_ns = 0;
         origin_of(profile, &profile->processes.items[sample->process], &strings, &series.origin);
-        TRY(add_parcels(&series, indices.items, indices.count));
+        TRY(add_requests(&series, indices.items, indices.count));
         indices.count = 0;
     }
     return NULL;
 }
 
-void parcels_deinit(parcel_list *parcels)
+void push_requests_deinit(push_request_list *requests)
 {
-    VEC_FOR_EACH (parcel, parcels)
-        buffer_deinit(&parcel->request);
-    VEC_DEINIT(parcels);
+    VEC_FOR_EACH (request, requests)
+        buffer_deinit(&request->body);
+    VEC_DEINIT(requests);
 }

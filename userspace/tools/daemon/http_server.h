@@ -4,10 +4,11 @@
 #include "userspace/tools/daemon/config.h"
 #include "userspace/tools/daemon/routes.h"
 
-struct server;
+struct http_server;
 
 /* `routes` must outlive the server. */
-MUST_CHECK struct error *server_start(const struct config *config, struct routes *routes, struct server **server);
+MUST_CHECK struct error *http_server_start(const struct config *config, struct routes *routes,
+                                           struct http_server **server);
 /* Waits for the requests under way, which give up at once. Accepts NULL. */
-void server_destroy(struct server *server);
-unsigned server_port(const struct server *server);
+void http_server_destroy(struct http_server *server);
+unsigned http_server_port(const struct http_server *server);
