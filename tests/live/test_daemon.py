@@ -71,12 +71,12 @@ def test_requests_are_bounded():
         running.get("/metrics", 403, headers={"Host": "example.org"})
         running.get("/metrics?" + "x" * 20000, 414)
         with ThreadPoolExecutor(4) as pool:
-            for _ in range(4):
-                pool.submit(running.get, "/debug/pprof/profile?seconds=200", 503)
+            waiting = [pool.submit(running.get, "/debug/pprof/profile?seconds=200", 503) for _ in range(4)]
             time.sleep(1)
             assert b"too many" in running.get("/debug/pprof/profile?seconds=1", 503)
             running.get("/healthz")
             running.stop()
+            assert all(b"stopping" in request.result() for request in waiting)
 
 
 def test_a_token():
