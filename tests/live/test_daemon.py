@@ -109,7 +109,7 @@ def test_a_full_disk():
     Path("disk").mkdir()
     in_small_disk = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=1m none disk && exec "$@"', "sh"]
     with daemon(program.name, "-F", 997, "--rotate", 2, folder="disk/store", prefix=in_small_disk) as running, \
-            started([program, "shares", FOREVER]):
+            started([program, "shares", FOREVER]) as process:
         disk = Path(f"/proc/{running.process.pid}/root{Path.cwd()}/disk")
         running.wait_for_samples(100)
         run(["dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k"], status=1)
@@ -120,12 +120,11 @@ def test_a_full_disk():
         running.wait_for_log("being written again")
         running.wait_for_samples(500)
         running.get("/healthz")
-        os.kill(running.process.pid, signal.SIGSTOP)
+        process.kill()
+        metrics = running.settled_metrics()
         stored = stored_samples(disk / "store")
-        os.kill(running.process.pid, signal.SIGCONT)
-        metrics = running.metrics()
     lost = metrics['ghcprof_lost_samples_total{cause="not_stored"}']
-    assert lost >= 500 and 600 <= stored <= metrics['ghcprof_samples_total{event="cpu"}'] - lost + 1000
+    assert lost >= 500 and 600 <= stored == metrics['ghcprof_samples_total{event="cpu"}'] - lost
 
 
 def test_files_are_kept_by_size_and_age():

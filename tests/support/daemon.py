@@ -53,6 +53,11 @@ class Daemon:
     def samples(self):
         return self.metrics()['ghcprof_samples_total{event="cpu"}']
 
+    def settled_metrics(self):
+        """Once the programs have ended. A request for a profile returns only after a flush."""
+        self.get("/debug/pprof/profile?seconds=1")
+        return self.metrics()
+
     def wait_for_samples(self, count):
         wanted = self.samples() + count
         wait_until(lambda: self.samples() >= wanted)
