@@ -4,7 +4,6 @@ import random
 import re
 import signal
 import socket
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -220,4 +219,5 @@ def test_the_units_capabilities_are_enough():
     assert summary["complete"] > 0.98 and Stacks.of("store").share("Main.viaSafe") > 0.3
     assert any(row["name"].endswith("_[k]") and row["name"] != "[kernel]_[k]" for row in summary["functions"])
     Path("ghcprof.service").write_text(unit.replace("@BINDIR@", str(GHCPROF.parent)).replace("@SYSCONFDIR@", "/etc"))
-    assert subprocess.getoutput("systemd-analyze verify --man=no ./ghcprof.service 2>&1 | grep ghcprof") == ""
+    verified = run(["systemd-analyze", "verify", "--man=no", "./ghcprof.service"])
+    assert "ghcprof" not in verified.stdout + verified.stderr
