@@ -71,7 +71,7 @@ static void parse_commands(struct argp_state *state, struct stat_options *option
         if (i == start)
             argp_error(state, "%s needs a command on each side", options->separator);
         argv[i] = NULL;
-        VEC_PUSH(&options->experiment.subjects, (struct subject){.argv = argv + start});
+        VEC_PUSH(&options->experiment.commands, (struct measured_command){.argv = argv + start});
         start = i + 1;
     }
     state->next = state->argc;
@@ -80,7 +80,7 @@ static void parse_commands(struct argp_state *state, struct stat_options *option
 static struct error *complete_options(struct stat_options *options)
 {
     struct experiment *experiment = &options->experiment;
-    size_t count = experiment->subjects.count;
+    size_t count = experiment->commands.count;
     if (!count)
         return error_create(ERROR_USAGE, "give a command to measure: ghcprof stat -- COMMAND...");
     if (count > EXPERIMENT_MAX_COMMANDS)
@@ -91,15 +91,15 @@ static struct error *complete_options(struct stat_options *options)
     if (options->limits.count && count < 2)
         return error_create(ERROR_USAGE, "--fail-above needs two commands: ghcprof stat -- OLD --vs NEW");
     for (size_t i = 0; i < options->names.count; i++)
-        experiment->subjects.items[i].name = xstrdup(options->names.items[i]);
-    TRY(experiment_name_subjects(experiment));
+        experiment->commands.items[i].name = xstrdup(options->names.items[i]);
+    TRY(experiment_name_commands(experiment));
     experiment->until_precise = count > 1 && !experiment->rounds;
     experiment->rounds = experiment->rounds ?: count > 1 ? COMPARISON_ROUNDS : 1;
     if (!options->warmup_given)
         experiment->warmup_rounds = count > 1;
     if (experiment->saver.append && !experiment->saver.path)
         experiment->saver.path = options->default_output_path =
-            xasprintf("%s.perf.json", basename(experiment->subjects.items[0].name));
+            xasprintf("%s.perf.json", basename(experiment->commands.items[0].name));
     if (options->report_path && experiment->saver.path && !strcmp(options->report_path, experiment->saver.path))
         return error_create(ERROR_USAGE, "-o and --report name the same file; give each its own");
     if (options->report_path && !options->format_given)

@@ -5,10 +5,10 @@
 
 #include <stdio.h>
 
-enum verdict {
-    VERDICT_OK,
-    VERDICT_LIMITED, /* some feature will not work */
-    VERDICT_PROBLEM, /* nothing will */
+enum severity {
+    SEVERITY_OK,
+    SEVERITY_LIMITED, /* some feature will not work */
+    SEVERITY_PROBLEM, /* nothing will */
 };
 
-PRINTF_LIKE(3) void doctor_print_finding(FILE *out, enum verdict verdict, const char *format, ...);
+PRINTF_LIKE(3) void doctor_print_finding(FILE *out, enum severity severity, const char *format, ...);

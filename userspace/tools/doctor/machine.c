@@ -21,7 +21,7 @@ enum {
 /* Destroys `error`. */
 static bool report(FILE *out, struct error *error, const char *success)
 {
-    doctor_print_finding(out, error ? VERDICT_PROBLEM : VERDICT_OK, "%s", error ? error->message : success);
+    doctor_print_finding(out, error ? SEVERITY_PROBLEM : SEVERITY_OK, "%s", error ? error->message : success);
     bool passed = !error;
     error_destroy(error);
     return passed;
@@ -36,7 +36,7 @@ static bool check_kernel(FILE *out)
     SCOPED_BUFFER struct buffer lockdown = {0};
     if (proc_read_path("/sys/kernel/security/lockdown", 256, &lockdown) &&
         strstr((const char *)lockdown.bytes, "[confidentiality]")) {
-        doctor_print_finding(out, VERDICT_PROBLEM,
+        doctor_print_finding(out, SEVERITY_PROBLEM,
                              "the kernel's lockdown keeps BPF from reading memory; boot with lockdown=integrity");
         return false;
     }
@@ -57,13 +57,13 @@ static bool check_capabilities(FILE *out)
         const struct needed_capability *needed = &preflight_capabilities[i];
         if (has_or_can_replace(needed))
             continue;
-        doctor_print_finding(out, needed->essential ? VERDICT_PROBLEM : VERDICT_LIMITED, "%s is missing: needed for %s",
-                             needed->name, needed->purpose);
+        doctor_print_finding(out, needed->essential ? SEVERITY_PROBLEM : SEVERITY_LIMITED,
+                             "%s is missing: needed for %s", needed->name, needed->purpose);
         all = false;
         enough &= !needed->essential;
     }
     if (all)
-        doctor_print_finding(out, VERDICT_OK, "this user has every capability that ghcprof uses");
+        doctor_print_finding(out, SEVERITY_OK, "this user has every capability that ghcprof uses");
     return enough;
 }
 
@@ -109,10 +109,10 @@ static void check_extras(FILE *out)
 {
     long rate = proc_read_number("/proc/sys/kernel/perf_event_max_sample_rate", DEFAULT_RATE_HZ);
     if (rate < 2L * DEFAULT_RATE_HZ)
-        doctor_print_finding(out, VERDICT_LIMITED,
+        doctor_print_finding(out, SEVERITY_LIMITED,
                              "kernel.perf_event_max_sample_rate is %ld: faster sampling is throttled", rate);
     if (access("/sys/bus/event_source/devices/uprobe", F_OK))
-        doctor_print_finding(out, VERDICT_LIMITED, "the kernel has no uprobes: needed for -e alloc and --count");
+        doctor_print_finding(out, SEVERITY_LIMITED, "the kernel has no uprobes: needed for -e alloc and --count");
 }
 
 static void print_remedy(FILE *out)

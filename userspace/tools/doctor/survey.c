@@ -39,7 +39,7 @@ static void count_name(struct survey *survey, const struct name *name, const cha
 }
 
 /* A program that links the runtime dynamically shows the version only in the names of its libraries. */
-static void note_version(struct survey *survey, const char *path, const struct file_info *info)
+static void take_version(struct survey *survey, const char *path, const struct file_info *info)
 {
     const char *suffix = strstr(basename(path), "-ghc");
     if (*info->rts.version)
@@ -52,7 +52,7 @@ static void note_version(struct survey *survey, const char *path, const struct f
 struct error *survey_add_file(struct survey *survey, struct symbolizer *symbolizer, uint32_t file, const char *path,
                               const struct file_info *info)
 {
-    note_version(survey, path, info);
+    take_version(survey, path, info);
     uint64_t code_bytes = 0, most = info->haskell ? MAX_HASKELL_PROBES : MAX_C_PROBES;
     for (uint32_t i = 0; i < info->segment_count; i++)
         code_bytes += info->segments[i].executable ? info->segments[i].file_bytes : 0;

@@ -11,17 +11,17 @@
 
 static bool print_runtime(const struct rts_info *rts, FILE *out)
 {
-    doctor_print_finding(out, VERDICT_OK, "the runtime of GHC %s, way %s",
+    doctor_print_finding(out, SEVERITY_OK, "the runtime of GHC %s, way %s",
                          *rts->version ? rts->version : "(unknown version)", *rts->way ? rts->way : "unknown");
     if (!rts->layout_confirmed) {
-        doctor_print_finding(out, VERDICT_PROBLEM,
+        doctor_print_finding(out, SEVERITY_PROBLEM,
                              "ghcprof does not know this runtime's layout, and will not guess at its "
                              "stacks; use a newer ghcprof, or GHC 8.10 to 9.10");
         return false;
     }
-    doctor_print_finding(out, VERDICT_OK, "its layout is confirmed from its code");
+    doctor_print_finding(out, SEVERITY_OK, "its layout is confirmed from its code");
     if (!rts->layout.tso_label)
-        doctor_print_finding(out, VERDICT_LIMITED, "its threads keep no labels: those need GHC 9.6");
+        doctor_print_finding(out, SEVERITY_LIMITED, "its threads keep no labels: those need GHC 9.6");
     return true;
 }
 
@@ -31,9 +31,9 @@ static void survey_file(struct survey *survey, struct symbolizer *symbolizer, ui
     SCOPED_ERROR struct error *error = survey_add_file(survey, symbolizer, file, path, info);
     const char *debug_path = symbolizer_debug_path(symbolizer, file);
     if (error)
-        doctor_print_finding(out, VERDICT_LIMITED, "%s", error->message);
+        doctor_print_finding(out, SEVERITY_LIMITED, "%s", error->message);
     else if (debug_path)
-        doctor_print_finding(out, VERDICT_OK, "%s has debug data in %s", basename(path), debug_path);
+        doctor_print_finding(out, SEVERITY_OK, "%s has debug data in %s", basename(path), debug_path);
 }
 
 static void print_survey(struct survey *survey, FILE *out)
@@ -63,13 +63,13 @@ struct error *doctor_check_file(const char *path, const struct symbolizer_option
     fprintf(out, "%s\n", shown);
     *usable = info.haskell;
     if (!info.haskell) {
-        doctor_print_finding(out, VERDICT_PROBLEM, "it holds no GHC runtime and links no Haskell library");
+        doctor_print_finding(out, SEVERITY_PROBLEM, "it holds no GHC runtime and links no Haskell library");
         return NULL;
     }
     if (info.rts.present)
         *usable = print_runtime(&info.rts, out);
     else
-        doctor_print_finding(out, VERDICT_OK,
+        doctor_print_finding(out, SEVERITY_OK,
                              "Haskell code; its runtime and dependencies are in other files, which -p PID covers");
     SCOPED(survey_deinit) struct survey survey = {0};
     survey_file(&survey, symbolizer, file, real_path, &info, out);
@@ -92,8 +92,8 @@ static void survey_space(struct space *space, FILE *out)
             survey_file(&survey, file_table_symbolizer(space->files), file->handle, file->path, &file->info, out);
     }
     if (unreachable)
-        doctor_print_finding(out, VERDICT_LIMITED, "%zu of its files cannot be opened, and get no names; run with sudo",
-                             unreachable);
+        doctor_print_finding(out, SEVERITY_LIMITED,
+                             "%zu of its files cannot be opened, and get no names; run with sudo", unreachable);
     print_survey(&survey, out);
 }
 
@@ -116,7 +116,7 @@ struct error *doctor_check_process(pid_t pid, const struct symbolizer_options *o
     if (runtime.file)
         survey_space(&space, out);
     else
-        doctor_print_finding(out, VERDICT_PROBLEM,
+        doctor_print_finding(out, SEVERITY_PROBLEM,
                              "no GHC runtime is in its files; if it is a wrapper, give its child's PID");
     return NULL;
 }

@@ -24,7 +24,7 @@ struct error *outputs_add(struct outputs *outputs, const char *path, const struc
     VEC_FOR_EACH (output, &outputs->list)
         if (!strcmp(output->path, path))
             return error_create(ERROR_USAGE, "'%s' is given twice; give each -o its own file", path);
-    VEC_PUSH(&outputs->list, (struct output){.path = path, .format = format});
+    VEC_PUSH(&outputs->list, (struct record_output){.path = path, .format = format});
     outputs->keeps_samples |= format != NULL;
     return NULL;
 }
@@ -40,7 +40,7 @@ struct error *outputs_open(struct outputs *outputs, enum event shown, const stru
 }
 
 /* A recording takes its name with its first chunks, so that it can be read while it grows, or after a crash. */
-static struct error *append(struct output *output, const uint8_t *bytes, size_t length)
+static struct error *append(struct record_output *output, const uint8_t *bytes, size_t length)
 {
     if (fwrite(bytes, 1, length, output->file.stream) != length || fflush(output->file.stream))
         return error_create(ERROR_FAILURE, "cannot write %s: %s; it holds the samples up to then", output->path,
@@ -71,7 +71,7 @@ struct recording_sink outputs_sink(struct outputs *outputs)
     return (struct recording_sink){take_chunks, outputs};
 }
 
-static struct error *finish_one(const struct outputs *outputs, struct output *output, FILE *screen)
+static struct error *finish_one(const struct outputs *outputs, struct record_output *output, FILE *screen)
 {
     TRY(TAKE_POINTER(output->failure));
     struct chunk_header end = chunk_end_mark();

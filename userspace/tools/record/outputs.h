@@ -6,7 +6,7 @@
 #include "userspace/recording/writer.h"
 #include "userspace/system/output_file.h"
 
-struct output {
+struct record_output {
     const char *path;
     const struct format *format; /* NULL for a recording */
     struct output_file file;
@@ -14,7 +14,7 @@ struct output {
 };
 
 struct outputs {
-    VEC(struct output) list;
+    VEC(struct record_output) list;
     struct query query;
     struct profile *profile;
     struct summary *summary;

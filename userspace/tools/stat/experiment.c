@@ -35,12 +35,12 @@ enum stage {
     SIMULATING
 };
 
-struct session {
+struct experiment_state {
     struct experiment *experiment;
     struct runner runner;
     struct progress progress;
     uint64_t next_save_ns;
-    const struct subject *failed;
+    const struct measured_command *failed;
 };
 
 static char *make_name(char *const *argv, enum naming naming, size_t index)
@@ -64,28 +64,28 @@ static bool is_fit(const char *name)
 
 static const char *first_unfit_name(const struct experiment *experiment, size_t first_made, size_t max_made_bytes)
 {
-    const struct subject *subjects = experiment->subjects.items;
-    for (size_t i = 0; i < experiment->subjects.count; i++) {
-        if (!is_fit(subjects[i].name) || (i >= first_made && strlen(subjects[i].name) > max_made_bytes))
-            return subjects[i].name;
+    const struct measured_command *commands = experiment->commands.items;
+    for (size_t i = 0; i < experiment->commands.count; i++) {
+        if (!is_fit(commands[i].name) || (i >= first_made && strlen(commands[i].name) > max_made_bytes))
+            return commands[i].name;
         for (size_t earlier = 0; earlier < i; earlier++)
-            if (!strcmp(subjects[earlier].name, subjects[i].name))
-                return subjects[i].name;
+            if (!strcmp(commands[earlier].name, commands[i].name))
+                return commands[i].name;
     }
     return NULL;
 }
 
-struct error *experiment_name_subjects(struct experiment *experiment)
+struct error *experiment_name_commands(struct experiment *experiment)
 {
-    struct subject *subjects = experiment->subjects.items;
+    struct measured_command *commands = experiment->commands.items;
     size_t given = 0;
-    for (; given < experiment->subjects.count && subjects[given].name; given++)
-        text_clean(subjects[given].name);
+    for (; given < experiment->commands.count && commands[given].name; given++)
+        text_clean(commands[given].name);
     const char *unfit = "";
     for (enum naming naming = BY_FILE; unfit && naming <= BY_NUMBER; naming++) {
-        for (size_t i = given; i < experiment->subjects.count; i++) {
-            free(subjects[i].name);
-            subjects[i].name = make_name(subjects[i].argv, naming, i);
+        for (size_t i = given; i < experiment->commands.count; i++) {
+            free(commands[i].name);
+            commands[i].name = make_name(commands[i].argv, naming, i);
         }
         unfit = first_unfit_name(experiment, given,
                                  naming == BY_PATH || naming == BY_COMMAND ? MAX_MADE_NAME_BYTES : SIZE_MAX);
@@ -98,37 +98,37 @@ struct error *experiment_name_subjects(struct experiment *experiment)
     return NULL;
 }
 
-static void note_absence(struct experiment *experiment, const struct subject *subject, const char *metric,
-                         const char *reason)
+static void add_absence(struct experiment *experiment, const struct measured_command *command, const char *metric,
+                        const char *reason)
 {
     struct strings *strings = &experiment->results.strings;
     SCOPED_FREE char *clean = text_clean(xstrdup(reason));
-    struct absence absence = {subject ? subject->name : NULL, strings_keep(strings, metric),
-                              strings_keep(strings, clean), .is_group = subject};
+    struct absence absence = {command ? command->name : NULL, strings_keep(strings, metric),
+                              strings_keep(strings, clean), .is_group = command};
     VEC_FOR_EACH (known, &experiment->absences)
         if (known->program == absence.program && known->metric == absence.metric)
             return;
     VEC_PUSH(&experiment->absences, absence);
 }
 
-static struct error *prepare_subject(struct experiment *experiment, struct subject *subject)
+static struct error *prepare_command(struct experiment *experiment, struct measured_command *command)
 {
     VEC_FOR_EACH (param, &experiment->params) {
         SCOPED_FREE char *key = xstrndup(*param, strcspn(*param, "="));
-        const char *label[] = {subject->name, PHASE_PARAM, key, *param + strlen(key) + 1};
+        const char *label[] = {command->name, PHASE_PARAM, key, *param + strlen(key) + 1};
         TRY(error_prefix(results_add(&experiment->results, label, ARRAY_LENGTH(label), 1), "--param"));
     }
     if (experiment->no_rts)
         return NULL;
-    SCOPED_ERROR struct error *reason = rts_probe(subject->argv, experiment->invoker);
-    subject->takes_rts_flags = !reason;
+    SCOPED_ERROR struct error *reason = rts_probe(command->argv, experiment->invoker);
+    command->takes_rts_flags = !reason;
     if (reason)
-        note_absence(experiment, subject, PHASE_RUN "//rts", reason->message);
+        add_absence(experiment, command, PHASE_RUN "//rts", reason->message);
     return NULL;
 }
 
-static struct error *keep_run(struct experiment *experiment, const struct subject *subject, const char *phase,
-                              const struct run *run)
+static struct error *keep_run(struct experiment *experiment, const struct measured_command *command, const char *phase,
+                              const struct measured_run *run)
 {
     const struct {
         const char *name;
@@ -136,59 +136,59 @@ static struct error *keep_run(struct experiment *experiment, const struct subjec
     } groups[] = {{"system", &run->system}, {"rts", &run->rts}, {"perf", &run->perf}, {"cachegrind", &run->cachegrind}};
     for (size_t i = 0; i < ARRAY_LENGTH(groups); i++) {
         VEC_FOR_EACH (figure, groups[i].figures) {
-            const char *label[] = {subject->name, phase, groups[i].name, figure->name};
+            const char *label[] = {command->name, phase, groups[i].name, figure->name};
             TRY(results_add(&experiment->results, label, ARRAY_LENGTH(label), figure->value));
         }
     }
     if (run->rts_absence) {
         SCOPED_FREE char *reason = xasprintf("in at least one run, %s", run->rts_absence->message);
-        note_absence(experiment, subject, PHASE_RUN "//rts", reason);
+        add_absence(experiment, command, PHASE_RUN "//rts", reason);
     }
     return NULL;
 }
 
-static struct error *save_if_due(struct session *session)
+static struct error *save_if_due(struct experiment_state *state)
 {
-    struct result_saver *saver = &session->experiment->saver;
+    struct result_saver *saver = &state->experiment->saver;
     uint64_t start_ns = monotonic_ns();
-    if (!saver->path || start_ns < session->next_save_ns || !result_saver_can_repeat(saver))
+    if (!saver->path || start_ns < state->next_save_ns || !result_saver_can_repeat(saver))
         return NULL;
-    TRY(result_saver_save(saver, &session->experiment->results));
-    session->next_save_ns = start_ns + MAX(NS_PER_SECOND, SAVE_PAUSE_FACTOR * (monotonic_ns() - start_ns));
+    TRY(result_saver_save(saver, &state->experiment->results));
+    state->next_save_ns = start_ns + MAX(NS_PER_SECOND, SAVE_PAUSE_FACTOR * (monotonic_ns() - start_ns));
     return NULL;
 }
 
-static struct error *run_once(struct session *session, const struct subject *subject, enum stage stage)
+static struct error *run_once(struct experiment_state *state, const struct measured_command *command, enum stage stage)
 {
     static const char *const doing[] = {"warming up", "measuring", "under cachegrind"};
-    struct experiment *experiment = session->experiment;
-    enum run_kind kind = subject->takes_rts_flags ? RUN_WITH_RTS_FLAGS : RUN_PLAIN;
-    SCOPED(run_deinit) struct run run = {0};
-    progress_step(&session->progress, doing[stage]);
-    struct error *error = runner_run(&session->runner, subject->argv, stage == SIMULATING ? RUN_UNDER_CACHEGRIND : kind,
+    struct experiment *experiment = state->experiment;
+    enum run_kind kind = command->takes_rts_flags ? RUN_WITH_RTS_FLAGS : RUN_PLAIN;
+    SCOPED(measured_run_deinit) struct measured_run run = {0};
+    progress_step(&state->progress, doing[stage]);
+    struct error *error = runner_run(&state->runner, command->argv, stage == SIMULATING ? RUN_UNDER_CACHEGRIND : kind,
                                      &experiment->counters, &run);
     if (error) {
         experiment->exit_status = run.exit_status;
         return error;
     }
     /* A run that was interrupted measured nothing. */
-    if (runner_must_stop(&session->runner))
+    if (runner_must_stop(&state->runner))
         return NULL;
     if (run.exit_status && !experiment->ignore_failure) {
-        session->failed = subject;
+        state->failed = command;
         experiment->exit_status = run.exit_status;
-        return keep_run(experiment, subject, PHASE_FAILED, &run);
+        return keep_run(experiment, command, PHASE_FAILED, &run);
     }
-    return stage == WARMING_UP ? NULL : keep_run(experiment, subject, PHASE_RUN, &run) ?: save_if_due(session);
+    return stage == WARMING_UP ? NULL : keep_run(experiment, command, PHASE_RUN, &run) ?: save_if_due(state);
 }
 
 /* Every other round runs backwards, so that neither a steady drift nor going first favours a command. */
-static struct error *run_rounds(struct session *session, enum stage stage, uint64_t rounds)
+static struct error *run_rounds(struct experiment_state *state, enum stage stage, uint64_t rounds)
 {
-    size_t count = session->experiment->subjects.count;
-    for (size_t i = 0; i < rounds * count && !session->failed && !runner_must_stop(&session->runner); i++) {
+    size_t count = state->experiment->commands.count;
+    for (size_t i = 0; i < rounds * count && !state->failed && !runner_must_stop(&state->runner); i++) {
         size_t index = i / count % 2 ? count - 1 - i % count : i % count;
-        TRY(run_once(session, &session->experiment->subjects.items[index], stage));
+        TRY(run_once(state, &state->experiment->commands.items[index], stage));
     }
     return NULL;
 }
@@ -196,9 +196,9 @@ static struct error *run_rounds(struct session *session, enum stage stage, uint6
 static bool times_are_precise(const struct experiment *experiment)
 {
     const struct series *first = NULL;
-    VEC_FOR_EACH (subject, &experiment->subjects) {
+    VEC_FOR_EACH (command, &experiment->commands) {
         const struct series *wall =
-            results_find(&experiment->results, subject->name, PHASE_RUN "//system//wall_seconds");
+            results_find(&experiment->results, command->name, PHASE_RUN "//system//wall_seconds");
         first = first ?: wall;
         struct ratio ratio =
             statistics_ratio(first->values.items, first->values.count, wall->values.items, wall->values.count, true);
@@ -208,26 +208,26 @@ static bool times_are_precise(const struct experiment *experiment)
     return true;
 }
 
-/* Only the width of the intervals decides. To stop on a verdict would find changes that are not there. */
-static struct error *run_until_precise(struct session *session)
+/* Only the width of the intervals decides. To stop once a change shows would find changes that are not there. */
+static struct error *run_until_precise(struct experiment_state *state)
 {
-    const struct experiment *experiment = session->experiment;
+    const struct experiment *experiment = state->experiment;
     for (uint64_t rounds = experiment->rounds; rounds < MOST_OPEN_ROUNDS; rounds += 2) {
-        if (session->failed || session->runner.stop_signal || times_are_precise(experiment) ||
-            monotonic_ns() - session->progress.start_ns > MOST_OPEN_SECONDS * NS_PER_SECOND)
+        if (state->failed || state->runner.stop_signal || times_are_precise(experiment) ||
+            monotonic_ns() - state->progress.start_ns > MOST_OPEN_SECONDS * NS_PER_SECOND)
             break;
-        session->progress.total += 2 * experiment->subjects.count;
-        TRY(run_rounds(session, MEASURING, 2));
+        state->progress.total += 2 * experiment->commands.count;
+        TRY(run_rounds(state, MEASURING, 2));
     }
     return NULL;
 }
 
-static void note_counters(struct experiment *experiment)
+static void explain_counters(struct experiment *experiment)
 {
     VEC_FOR_EACH (counter, &experiment->counters) {
         SCOPED_FREE char *metric = xasprintf(PHASE_RUN "//perf//%s", counter->name);
         if (counter->absence || counter->missed)
-            note_absence(experiment, NULL, metric, counter->absence ?: "not always counted");
+            add_absence(experiment, NULL, metric, counter->absence ?: "not always counted");
         if (counter->scaled)
             warnings_add(&experiment->warnings,
                          "%s was counted part of the time and scaled up; ask for fewer counters to get exact counts",
@@ -235,17 +235,17 @@ static void note_counters(struct experiment *experiment)
     }
 }
 
-static void note_early_end(const struct session *session)
+static void explain_early_end(const struct experiment_state *state)
 {
-    struct experiment *experiment = session->experiment;
-    const struct progress *progress = &session->progress;
-    if (session->runner.stop_signal) {
-        experiment->exit_status = SIGNAL_STATUS_BASE + session->runner.stop_signal;
+    struct experiment *experiment = state->experiment;
+    const struct progress *progress = &state->progress;
+    if (state->runner.stop_signal) {
+        experiment->exit_status = SIGNAL_STATUS_BASE + state->runner.stop_signal;
         warnings_add(&experiment->warnings, "interrupted in run %zu of %zu", progress->done, progress->total);
-    } else if (session->failed && progress->total > 1) {
+    } else if (state->failed && progress->total > 1) {
         warnings_add(&experiment->warnings,
                      "%s exited with status %d in run %zu of %zu; --ignore-failure measures such runs and goes on",
-                     session->failed->name, experiment->exit_status, progress->done, progress->total);
+                     state->failed->name, experiment->exit_status, progress->done, progress->total);
     }
 }
 
@@ -264,23 +264,23 @@ struct error *experiment_run(struct experiment *experiment)
     signal(SIGCHLD, SIG_DFL);
     if (experiment->saver.path)
         TRY(result_saver_check(&experiment->saver));
-    VEC_FOR_EACH (subject, &experiment->subjects)
-        TRY(prepare_subject(experiment, subject));
+    VEC_FOR_EACH (command, &experiment->commands)
+        TRY(prepare_command(experiment, command));
     size_t param_rows = experiment->results.rows.count;
     uint64_t simulated_rounds = experiment->cachegrind ? MIN(experiment->rounds, EXPERIMENT_CACHEGRIND_ROUNDS) : 0;
-    size_t runs = (experiment->warmup_rounds + experiment->rounds + simulated_rounds) * experiment->subjects.count;
+    size_t runs = (experiment->warmup_rounds + experiment->rounds + simulated_rounds) * experiment->commands.count;
     if (runs > 1)
         warn_of_piped_input(experiment);
 
-    struct session session = {.experiment = experiment, .next_save_ns = monotonic_ns() + NS_PER_SECOND};
-    runner_init(&session.runner, experiment->invoker, experiment->stdin_path);
-    progress_init(&session.progress, experiment->progress_stream, runs);
-    struct error *error = run_rounds(&session, WARMING_UP, experiment->warmup_rounds);
-    error = error ?: run_rounds(&session, MEASURING, experiment->rounds);
+    struct experiment_state state = {.experiment = experiment, .next_save_ns = monotonic_ns() + NS_PER_SECOND};
+    runner_init(&state.runner, experiment->invoker, experiment->stdin_path);
+    progress_init(&state.progress, experiment->progress_stream, runs);
+    struct error *error = run_rounds(&state, WARMING_UP, experiment->warmup_rounds);
+    error = error ?: run_rounds(&state, MEASURING, experiment->rounds);
     if (!error && experiment->until_precise)
-        error = run_until_precise(&session);
-    error = error ?: run_rounds(&session, SIMULATING, simulated_rounds);
-    progress_deinit(&session.progress);
+        error = run_until_precise(&state);
+    error = error ?: run_rounds(&state, SIMULATING, simulated_rounds);
+    progress_deinit(&state.progress);
     if (experiment->saver.path && experiment->results.rows.count > MAX(param_rows, experiment->saver.saved_rows)) {
         struct error *save_error = result_saver_save(&experiment->saver, &experiment->results);
         if (save_error) {
@@ -289,17 +289,17 @@ struct error *experiment_run(struct experiment *experiment)
             experiment->exit_status = 0;
         }
     }
-    runner_deinit(&session.runner);
-    note_early_end(&session);
-    note_counters(experiment);
+    runner_deinit(&state.runner);
+    explain_early_end(&state);
+    explain_counters(experiment);
     return error;
 }
 
 void experiment_deinit(struct experiment *experiment)
 {
-    VEC_FOR_EACH (subject, &experiment->subjects)
-        free(subject->name);
-    VEC_DEINIT(&experiment->subjects);
+    VEC_FOR_EACH (command, &experiment->commands)
+        free(command->name);
+    VEC_DEINIT(&experiment->commands);
     VEC_DEINIT(&experiment->params);
     VEC_DEINIT(&experiment->counters);
     VEC_DEINIT(&experiment->absences);

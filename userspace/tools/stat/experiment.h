@@ -12,14 +12,14 @@ enum {
     EXPERIMENT_CACHEGRIND_ROUNDS = 3,
 };
 
-struct subject {
+struct measured_command {
     char **argv;
     char *name;
     bool takes_rts_flags;
 };
 
 struct experiment {
-    VEC(struct subject) subjects;
+    VEC(struct measured_command) commands;
     VEC(const char *) params; /* KEY=VALUE */
     counter_list counters;
     uint64_t rounds, warmup_rounds;
@@ -37,7 +37,7 @@ struct experiment {
     int exit_status; /* of the run that stopped it or could not start, 128+N after signal N, or 0 */
 };
 
-/* Gives each subject that lacks a name a distinct one, from its command. Fails if given names are unfit. */
-MUST_CHECK struct error *experiment_name_subjects(struct experiment *experiment);
+/* Gives each command that lacks a name a distinct one, from its command. Fails if given names are unfit. */
+MUST_CHECK struct error *experiment_name_commands(struct experiment *experiment);
 MUST_CHECK struct error *experiment_run(struct experiment *experiment);
 void experiment_deinit(struct experiment *experiment);

@@ -116,7 +116,7 @@ static double microseconds(struct timeval time)
     return (double)time.tv_sec * 1e6 + (double)time.tv_usec;
 }
 
-static void add_system_figures(uint64_t wall_ns, const struct rusage *usage, struct run *run)
+static void add_system_figures(uint64_t wall_ns, const struct rusage *usage, struct measured_run *run)
 {
     const struct figure figures[] = {
         {"wall_seconds", (double)wall_ns / 1e9},
@@ -134,7 +134,7 @@ static void add_system_figures(uint64_t wall_ns, const struct rusage *usage, str
         VEC_PUSH(&run->system, figures[i]);
 }
 
-static struct error *measure(struct runner *runner, char *const *argv, counter_list *counters, struct run *run)
+static struct error *measure(struct runner *runner, char *const *argv, counter_list *counters, struct measured_run *run)
 {
     SCOPED_FD int input_fd = -1;
     struct child child;
@@ -160,7 +160,7 @@ static struct error *measure(struct runner *runner, char *const *argv, counter_l
 }
 
 static struct error *run_with_rts_flags(struct runner *runner, char *const *argv, counter_list *counters,
-                                        struct run *run)
+                                        struct measured_run *run)
 {
     if ((run->rts_absence = make_folder(runner)))
         return measure(runner, argv, counters, run);
@@ -195,7 +195,7 @@ static struct error *read_cachegrind_files(const struct runner *runner, figure_l
     return NULL;
 }
 
-static struct error *run_under_cachegrind(struct runner *runner, char *const *argv, struct run *run)
+static struct error *run_under_cachegrind(struct runner *runner, char *const *argv, struct measured_run *run)
 {
     TRY(make_folder(runner));
     SCOPED_FREE char *output = xasprintf("--cachegrind-out-file=%s/" CACHEGRIND_PREFIX "%%p", runner->folder);
@@ -231,15 +231,15 @@ static struct error *run_under_cachegrind(struct runner *runner, char *const *ar
 }
 
 struct error *runner_run(struct runner *runner, char *const *argv, enum run_kind kind, counter_list *counters,
-                         struct run *run)
+                         struct measured_run *run)
 {
-    *run = (struct run){0};
+    *run = (struct measured_run){0};
     if (kind == RUN_UNDER_CACHEGRIND)
         return run_under_cachegrind(runner, argv, run);
     return (kind == RUN_WITH_RTS_FLAGS ? run_with_rts_flags : measure)(runner, argv, counters, run);
 }
 
-void run_deinit(struct run *run)
+void measured_run_deinit(struct measured_run *run)
 {
     VEC_DEINIT(&run->system);
     VEC_DEINIT(&run->perf);

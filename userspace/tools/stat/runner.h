@@ -22,7 +22,7 @@ enum run_kind {
     RUN_UNDER_CACHEGRIND,
 };
 
-struct run {
+struct measured_run {
     int exit_status;
     figure_list system, perf, rts, cachegrind;
     struct error *rts_absence; /* why flags that were passed brought nothing */
@@ -34,5 +34,5 @@ void runner_deinit(struct runner *runner);
 bool runner_must_stop(struct runner *runner);
 /* If the command cannot be started, the run's exit status is 126 or 127. */
 MUST_CHECK struct error *runner_run(struct runner *runner, char *const *argv, enum run_kind kind,
-                                    counter_list *counters, struct run *run);
-void run_deinit(struct run *run);
+                                    counter_list *counters, struct measured_run *run);
+void measured_run_deinit(struct measured_run *run);
