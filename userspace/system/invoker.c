@@ -92,6 +92,15 @@ char **invoker_environment(const struct invoker *invoker)
     return NULL;
 }
 
+const char *invoker_variable(char *const *environment, const char *name)
+{
+    size_t length = strlen(name);
+    for (; environment && *environment; environment++)
+        if (!strncmp(*environment, name, length) && (*environment)[length] == '=')
+            return *environment + length + 1;
+    return getenv(name);
+}
+
 int invoker_become(const struct invoker *invoker)
 {
     if (!invoker->through_sudo)

@@ -25,5 +25,7 @@ void invoker_leave_files(const struct invoker *invoker);
  * cannot be read. The invoker controls it: apply it only after invoker_become.
  */
 char **invoker_environment(const struct invoker *invoker);
+/* A variable's value in `environment`, which may be NULL, or else in ghcprof's own. */
+const char *invoker_variable(char *const *environment, const char *name);
 /* Gives up root for good. Returns 0 or an errno, and is safe between fork and exec. */
 int invoker_become(const struct invoker *invoker);

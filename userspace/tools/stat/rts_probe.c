@@ -1,6 +1,7 @@
 #include "userspace/tools/stat/rts_probe.h"
 
 #include "symbolize/symbolizer.h"
+#include "userspace/system/path_search.h"
 #include "userspace/tools/stat/confined.h"
 #include "userspace/tools/stat/rts_flags.h"
 
@@ -17,30 +18,6 @@ enum {
     MAX_WRAPPER_BYTES = 65536,
     MAX_QUOTED_BYTES = 200,
 };
-
-/* `environment` is the one from before sudo, or NULL. */
-static const char *variable(char **environment, const char *name)
-{
-    size_t length = strlen(name);
-    for (; environment && *environment; environment++)
-        if (!strncmp(*environment, name, length) && (*environment)[length] == '=')
-            return *environment + length + 1;
-    return getenv(name);
-}
-
-/* The file that execvp would run, or -1. */
-static int open_executable(const char *name, const char *search_path)
-{
-    SCOPED_FREE char *folders = xstrdup(strchr(name, '/') ? "" : search_path ?: "/bin:/usr/bin");
-    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
-        SCOPED_FREE char *path = xasprintf("%s%s%s", folder, *folder ? "/" : "", name);
-        struct stat status;
-        if (!stat(path, &status) && S_ISREG(status.st_mode) && !faccessat(AT_FDCWD, path, X_OK, AT_EACCESS))
-            return open(path, O_RDONLY | O_CLOEXEC);
-    }
-    errno = ENOENT;
-    return -1;
-}
 
 static struct error *check_is_haskell(int fd, const char *path)
 {
@@ -115,14 +92,15 @@ static struct error *judge_answer(const char *output, int exit_status, bool wrap
 struct error *rts_probe(char *const *argv, const struct invoker *invoker)
 {
     SCOPED_FREE char **environment = invoker_environment(invoker);
+    SCOPED_FREE char *path = path_search(argv[0], invoker);
     invoker_enter_files(invoker);
-    SCOPED_FD int fd = open_executable(argv[0], variable(environment, "PATH"));
+    SCOPED_FD int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     invoker_leave_files(invoker);
     bool wrapped = false;
     TRY(check_file(fd, argv[0], &wrapped));
     if (rts_flags_ask_for_statistics(argv))
         return already_asked("its arguments");
-    if (rts_flags_text_asks_for_statistics(getenv("GHCRTS") ?: variable(environment, "GHCRTS") ?: ""))
+    if (rts_flags_text_asks_for_statistics(getenv("GHCRTS") ?: invoker_variable(environment, "GHCRTS") ?: ""))
         return already_asked("GHCRTS");
 
     SCOPED_VEC argument_list arguments = {0};
