@@ -260,7 +260,7 @@ static int run(int argc, char **argv)
     invoker_init(&invoker);
     SCOPED(output_file_deinit) struct output_file output = {0};
     bool exceeded = false;
-    struct error *error = output_file_open(diff.output, 0666, &invoker, &output);
+    struct error *error = output_file_open(diff.output, &invoker, &output);
     bool results = result_file_recognise(diff.operands[BEFORE]) || result_file_recognise(diff.operands[AFTER]);
     error = error ?: (results ? diff_results : diff_profiles)(&diff, &output, &exceeded);
     VEC_DEINIT(&diff.limits);

@@ -137,7 +137,7 @@ static struct error *add_debug_data(const struct report *report, struct profile 
 static struct error *write_outputs(struct report *report)
 {
     VEC_FOR_EACH (output, &report->outputs)
-        TRY(output_file_open(output->path, 0666, &report->invoker, &output->file));
+        TRY(output_file_open(output->path, &report->invoker, &output->file));
     SCOPED(strings_deinit) struct strings names = {0};
     SCOPED(profile_destroy_scoped) struct profile *profile = NULL;
     TRY(query_load_profile(&report->query, report->inputs.items, report->inputs.count, &profile));

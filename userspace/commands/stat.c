@@ -225,8 +225,7 @@ static int measure_and_report(struct stat_options *options)
 {
     struct experiment *experiment = &options->experiment;
     SCOPED(output_file_deinit) struct output_file file = {0};
-    if (options->report_path &&
-        command_finish(output_file_open(options->report_path, 0666, experiment->invoker, &file)))
+    if (options->report_path && command_finish(output_file_open(options->report_path, experiment->invoker, &file)))
         return EXIT_OWN_FAILURE;
     bool failed = command_finish(experiment_run(experiment)), exceeded = false;
     if (has_runs(&experiment->results)) {

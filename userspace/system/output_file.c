@@ -35,7 +35,7 @@ static struct error *check_links(const char *path, const struct invoker *invoker
     return NULL;
 }
 
-static struct error *open_as_invoker(struct output_file *file, mode_t mode)
+static struct error *open_as_invoker(struct output_file *file)
 {
     TRY(check_links(file->path, file->invoker));
     struct stat status;
@@ -61,7 +61,7 @@ static struct error *open_as_invoker(struct output_file *file, mode_t mode)
         if (getrandom(&unique, sizeof(unique), 0) < 0)
             return cannot_write(file->path, errno);
         SCOPED_FREE char *temporary = xasprintf("%s.%08x.tmp", file->path, unique);
-        fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
         if (fd >= 0)
             file->temporary_path = TAKE_POINTER(temporary);
     }
@@ -70,7 +70,7 @@ static struct error *open_as_invoker(struct output_file *file, mode_t mode)
     return NULL;
 }
 
-struct error *output_file_open(const char *path, mode_t mode, const struct invoker *invoker, struct output_file *file)
+struct error *output_file_open(const char *path, const struct invoker *invoker, struct output_file *file)
 {
     *file = (struct output_file){.path = xstrdup(path), .invoker = invoker};
     if (!strcmp(path, "-")) {
@@ -78,7 +78,7 @@ struct error *output_file_open(const char *path, mode_t mode, const struct invok
         return NULL;
     }
     invoker_enter_files(invoker);
-    struct error *error = *path ? open_as_invoker(file, mode) : cannot_write("''", ENOENT);
+    struct error *error = *path ? open_as_invoker(file) : cannot_write("''", ENOENT);
     invoker_leave_files(invoker);
     if (error)
         output_file_deinit(file);

@@ -1,7 +1,7 @@
 /*
- * A file that ghcprof writes. It is opened with the invoker's rights and belongs to the invoker, and a link that
- * another user planted is not followed. Opening changes nothing that exists, so all outputs can be checked before
- * the work starts.
+ * A file that ghcprof writes. It is opened with the invoker's rights, and a link that another user planted is not
+ * followed. Only the invoker can read it, since any output may hold command lines, paths and labels. Opening changes
+ * nothing that exists, so all outputs can be checked before the work starts.
  */
 #pragma once
 
@@ -14,9 +14,8 @@ struct output_file {
     const struct invoker *invoker;
 };
 
-/* "-" is standard output. `mode` is reduced by the umask. `invoker` must outlive the file. */
-MUST_CHECK struct error *output_file_open(const char *path, mode_t mode, const struct invoker *invoker,
-                                          struct output_file *file);
+/* "-" is standard output. `invoker` must outlive the file. */
+MUST_CHECK struct error *output_file_open(const char *path, const struct invoker *invoker, struct output_file *file);
 /* Moves the file to its name while it stays open. With `keep_old`, what had that name becomes NAME.old. */
 MUST_CHECK struct error *output_file_publish(struct output_file *file, bool keep_old);
 /* Checks that every byte was written, publishes the file if that is still to do, and closes it. */

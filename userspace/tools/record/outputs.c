@@ -6,12 +6,6 @@
 
 #include <errno.h>
 
-/* A recording has command lines and paths, perhaps of other users' processes. */
-enum {
-    RECORDING_MODE = 0600,
-    VIEW_MODE = 0666
-};
-
 struct error *outputs_add(struct outputs *outputs, const char *path, const struct format *named)
 {
     bool to_screen = !strcmp(path, "-");
@@ -32,7 +26,7 @@ struct error *outputs_add(struct outputs *outputs, const char *path, const struc
 struct error *outputs_open(struct outputs *outputs, enum event shown, const struct invoker *invoker)
 {
     VEC_FOR_EACH (output, &outputs->list)
-        TRY(output_file_open(output->path, output->format ? VIEW_MODE : RECORDING_MODE, invoker, &output->file));
+        TRY(output_file_open(output->path, invoker, &output->file));
     outputs->profile = profile_create();
     outputs->query = (struct query){.has_event = true, .event = shown};
     outputs->summary = summary_create(outputs->profile, &outputs->query);

@@ -201,7 +201,7 @@ struct error *result_saver_check(const struct result_saver *saver)
     struct stat status;
     /* Closing a pipe would tell its reader that nothing comes. */
     if (stat(saver->path, &status) || !S_ISFIFO(status.st_mode))
-        TRY(output_file_open(saver->path, 0666, saver->invoker, &file));
+        TRY(output_file_open(saver->path, saver->invoker, &file));
     return load_earlier(saver, &earlier);
 }
 
@@ -223,7 +223,7 @@ struct error *result_saver_save(struct result_saver *saver, const struct results
     TRY(load_earlier(saver, &merged));
     if (saver->append)
         results_copy_rows(&merged, results, saver->saved_rows);
-    TRY(output_file_open(saver->path, 0666, saver->invoker, &file));
+    TRY(output_file_open(saver->path, saver->invoker, &file));
     result_file_write(saver->append ? &merged : results, format_of(saver->path), file.stream);
     TRY(output_file_finish(&file));
     saver->saved_rows = results->rows.count;

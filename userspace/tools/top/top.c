@@ -20,7 +20,6 @@ enum {
     MAX_REMEMBERED_FRAMES = 500 * 1000,
     MAX_HELD_WARNINGS = 100,
     IDLE_WAIT_MS = 200,
-    RECORDING_MODE = 0600,
 };
 
 struct top {
@@ -126,7 +125,7 @@ static struct error *write_recording(const struct top *top)
     if (!top->segment.length)
         return error_create(ERROR_FAILURE, "nothing has been sampled yet");
     SCOPED(output_file_deinit) struct output_file file = {0};
-    TRY(output_file_open(top->options->recording_path, RECORDING_MODE, top->options->invoker, &file));
+    TRY(output_file_open(top->options->recording_path, top->options->invoker, &file));
     if (top->previous_segment.length)
         fwrite(top->previous_segment.bytes, 1, top->previous_segment.length, file.stream);
     fwrite(top->segment.bytes, 1, top->segment.length, file.stream);
