@@ -64,7 +64,7 @@ static void print_overview(const struct comparison *comparison, const char *line
 {
     const struct weight_change *total = &comparison->total;
     const struct view *view = comparison->unit_view;
-    const char *what = view->profile->folded ? view_unit(view) : event_words[view->event].phrase;
+    const char *what = view->profile->folded ? view_unit(view) : event_kinds[view->event].phrase;
     if (comparison->options.normalize)
         fprintf(out, "%s: %s, with BEFORE scaled to match", what, amount_text(comparison, total->after).text);
     else
@@ -138,7 +138,7 @@ struct error *comparison_write_json(const struct comparison *comparison, FILE *o
         json_array_append_new(functions, item);
     }
     return json_print(json_pack("{si ss ss sb so so so sb so}", "schema", REPORT_JSON_SCHEMA, "event",
-                                event_words[comparison->unit_view->event].key, "unit", view_unit(comparison->unit_view),
+                                event_kinds[comparison->unit_view->event].key, "unit", view_unit(comparison->unit_view),
                                 "normalized", comparison->options.normalize, "before_samples",
                                 json_count(comparison->before->sample_count), "after_samples",
                                 json_count(comparison->after->sample_count), "total", change_json(&comparison->total),

@@ -16,14 +16,7 @@ enum {
     MAX_VALUES = EVENT_COUNT + 1,
 };
 
-static const struct {
-    const char *type, *period_type, *unit;
-} value_types[EVENT_COUNT] = {
-    [EVENT_CPU] = {"cpu", "cpu", "nanoseconds"},
-    [EVENT_ALLOC] = {"alloc_space", "space", "bytes"},
-    [EVENT_WALL] = {"wall", "wall", "nanoseconds"},
-    [EVENT_CALLS] = {"calls", "calls", "count"},
-};
+static const char *const unit_names[] = {[IN_NANOSECONDS] = "nanoseconds", [IN_BYTES] = "bytes", [IN_CALLS] = "count"};
 
 /* Samples with the same stack and labels. */
 struct merged_sample {
@@ -267,7 +260,7 @@ static void emit_value_types(struct encoder *encoder)
         if (event != view->event && (encoder->options->one_event || !view->profile->period[event]))
             continue;
         encoder->value_of[event] = encoder->value_count++;
-        type = value_type(encoder, value_types[event].type, value_types[event].unit);
+        type = value_type(encoder, event_kinds[event].pprof_type, unit_names[event_kinds[event].unit]);
         EMIT_ONE(encoder, sample_type, type, 0);
     }
 }
@@ -281,10 +274,11 @@ static void emit_trailer(struct encoder *encoder)
     trailer.time_nanos = (int64_t)(encoder->options->time_ns ?: span.since_ns);
     trailer.duration_nanos = (int64_t)(encoder->options->duration_ns ?: span.until_ns - span.since_ns);
     if (encoder->value_of[view->event]) {
-        period_type = value_type(encoder, value_types[view->event].period_type, value_types[view->event].unit);
+        period_type =
+            value_type(encoder, event_kinds[view->event].pprof_period_type, unit_names[event_kinds[view->event].unit]);
         trailer.period_type = &period_type;
         trailer.period = (int64_t)view->profile->period[view->event];
-        trailer.default_sample_type = text_id(encoder, value_types[view->event].type);
+        trailer.default_sample_type = text_id(encoder, event_kinds[view->event].pprof_type);
     }
     trailer.string_table = (char **)encoder->strings.texts.items;
     trailer.n_string_table = encoder->strings.texts.count;

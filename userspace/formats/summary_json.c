@@ -111,10 +111,10 @@ static void set_samples(json_t *root, const struct summary *summary)
         SET(causes, loss_words[loss].key, json_count(summary->counters.lost[loss]));
     for (enum event event = 0; event < EVENT_COUNT; event++)
         if (profile->period[event])
-            SET(events, event_words[event].key,
+            SET(events, event_kinds[event].key,
                 json_pack("{so so so}", "samples", json_count(summary->by_event[event].samples), "total",
                           json_count(summary->by_event[event].weight), "period", json_count(profile->period[event])));
-    SET(root, "event", json_string(event_words[summary->view->event].key));
+    SET(root, "event", json_string(event_kinds[summary->view->event].key));
     SET(root, "unit", json_string(view_unit(summary->view)));
     SET(root, "total", json_count(summary->all.weight));
     SET(root, "samples", json_count(summary->all.samples));

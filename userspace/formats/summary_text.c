@@ -118,7 +118,7 @@ static void print_samples(struct screen *screen)
         uint64_t period = screen->profile->period[event];
         if (!period)
             continue;
-        ADD_PART(screen, ", ", "%s %s", units_count(summary->by_event[event].samples).text, event_words[event].key);
+        ADD_PART(screen, ", ", "%s %s", units_count(summary->by_event[event].samples).text, event_kinds[event].key);
         if (event != EVENT_ALLOC && !screen->profile->mixed_periods)
             ADD_PART(screen, " ", "at %.0f Hz", 1e9 / (double)period);
     }

@@ -105,7 +105,7 @@ static void print_heading(FILE *out, const struct view *view)
     if (view->profile->folded)
         fprintf(out, "%s %s\n\n", units_count(view->weight).text, view_unit(view));
     else
-        fprintf(out, "%s: %s in %s sample%s\n\n", event_words[view->event].phrase,
+        fprintf(out, "%s: %s in %s sample%s\n\n", event_kinds[view->event].phrase,
                 view_weight_text(view, view->weight).text, units_count(view->sample_count).text,
                 view->sample_count == 1 ? "" : "s");
 }

@@ -5,24 +5,12 @@
 #pragma once
 
 #include "symbolize/name.h"
+#include "userspace/model/events.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 
 #define RECORDING_NONE UINT32_MAX
-
-enum event {
-    EVENT_CPU,   /* weight: nanoseconds */
-    EVENT_ALLOC, /* weight: bytes */
-    EVENT_WALL,  /* weight: nanoseconds */
-    EVENT_CALLS, /* weight: entries of a --count function */
-    EVENT_COUNT,
-};
-
-static inline bool event_measures_time(enum event event)
-{
-    return event == EVENT_CPU || event == EVENT_WALL;
-}
 
 /* What a sample was doing. A collection counts as GC also while it is in libc or the kernel. */
 enum activity {

@@ -1,11 +1,7 @@
 #include "userspace/model/words.h"
 
-const struct word event_words[EVENT_COUNT] = {
-    [EVENT_CPU] = {"cpu", "CPU time"},
-    [EVENT_ALLOC] = {"alloc", "bytes allocated"},
-    [EVENT_WALL] = {"wall", "wall-clock time"},
-    [EVENT_CALLS] = {"calls", "calls"},
-};
+#define EVENT_KIND(number, ...) [number] = {__VA_ARGS__},
+const struct event_kind event_kinds[EVENT_COUNT] = {FOR_EACH_EVENT(EVENT_KIND)};
 
 const struct word activity_words[ACTIVITY_COUNT] = {
     [ACTIVITY_HASKELL] = {"haskell", "Haskell"},

@@ -8,7 +8,6 @@ struct word {
     const char *phrase; /* for people */
 };
 
-extern const struct word event_words[EVENT_COUNT];
 extern const struct word activity_words[ACTIVITY_COUNT];
 extern const struct word walk_end_words[WALK_END_COUNT];
 extern const struct word loss_words[LOSS_COUNT];

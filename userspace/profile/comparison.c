@@ -165,7 +165,7 @@ static struct error *choose_event(const struct profile *before, const struct pro
         return NULL;
     return error_create(ERROR_FAILURE,
                         "BEFORE holds %s samples and AFTER holds %s samples; record both with the same -e",
-                        event_words[query_event(query, before)].key, event_words[query_event(query, after)].key);
+                        event_kinds[query_event(query, before)].key, event_kinds[query_event(query, after)].key);
 }
 
 /* Against a folded file, whose counts are samples, a recording's time is counted in samples too. */

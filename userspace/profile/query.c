@@ -51,7 +51,7 @@ static struct error *set_event(struct query *query, const char *text)
 {
     const char *names[EVENT_COUNT];
     for (size_t i = 0; i < EVENT_COUNT; i++)
-        names[i] = event_words[i].key;
+        names[i] = event_kinds[i].key;
     size_t index;
     TRY(parse_choice("-e", text, names, EVENT_COUNT, &index));
     query->has_event = true;
@@ -256,9 +256,9 @@ struct error *query_check(const struct query *query, const struct profile *profi
     if (query->by == UNIT_CLOSURE && event != EVENT_ALLOC)
         return error_create(ERROR_USAGE, "--by closure says what was allocated, so it needs -e alloc");
     if (profile->start_ns && !profile->period[event])
-        return error_create(ERROR_FAILURE, "the recording has no %s samples; record with %s%s", event_words[event].key,
+        return error_create(ERROR_FAILURE, "the recording has no %s samples; record with %s%s", event_kinds[event].key,
                             event == EVENT_CALLS ? "--count FUNCTION" : "-e ",
-                            event == EVENT_CALLS ? "" : event_words[event].key);
+                            event == EVENT_CALLS ? "" : event_kinds[event].key);
     struct time_range range = query_time_range(query, profile);
     if (range.until_ns && range.since_ns >= range.until_ns)
         return error_create(ERROR_USAGE, "the time range ends before it starts; +10s counts from the start of a "

@@ -306,7 +306,7 @@ char *summary_sparse_warning(enum event event, uint64_t samples)
     if (!samples || samples >= ENOUGH_SAMPLES || event == EVENT_CALLS)
         return NULL;
     return xasprintf("only %s %s sample%s: a share may be off by %.0f points; record for longer, or with %s",
-                     units_count(samples).text, event_words[event].key, samples == 1 ? "" : "s",
+                     units_count(samples).text, event_kinds[event].key, samples == 1 ? "" : "s",
                      ceil(98 / sqrt((double)samples)), event == EVENT_ALLOC ? "--alloc-every 1M" : "a higher -F");
 }
 

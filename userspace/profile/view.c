@@ -481,14 +481,15 @@ const char *view_unit(const struct view *view)
 {
     if (counts_samples(view))
         return "samples";
-    return view->event == EVENT_ALLOC ? "bytes" : view->event == EVENT_CALLS ? "calls" : "nanoseconds";
+    static const char *const names[] = {[IN_NANOSECONDS] = "nanoseconds", [IN_BYTES] = "bytes", [IN_CALLS] = "calls"};
+    return names[event_kinds[view->event].unit];
 }
 
 struct units_text view_weight_text(const struct view *view, uint64_t weight)
 {
-    if (counts_samples(view) || view->event == EVENT_CALLS)
+    if (counts_samples(view) || !event_is_sampled(view->event))
         return units_count(weight);
-    return view->event == EVENT_ALLOC ? units_bytes(weight) : units_duration(weight);
+    return event_measures_time(view->event) ? units_duration(weight) : units_bytes(weight);
 }
 
 uint64_t view_weight_count(const struct view *view, uint64_t weight)

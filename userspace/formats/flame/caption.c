@@ -81,7 +81,7 @@ static void add_figures(struct caption *caption, const struct view *view, const 
         VEC_PUSH(&caption->facts, xasprintf("GHC %s", busiest->ghc_version));
     if (!view->profile->folded)
         VEC_PUSH(&caption->facts,
-                 xasprintf("%s %s", view_weight_text(view, view->weight).text, event_words[view->event].key));
+                 xasprintf("%s %s", view_weight_text(view, view->weight).text, event_kinds[view->event].key));
     VEC_PUSH(&caption->facts, xasprintf("%s samples", units_count(view->sample_count).text));
     if (view->profile->folded || !view->samples.count)
         return;

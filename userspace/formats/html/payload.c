@@ -213,7 +213,7 @@ static void put_settings(struct page_encoder *encoder)
     start_table(encoder, "events");
     for (size_t i = 0; i < (graph->comparison ? 1 : graph->layers.count); i++) {
         const struct view *view = graph->comparison ? graph->comparison->unit_view : graph->layers.items[i].view;
-        put_item(encoder, json_pack("{ssss}", "name", event_words[view->event].key, "unit", view_unit(view)));
+        put_item(encoder, json_pack("{ssss}", "name", event_kinds[view->event].key, "unit", view_unit(view)));
     }
     start_table(encoder, "activities");
     for (int activity = 0; activity < ACTIVITY_COUNT; activity++)

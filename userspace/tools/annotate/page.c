@@ -75,7 +75,7 @@ void page_print_title(const struct page *page)
     uint64_t total = subject->heat.self + subject->heat.calls;
     fprintf(page->out, "%s%s%s: %.1f%% of all %s, %s; %.1f%% in its own code, from %s samples%s\n",
             page->colour ? BOLD : "", subject->name, page->colour ? PLAIN : "", percent(total, view->weight),
-            event_words[view->event].phrase, view_weight_text(view, total).text,
+            event_kinds[view->event].phrase, view_weight_text(view, total).text,
             percent(subject->heat.self, view->weight), units_count(subject->self_samples).text,
             subject->self_samples < FEW_SAMPLES && subject->self_samples ? ", which is few" : "");
     fputs("Shares are of this function's total: `self` in the line's own code, `calls` in what it called.\n",

@@ -66,7 +66,7 @@ static void print_sampling(const struct metrics *metrics, FILE *out)
 {
     print_head(out, "ghcprof_samples_total", "Samples taken.");
     for (int event = 0; event < EVENT_CALLS; event++)
-        fprintf(out, "ghcprof_samples_total{event=\"%s\"} %lu\n", event_words[event].key, metrics->samples[event]);
+        fprintf(out, "ghcprof_samples_total{event=\"%s\"} %lu\n", event_kinds[event].key, metrics->samples[event]);
     print_head(out, "ghcprof_lost_samples_total", "Samples that are in no recording.");
     for (int cause = 0; cause < LOSS_COUNT; cause++)
         fprintf(out, "ghcprof_lost_samples_total{cause=\"%s\"} %lu\n", loss_words[cause].key, metrics->lost[cause]);
