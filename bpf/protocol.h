@@ -12,14 +12,14 @@ struct process_key {
 };
 
 /* What userspace has found out about a process. Without one, BPF samples everything and guesses the layout. */
-struct process_verdict {
+struct process_hint {
     struct rts_layout layout; /* if has_layout */
     __u64 main_capability;    /* a runtime address, or 0 */
     __u8 has_layout;
     __u8 ignored; /* only count its ticks, unless the registers prove Haskell */
     __u8 padding[6];
 };
-_Static_assert(sizeof(struct process_verdict) == 48, "shared with BPF");
+_Static_assert(sizeof(struct process_hint) == 48, "shared with BPF");
 
 /* The order is that of enum unwind_register. */
 struct user_registers {
@@ -107,7 +107,7 @@ enum {
 
 /* Load-time constants. */
 struct sampler_settings {
-    struct rts_layout layouts[MAX_LAYOUTS]; /* tried in turn for a process without a verdict */
+    struct rts_layout layouts[MAX_LAYOUTS]; /* tried in turn for a process without a hint */
     __u64 period_ns;
     __u32 stack_bytes; /* an STG stack up to this size is copied whole */
     __u32 c_stack_bytes;

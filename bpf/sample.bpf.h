@@ -13,8 +13,8 @@ struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 8192);
     __type(key, struct process_key);
-    __type(value, struct process_verdict);
-} verdicts SEC(".maps");
+    __type(value, struct process_hint);
+} hints SEC(".maps");
 
 /* Forgetting an entry costs only a search. */
 struct {
@@ -191,7 +191,7 @@ static __always_inline bool copy_user_state(__u32 slot, struct scratch *scratch,
 
 static __always_inline void recall_thread(struct scratch_state *state, const struct thread_key *key)
 {
-    const struct process_verdict *verdict = bpf_map_lookup_elem(&verdicts, &key->process);
+    const struct process_hint *hint = bpf_map_lookup_elem(&hints, &key->process);
     const struct thread_facts *facts = bpf_map_lookup_elem(&facts_by_thread, key);
     state->key = *key;
     state->uses = 0;
@@ -200,13 +200,13 @@ static __always_inline void recall_thread(struct scratch_state *state, const str
         state->facts = *facts;
     else
         __builtin_memset(&state->facts, 0, sizeof(state->facts));
-    if (verdict && verdict->has_layout)
-        state->facts.layout = verdict->layout;
+    if (hint && hint->has_layout)
+        state->facts.layout = hint->layout;
     state->stored_facts = state->facts;
-    state->main_capability = verdict ? verdict->main_capability : 0;
-    state->ignored = verdict && verdict->ignored;
-    /* A verdict is worth having at once. */
-    if (!verdict)
+    state->main_capability = hint ? hint->main_capability : 0;
+    state->ignored = hint && hint->ignored;
+    /* A hint is worth having at once. */
+    if (!hint)
         state->uses = USES_A_LOOKUP;
 }
 

@@ -10,8 +10,8 @@ static __always_inline bool is_ignored(const struct task_struct *task, struct co
     struct process_key key = process_key_of(task);
     if (same_words(&key, &mine->ignored, sizeof(key)) && mine->values[COUNTER_TICKS] % USES_A_LOOKUP)
         return true;
-    const struct process_verdict *verdict = bpf_map_lookup_elem(&verdicts, &key);
-    bool ignored = verdict && verdict->ignored;
+    const struct process_hint *hint = bpf_map_lookup_elem(&hints, &key);
+    bool ignored = hint && hint->ignored;
     mine->ignored = key;
     mine->ignored.root_pid *= ignored;
     return ignored;

@@ -4,7 +4,8 @@
  */
 #include "userspace/commands/command.h"
 #include "userspace/recorder/recorder.h"
-#include "userspace/session/pipeline.h"
+#include "userspace/session/sources.h"
+#include "userspace/sources/bpf/capture.h"
 #include "userspace/tools/record/outputs.h"
 
 #include <time.h>
@@ -16,19 +17,19 @@ enum {
 
 typedef VEC(struct buffer) record_runs;
 
-static struct error *capture_all(struct capture *capture, struct recorder *recorder, uint64_t seconds,
+static struct error *capture_all(struct sampler *sampler, struct recorder *recorder, uint64_t seconds,
                                  record_runs *runs)
 {
-    TRY(capture_start(capture));
+    TRY(sampler->start(sampler));
     for (uint64_t end_ns = monotonic_ns() + seconds * NS_PER_SECOND; monotonic_ns() < end_ns; usleep(50000)) {
-        for (struct batch *batch; (batch = capture_take(capture)); capture_recycle(capture, batch)) {
+        for (struct batch *batch; (batch = sampler->take(sampler)); sampler->recycle(sampler, batch)) {
             struct buffer copy = {0};
             buffer_append(&copy, batch->records.bytes, batch->records.length);
             VEC_PUSH(runs, copy);
             recorder_add_batch(recorder, batch);
         }
     }
-    capture_stop(capture);
+    sampler->stop(sampler);
     return recorder_flush(recorder);
 }
 
@@ -55,7 +56,12 @@ static struct error *replay_all(struct recorder *recorder, const record_runs *ru
     return TAKE_POINTER(error);
 }
 
-DEFINE_SCOPED(struct capture, capture_destroy)
+static void destroy_sampler(struct sampler *sampler)
+{
+    sampler->destroy(sampler);
+}
+
+DEFINE_SCOPED(struct sampler, destroy_sampler)
 
 static struct error *replay(pid_t pid, uint64_t seconds)
 {
@@ -67,20 +73,20 @@ static struct error *replay(pid_t pid, uint64_t seconds)
     SCOPED(symbolizer_destroy_scoped) struct symbolizer *symbolizer = NULL;
     TRY(symbolizer_create(&(struct symbolizer_options){0}, &symbolizer));
     SCOPED(file_table_destroy_scoped) struct file_table *files = file_table_create(symbolizer, &command_warnings);
-    SCOPED(capture_destroy_scoped) struct capture *capture = NULL;
+    SCOPED(destroy_sampler_scoped) struct sampler *sampler = NULL;
     TRY(capture_create(&(struct capture_options){.target = &(struct target){.pids = {&pid, 1, 1}},
-                                                 .sampler = {period_ns, SAMPLER_DEFAULT_STACK_BYTES, {0}}},
-                       files, &capture));
+                                                 .programs = {period_ns, SAMPLER_DEFAULT_STACK_BYTES, {0}}},
+                       files, &sampler));
     SCOPED(recorder_deinit) struct recorder recorder;
     recorder_init(&recorder, &(struct recorder_options){.sink = outputs_sink(&outputs),
                                                         .files = files,
-                                                        .sampler = capture_sampler(capture),
-                                                        .warnings = &command_warnings,
-                                                        .keeps_ticks = true});
+                                                        .sampler = sampler,
+                                                        .warnings = &command_warnings});
+    TRY(sources_start(&(struct source_options){.sampling = &(struct sampling){0}, .recorder = &recorder}));
     recorder_begin_segment(&recorder,
                            &(struct recording_segment){.period = {period_ns}, .command = "", .host = "", .kernel = ""});
     SCOPED_VEC record_runs runs = {0};
-    struct error *error = capture_all(capture, &recorder, seconds, &runs) ?: replay_all(&recorder, &runs);
+    struct error *error = capture_all(sampler, &recorder, seconds, &runs) ?: replay_all(&recorder, &runs);
     VEC_FOR_EACH (run, &runs)
         buffer_deinit(run);
     return error;

@@ -41,10 +41,10 @@ static void settle(struct argp_state *state, struct sampling *sampling, const st
                    alloc->every_bytes ? "--alloc-every" : "--no-watchpoints");
     if (choices->wall_hz && !sampling->wall_hz)
         argp_error(state, "--wall-frequency is about wall-clock time; add -e wall, or -e cpu,wall");
-    if (sampling->without_cpu && sampling->frequency_hz && !sampling->wall_hz)
+    if (!sampling_wants(sampling, EVENT_CPU) && sampling->frequency_hz && !sampling->wall_hz)
         argp_error(state, "-F is about time; for allocation use --alloc-every, or add -e cpu,alloc");
     uint64_t wall_hz = choices->wall_hz;
-    if (sampling->without_cpu && !wall_hz) {
+    if (!sampling_wants(sampling, EVENT_CPU) && !wall_hz) {
         wall_hz = sampling->frequency_hz;
         sampling->frequency_hz = 0;
     }

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "userspace/commands/command.h"
-#include "userspace/sources/bpf/sampler.h"
+#include "userspace/sources/bpf/programs.h"
 #include "userspace/system/units.h"
 
 #include <limits.h>

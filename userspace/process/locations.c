@@ -105,7 +105,7 @@ static struct name name_without_file(struct locations *locations, const struct p
             name.flags = NAME_UNNAMED;
         return name;
     }
-    const char *symbol = sampler_kernel_name(locations->sampler, pending->address);
+    const char *symbol = locations->kernel_name(locations->context, pending->address);
     SCOPED_FREE char *text = text_clean(xstrdup(symbol ?: "[kernel]"));
     name.raw = strings_keep(strings, text);
     /* The compiler's ".isra.0" and ".cold", and a module's " [name]", are no part of the function's name. */

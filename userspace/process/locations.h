@@ -3,7 +3,6 @@
 
 #include "userspace/process/space.h"
 #include "userspace/recording/writer.h"
-#include "userspace/sources/bpf/sampler.h"
 
 struct pending_location {
     struct mapped_file *file; /* holds a reference; or NULL */
@@ -13,7 +12,9 @@ struct pending_location {
 
 struct locations {
     struct file_table *files;
-    struct sampler *sampler; /* names kernel addresses */
+    /* The kernel function that holds an address, or NULL. Only needed if there are kernel addresses. */
+    const char *(*kernel_name)(void *context, uint64_t address);
+    void *context;
     struct map in_files, elsewhere, markers, file_ids;
     struct strings marker_names;
     VEC(struct pending_location) pending;

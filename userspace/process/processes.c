@@ -16,15 +16,10 @@ struct process *processes_find(const struct processes *processes, pid_t pid)
     return found ? (struct process *)*found : NULL;
 }
 
-static void destroy(struct process *process)
+static void destroy(struct processes *processes, struct process *process)
 {
-    for (size_t i = 0; i < PREVIOUS_STACKS; i++) {
-        free(process->previous[i].addresses.items);
-        free(process->previous[i].locations.items);
-    }
-    free(process->gc_caller.items);
-    free(process->wall.list.items);
-    allocated_deinit(&process->allocated);
+    if (process->recorded)
+        processes->release(processes->context, process);
     space_deinit(&process->space);
     process_details_destroy(process->details);
     free(process->name);
@@ -38,13 +33,13 @@ static void forget(struct processes *processes, pid_t pid)
         return;
     processes->retire(processes->context, process);
     map_remove(&processes->by_pid, (uint64_t)pid);
-    destroy(process);
+    destroy(processes, process);
 }
 
 void processes_deinit(struct processes *processes)
 {
     PROCESSES_FOR_EACH (slot, processes)
-        destroy((struct process *)slot->value);
+        destroy(processes, (struct process *)slot->value);
     map_deinit(&processes->by_pid);
 }
 

@@ -1,25 +1,12 @@
 /* The processes that are known, each as it was at the time of the sample being processed. */
 #pragma once
 
+#include "bpf/protocol.h"
 #include "userspace/model/model.h"
 #include "userspace/process/change.h"
-#include "userspace/recorder/allocated.h"
-#include "userspace/sources/alloc/ledger.h"
-#include "userspace/sources/wall/debts.h"
 
 enum {
     MAX_PROCESSES = 32768
-};
-
-/* The stack of an OS thread's previous sample, root first, with the locations that its addresses became. */
-struct previous_stack {
-    address_list addresses;
-    VEC(uint32_t) locations;
-    uint64_t validity; /* the segment and the mappings under which that holds */
-};
-
-enum {
-    PREVIOUS_STACKS = 8
 };
 
 /* One program run by one process. */
@@ -39,17 +26,9 @@ struct process {
     struct runtime runtime;
     uint32_t examined_changes; /* space.changes + 1 when `runtime` was found */
     bool examined_thoroughly;
-    struct process_verdict verdict; /* as BPF last got it */
 
-    bool sampled;
-    uint64_t sampled_ns;                /* of its latest sample */
-    uint32_t recording_id, recorded_in; /* the id holds for that segment; 0 when it has to be recorded again */
-    struct allocated allocated;
-    struct alloc_ledger ledger;
-    struct wall_debts wall;
-    struct previous_stack previous[PREVIOUS_STACKS];
-    address_list gc_caller; /* innermost first: what began the latest collection that was sampled */
-    uint64_t gc_caller_ns;
+    uint32_t recorded_in;              /* the segment that has its description; 0 once that is out of date */
+    struct recorded_process *recorded; /* the recorder's, which `release` frees; or NULL */
 };
 
 /* Says whether a GHC program is wanted. */
@@ -65,6 +44,8 @@ struct processes {
     bool only_haskell; /* keep only selected GHC programs and their descendants */
     /* Called before a process is forgotten. */
     void (*retire)(void *context, struct process *process);
+    /* Called before a process whose `recorded` is set is freed, also by processes_deinit. */
+    void (*release)(void *context, struct process *process);
     void *context;
 };
 

@@ -2,62 +2,67 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
-#include "userspace/sources/wall/wall.h"
-#include "userspace/system/units.h"
+#include "userspace/recorder/recorded_process.h"
+
+/* Calls one operation of each source that has it. */
+#define TELL_SOURCES(recorder, operation, ...)                                                                         \
+    VEC_FOR_EACH (source, &(recorder)->sources)                                                                        \
+        if ((*source)->operation)                                                                                      \
+    (*source)->operation(*source, ##__VA_ARGS__)
 
 static uint32_t process_id(struct recorder *recorder, struct process *process)
 {
+    struct recorded_process *recorded = recorded_process_of(process);
     if (process->recorded_in != recorder->segment) {
         process_identify(process);
         struct recording_process description = process_describe(process);
-        process->recording_id = recording_add_process(recorder->writer, &description);
+        recorded->id = recording_add_process(recorder->writer, &description);
         process->recorded_in = recorder->segment;
     }
-    return process->recording_id;
+    return recorded->id;
 }
 
-/* A sample that stands for what the probes counted, with one frame. */
-static void add_total(struct recorder *recorder, struct process *process, enum event event, uint64_t weight,
-                      uint64_t runtime_address)
+void recorder_add_runtime(struct recorder *recorder, struct process *process, struct recording_runtime runtime)
 {
-    if (!weight)
+    if (!runtime.allocated_bytes && !runtime.collections)
         return;
-    recorder_add_sample(recorder, process, &(address_list){&runtime_address, 1, 1},
-                        &(struct recording_sample){.time_ns = MIN(process->exit_ns ?: UINT64_MAX, monotonic_ns()),
-                                                   .weight = weight,
-                                                   .os_thread = (uint32_t)process->pid,
-                                                   .capability = RECORDING_NONE,
-                                                   .label = "",
-                                                   .closure = RECORDING_NONE,
-                                                   .event = event,
-                                                   .activity = ACTIVITY_HASKELL});
+    runtime.time_ns = recorded_process_of(process)->sampled_ns;
+    runtime.process = process_id(recorder, process);
+    recording_add_runtime(recorder->writer, &runtime);
 }
 
 static void write_totals(struct recorder *recorder, struct process *process, bool last)
 {
-    struct tracker_news news = {0};
-    if (recorder->tracker && tracker_take_news(recorder->tracker, process, last, &news)) {
-        add_total(recorder, process, EVENT_ALLOC, news.unsampled_bytes, MARKER_UNSAMPLED);
-        for (size_t i = 0; i < ARRAY_LENGTH(news.calls); i++)
-            add_total(recorder, process, EVENT_CALLS, news.calls[i].entries, news.calls[i].runtime_address);
+    if (!recorder->retired) {
+        TELL_SOURCES(recorder, write_totals, process, last);
     }
-    if (!recorder->tracks_bytes)
-        news.runtime.allocated_bytes = process->allocated.unreported_bytes;
-    process->allocated.unreported_bytes = 0;
-    /* Its details may have come in after its last sample. */
-    if (process->sampled && !process->recorded_in)
-        process_id(recorder, process);
-    if (!news.runtime.allocated_bytes && !news.runtime.collections)
+    struct recorded_process *recorded = process->recorded;
+    if (!recorded)
         return;
-    news.runtime.time_ns = process->sampled_ns;
-    news.runtime.process = process_id(recorder, process);
-    recording_add_runtime(recorder->writer, &news.runtime);
+    /* Its details may have come in after its last sample. */
+    if (recorded->sampled && !process->recorded_in)
+        process_id(recorder, process);
+    /* The source of allocation has exact totals, and these would count the bytes twice. */
+    if (!recorder->period[EVENT_ALLOC])
+        recorder_add_runtime(recorder, process,
+                             (struct recording_runtime){.allocated_bytes = recorded->allocated.unreported_bytes});
+    recorded->allocated.unreported_bytes = 0;
 }
 
 static void retire(void *context, struct process *process)
 {
-    wall_retire(context, process);
     write_totals(context, process, true);
+}
+
+static void release(void *context, struct process *process)
+{
+    recorded_process_destroy(process->recorded, context);
+}
+
+static const char *kernel_name(void *context, uint64_t address)
+{
+    struct sampler *sampler = context;
+    return sampler->kernel_name(sampler, address);
 }
 
 void recorder_init(struct recorder *recorder, const struct recorder_options *options)
@@ -66,16 +71,13 @@ void recorder_init(struct recorder *recorder, const struct recorder_options *opt
         .writer = recording_writer_create(options->sink),
         .sampler = options->sampler,
         .warnings = options->warnings,
-        .tracker = options->tracker,
-        .poller = options->poller,
-        .keeps_ticks = options->keeps_ticks,
-        .tracks_bytes = options->tracks_bytes,
         .processes = {.files = options->files,
                       .only_haskell = options->only_haskell,
                       .selector = options->selector,
                       .retire = retire,
+                      .release = release,
                       .context = recorder},
-        .locations = {.files = options->files, .sampler = options->sampler},
+        .locations = {.files = options->files, .kernel_name = kernel_name, .context = options->sampler},
     };
 }
 
@@ -85,11 +87,32 @@ void recorder_deinit(struct recorder *recorder)
         change_discard(&recorder->changes.items[i], recorder->processes.files);
     free(recorder->changes.items);
     processes_deinit(&recorder->processes);
+    TELL_SOURCES(recorder, destroy);
+    free(recorder->sources.items);
     locations_deinit(&recorder->locations);
     snapshot_deinit(&recorder->snapshot);
     stack_deinit(&recorder->stack);
     map_deinit(&recorder->warned_runtimes);
     recording_writer_destroy(recorder->writer);
+}
+
+void recorder_add_source(struct recorder *recorder, struct event_source *source)
+{
+    source->recorder = recorder;
+    source->index = recorder->sources.count;
+    VEC_PUSH(&recorder->sources, source);
+    for (enum event event = 0; event < EVENT_COUNT; event++)
+        recorder->period[event] = recorder->period[event] ?: source->period[event];
+}
+
+void recorder_stop_sources(struct recorder *recorder)
+{
+    TELL_SOURCES(recorder, stop);
+}
+
+void recorder_show_processes(struct recorder *recorder)
+{
+    TELL_SOURCES(recorder, see_processes);
 }
 
 void recorder_begin_segment(struct recorder *recorder, const struct recording_segment *segment)
@@ -103,7 +126,7 @@ void recorder_add_sample(struct recorder *recorder, struct process *process, con
                          struct recording_sample *sample)
 {
     /* Most of a stack is as it was a tick ago, and only the rest is looked up. */
-    struct previous_stack *previous = &process->previous[sample->os_thread % PREVIOUS_STACKS];
+    struct previous_stack *previous = &recorded_process_of(process)->previous[sample->os_thread % PREVIOUS_STACKS];
     uint64_t validity = (uint64_t)recorder->segment << 32 | process->space.changes;
     size_t depth = frames->count, shared = 0;
     size_t comparable = previous->validity == validity ? MIN(depth, previous->addresses.count) : 0;
@@ -126,7 +149,7 @@ void recorder_add_sample(struct recorder *recorder, struct process *process, con
     sample->frames = locations;
     sample->depth = (uint32_t)depth;
     recording_add_sample(recorder->writer, sample);
-    process->sampled = true;
+    process->recorded->sampled = true;
     recorder->samples++;
 }
 
@@ -145,22 +168,23 @@ static const struct rts_layout *confirmed_layout(struct recorder *recorder, cons
     return NULL;
 }
 
-static void send_verdict(struct recorder *recorder, struct process *process, const struct rts_layout *layout, bool kept)
+static void send_hint(struct recorder *recorder, struct process *process, const struct rts_layout *layout, bool kept)
 {
-    struct process_verdict verdict = {.ignored = !kept, .has_layout = layout != NULL};
+    struct process_hint hint = {.ignored = !kept, .has_layout = layout != NULL};
     if (layout) {
         uint64_t capability = process->runtime.file->info.rts.main_capability_address;
-        verdict.layout = *layout;
-        verdict.main_capability = capability ? capability + process->runtime.load_bias : 0;
+        hint.layout = *layout;
+        hint.main_capability = capability ? capability + process->runtime.load_bias : 0;
     }
-    if (process->key.root_pid && memcmp(&verdict, &process->verdict, sizeof(verdict)) != 0) {
-        sampler_set_verdict(recorder->sampler, &process->key, &verdict);
-        process->verdict = verdict;
+    struct process_hint *sent = &recorded_process_of(process)->hint;
+    if (process->key.root_pid && memcmp(&hint, sent, sizeof(hint)) != 0) {
+        recorder->sampler->hint(recorder->sampler, &process->key, &hint);
+        *sent = hint;
     }
 }
 
 /* A worker with no thread of its own takes the caller of the collection that another OS thread is in the middle of. */
-static void share_gc_caller(struct process *process, struct stack *stack, const struct record_header *header)
+static void share_gc_caller(struct recorded_process *process, struct stack *stack, const struct record_header *header)
 {
     if (stack->caller_count && !stack->gc_worker) {
         VEC_RESERVE(&process->gc_caller, stack->caller_count);
@@ -176,61 +200,80 @@ static void share_gc_caller(struct process *process, struct stack *stack, const 
     }
 }
 
+static bool complete_record(struct recorder *recorder, struct walked_snapshot *record)
+{
+    VEC_FOR_EACH (source, &recorder->sources)
+        if ((*source)->complete_record && (*source)->complete_record(*source, record))
+            return true;
+    return false;
+}
+
+/* Says which Haskell thread the sample is of. `label` has room for LABEL_MAX_BYTES and the end, and is zeroed. */
+static void identify_thread(struct walked_snapshot *walked, char *label)
+{
+    const struct snapshot_thread *thread = walked->stack->thread;
+    uint64_t number;
+    if (snapshot_capability_field(walked->snapshot, RTS_CAP_NUMBER, 4, &number))
+        walked->capability = (uint32_t)number;
+    if (thread && snapshot_tso_field(thread, walked->layout->tso_id, 4, &number))
+        walked->sample.thread = number;
+    if (thread && thread->label && walked->layout->tso_label)
+        text_clean(memcpy(label, thread->label, thread->label_length));
+    walked->sample.capability = walked->capability;
+    walked->sample.label = label;
+}
+
 static void add_snapshot(struct recorder *recorder, struct process *process, const struct rts_layout *layout)
 {
     const struct snapshot *snapshot = &recorder->snapshot;
     const struct record_header *header = snapshot->header;
+    struct recorded_process *recorded = recorded_process_of(process);
     struct stack *stack = &recorder->stack;
     struct code_lookup lookup = space_lookup(&process->space);
     stack_build(stack, snapshot, layout != NULL, &lookup);
     if (stack->activity == ACTIVITY_GC)
-        share_gc_caller(process, stack, header);
+        share_gc_caller(recorded, stack, header);
 
+    struct walked_snapshot walked = {.process = process,
+                                     .snapshot = snapshot,
+                                     .layout = layout,
+                                     .stack = stack,
+                                     .capability = RECORDING_NONE,
+                                     .sample = {.time_ns = header->time_ns,
+                                                .weight = header->weight,
+                                                .os_thread = header->tid,
+                                                .capability = RECORDING_NONE,
+                                                .label = "",
+                                                .closure = RECORDING_NONE,
+                                                .event = EVENT_CPU,
+                                                .activity = stack->activity,
+                                                .walk_end = stack->end,
+                                                .caller_depth = (uint32_t)stack->caller_count}};
     char label[LABEL_MAX_BYTES + 1] = "";
-    struct recording_sample sample = {.time_ns = header->time_ns,
-                                      .weight = header->weight,
-                                      .os_thread = header->tid,
-                                      .capability = RECORDING_NONE,
-                                      .label = label,
-                                      .closure = RECORDING_NONE,
-                                      .event = EVENT_CPU,
-                                      .activity = stack->activity,
-                                      .walk_end = stack->end,
-                                      .caller_depth = (uint32_t)stack->caller_count};
+    if (layout)
+        identify_thread(&walked, label);
     bool is_tick = header->source == SOURCE_TICK;
-    if (!is_tick) {
-        struct attribution_input input = {snapshot, &process->space, &recorder->locations, &process->ledger,
-                                          layout ? layout->header_bytes : sizeof(uint64_t)};
-        if (!recorder->tracker || !snapshot->allocation ||
-            !tracker_complete_sample(recorder->tracker, &input, stack, &sample))
-            return;
-    }
-    if (layout) {
-        uint64_t number;
-        if (snapshot_capability_field(snapshot, RTS_CAP_NUMBER, 4, &number))
-            sample.capability = (uint32_t)number;
-        if (stack->thread && snapshot_tso_field(stack->thread, layout->tso_id, 4, &number))
-            sample.thread = number;
-        if (stack->thread && stack->thread->label && layout->tso_label)
-            text_clean(memcpy(label, stack->thread->label, stack->thread->label_length));
-        if (recorder->keeps_ticks || !is_tick || !recorder->tracks_bytes)
-            sample.thread_allocated =
-                allocated_update(&process->allocated, snapshot, stack->thread, layout, process->from_exec);
-    }
-    process->sampled_ns = header->time_ns;
+    if (!is_tick && !complete_record(recorder, &walked))
+        return;
+    /* A reading that goes into no sample would take its bytes from the thread's next one. */
+    bool only_finds_processes = is_tick && !recorder->period[EVENT_CPU] && recorder->period[EVENT_ALLOC];
+    if (layout && !only_finds_processes)
+        walked.sample.thread_allocated =
+            allocated_update(&recorded->allocated, snapshot, stack->thread, layout, process->from_exec);
+    recorded->sampled_ns = header->time_ns;
     recorder->haskell_samples += process->runtime.haskell;
-    if (is_tick && recorder->poller)
-        wall_add_tick(recorder, process, &sample);
-    if (!is_tick || recorder->keeps_ticks)
-        recorder_add_sample(recorder, process, &stack->frames, &sample);
+    if (is_tick) {
+        TELL_SOURCES(recorder, see_tick, &walked);
+    } else {
+        recorder_add_sample(recorder, process, &stack->frames, &walked.sample);
+    }
 }
 
-/* Takes in the polls and the changes up to this time. */
+/* Takes in the sources' own samples, and then the changes, up to this time. */
 static void catch_up(struct recorder *recorder, uint64_t time_ns)
 {
     change_list *changes = &recorder->changes;
-    for (struct poll *poll; recorder->poller && (poll = poller_take(recorder->poller, time_ns));)
-        wall_add_poll(recorder, poll);
+    TELL_SOURCES(recorder, catch_up, time_ns);
     while (recorder->next_change < changes->count && changes->items[recorder->next_change].time_ns <= time_ns)
         processes_apply(&recorder->processes, &changes->items[recorder->next_change++]);
 }
@@ -251,13 +294,13 @@ static void add_record(struct recorder *recorder, const uint8_t *record, size_t 
     process_examine(process, recorder->snapshot.thread_count > 0);
     bool kept = processes_keep(&recorder->processes, process);
     const struct rts_layout *layout = kept ? confirmed_layout(recorder, process) : NULL;
-    send_verdict(recorder, process, layout, kept);
-    if (kept && recorder->tracker)
-        tracker_notice(recorder->tracker, process);
-    if (kept)
-        add_snapshot(recorder, process, layout);
-    else
+    send_hint(recorder, process, layout, kept);
+    if (!kept) {
         recorder->counters.other_ticks++;
+        return;
+    }
+    TELL_SOURCES(recorder, see_process, process);
+    add_snapshot(recorder, process, layout);
 }
 
 static int compare_changes(const void *a, const void *b)
@@ -291,8 +334,7 @@ void recorder_add_batch(struct recorder *recorder, struct batch *batch)
     }
     catch_up(recorder, batch->watermark_ns);
     recorder->processed_ns = batch->watermark_ns;
-    if (recorder->poller)
-        wall_watch_processes(recorder);
+    recorder_show_processes(recorder);
 }
 
 void recorder_add_if_haskell(struct recorder *recorder, pid_t pid)
@@ -310,9 +352,8 @@ void recorder_retire_all(struct recorder *recorder)
     catch_up(recorder, UINT64_MAX);
     PROCESSES_FOR_EACH (slot, &recorder->processes)
         retire(recorder, (struct process *)slot->value);
-    if (recorder->tracker)
-        tracker_warn(recorder->tracker, true);
-    recorder->tracker = NULL;
+    TELL_SOURCES(recorder, before_flush, true);
+    recorder->retired = true;
 }
 
 struct error *recorder_flush(struct recorder *recorder)
@@ -320,8 +361,9 @@ struct error *recorder_flush(struct recorder *recorder)
     processes_sweep(&recorder->processes, recorder->processed_ns);
     PROCESSES_FOR_EACH (slot, &recorder->processes)
         write_totals(recorder, (struct process *)slot->value, false);
-    if (recorder->tracker)
-        tracker_warn(recorder->tracker, false);
+    if (!recorder->retired) {
+        TELL_SOURCES(recorder, before_flush, false);
+    }
     locations_write(&recorder->locations, recorder->writer);
     file_table_sweep(recorder->processes.files);
 

@@ -2,19 +2,20 @@
 #pragma once
 
 #include "userspace/process/locations.h"
-#include "userspace/process/processes.h"
-#include "userspace/sources/alloc/tracker.h"
-#include "userspace/sources/bpf/capture.h"
-#include "userspace/sources/wall/poller.h"
-#include "userspace/unwind/stack.h"
+#include "userspace/recorder/sampler.h"
+#include "userspace/recorder/source.h"
+
+enum {
+    RECORDER_MAX_SOURCES = 8
+};
 
 struct recorder {
     struct recording_writer *writer;
     struct sampler *sampler;
     const struct warnings *warnings;
-    struct tracker *tracker; /* or NULL */
-    struct poller *poller;   /* or NULL */
-    bool keeps_ticks, tracks_bytes;
+    VEC(struct event_source *) sources;
+    uint64_t period[EVENT_COUNT]; /* of all sources together; 0 for an event that none emits */
+    bool retired;
     struct processes processes;
     struct locations locations;
     uint32_t segment; /* counts from 1 */
@@ -36,17 +37,17 @@ struct recorder_options {
     struct file_table *files;
     struct sampler *sampler;
     const struct warnings *warnings;
-    struct tracker *tracker; /* for -e alloc and --count, or NULL */
-    struct poller *poller;   /* for -e wall, or NULL */
-    bool keeps_ticks;        /* as CPU samples; they show which processes run in any case */
-    bool tracks_bytes;       /* the tracker has exact totals, so those from samples are not wanted */
     bool only_haskell;
     struct selector selector;
 };
 
 /* The recorder must not move afterwards. */
 void recorder_init(struct recorder *recorder, const struct recorder_options *options);
+/* Destroys the sources too, so the sampler must have stopped. */
 void recorder_deinit(struct recorder *recorder);
+/* Takes over the source. All are added before the first segment. */
+void recorder_add_source(struct recorder *recorder, struct event_source *source);
+void recorder_stop_sources(struct recorder *recorder);
 
 /* Comes first, and again only straight after a flush. */
 void recorder_begin_segment(struct recorder *recorder, const struct recording_segment *segment);
@@ -58,6 +59,13 @@ void recorder_add_batch(struct recorder *recorder, struct batch *batch);
  */
 void recorder_add_sample(struct recorder *recorder, struct process *process, const address_list *frames,
                          struct recording_sample *sample);
+/* Writes what a process's runtime did since the previous call, unless that is nothing. Fills in the time and process.
+ */
+void recorder_add_runtime(struct recorder *recorder, struct process *process, struct recording_runtime runtime);
+/* The source's own `state_bytes` for this process, zeroed at first. */
+void *recorder_source_state(const struct event_source *source, struct process *process);
+/* Shows the sources the processes that are known now. Each batch does that too. */
+void recorder_show_processes(struct recorder *recorder);
 /* Records a process that has no sample yet, if it is a GHC program that is kept. */
 void recorder_add_if_haskell(struct recorder *recorder, pid_t pid);
 /* Writes the last totals of each process. Only a flush may follow. */

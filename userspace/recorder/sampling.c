@@ -1,38 +1,63 @@
 #include "userspace/recorder/sampling.h"
 
+#include "base/buffer.h"
 #include "base/vec.h"
+#include "userspace/system/units.h"
 
 enum {
     /* For allocation alone, ticks only show which processes run. */
     DISCOVERY_HZ = 199
 };
 
+static struct error *find_event(const char *what, const char *word, enum event *found)
+{
+    SCOPED_BUFFER struct buffer choices = {0};
+    for (enum event event = 0; event < EVENT_COUNT; event++) {
+        if (!event_is_sampled(event))
+            continue;
+        *found = event;
+        if (!strcmp(word, event_kinds[event].key))
+            return NULL;
+        buffer_printf(&choices, "%s%s", choices.length ? ", " : "", event_kinds[event].key);
+    }
+    return error_create(ERROR_USAGE, "%s takes %s or a list of them, not '%s'", what, choices.bytes, word);
+}
+
 struct error *sampling_set_events(struct sampling *sampling, const char *what, const char *list)
 {
-    static const char *const names[] = {[EVENT_CPU] = "cpu", [EVENT_ALLOC] = "alloc", [EVENT_WALL] = "wall"};
-    bool wanted[ARRAY_LENGTH(names)] = {false};
+    uint32_t events = 0;
     SCOPED_FREE char *copy = xstrdup(list);
     char *rest = copy;
     for (char *word; (word = strsep(&rest, ","));) {
-        bool first = word == copy;
-        word += strspn(word, " ");
-        size_t event = 0;
-        while (event < ARRAY_LENGTH(names) && strcmp(word, names[event]) != 0)
-            event++;
-        if (event == ARRAY_LENGTH(names))
-            return error_create(ERROR_USAGE, "%s takes cpu, alloc, wall or a list of them, not '%s'", what, word);
-        wanted[event] = true;
-        if (first)
+        enum event event;
+        TRY(find_event(what, word + strspn(word, " "), &event));
+        if (!events)
             sampling->first_event = event;
+        events |= 1U << event;
     }
-    sampling->without_cpu = !wanted[EVENT_CPU];
-    sampling->alloc.bytes = wanted[EVENT_ALLOC];
-    sampling->wall_hz = wanted[EVENT_WALL] ? PIPELINE_DEFAULT_WALL_HZ : 0;
+    sampling->events = events;
+    sampling->alloc.bytes = sampling_wants(sampling, EVENT_ALLOC);
+    sampling->wall_hz = sampling_wants(sampling, EVENT_WALL) ? PIPELINE_DEFAULT_WALL_HZ : 0;
     return NULL;
+}
+
+bool sampling_wants(const struct sampling *sampling, enum event event)
+{
+    return sampling->events ? sampling->events >> event & 1 : event == EVENT_CPU;
 }
 
 uint32_t sampling_frequency_hz(const struct sampling *sampling)
 {
-    bool few = sampling->without_cpu && !sampling->wall_hz;
+    bool few = !sampling_wants(sampling, EVENT_CPU) && !sampling->wall_hz;
     return sampling->frequency_hz ?: few ? DISCOVERY_HZ : PIPELINE_DEFAULT_HZ;
+}
+
+uint64_t sampling_period_ns(const struct sampling *sampling)
+{
+    return NS_PER_SECOND / sampling_frequency_hz(sampling);
+}
+
+uint32_t sampling_stack_bytes(const struct sampling *sampling)
+{
+    return sampling->stack_bytes ?: SAMPLER_DEFAULT_STACK_BYTES;
 }

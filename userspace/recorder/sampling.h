@@ -3,13 +3,15 @@
 
 #include "base/error.h"
 #include "userspace/model/model.h"
-#include "userspace/sources/alloc/options.h"
+#include "userspace/recorder/alloc_options.h"
 
 enum {
     PIPELINE_DEFAULT_HZ = 997,
     PIPELINE_MAX_HZ = 50000,
     PIPELINE_DEFAULT_WALL_HZ = 49,
     PIPELINE_MAX_WALL_HZ = 1000,
+    SAMPLER_DEFAULT_STACK_BYTES = 64 << 10,
+    SAMPLER_MIN_STACK_BYTES = 16 << 10,
 };
 
 /* Zero means the default. */
@@ -18,12 +20,15 @@ struct sampling {
     uint32_t stack_bytes;
     bool allow_unsafe_kernel;
     enum event first_event;
-    bool without_cpu;
+    uint32_t events;  /* a bit for each; ask sampling_wants */
     uint32_t wall_hz; /* 0 without -e wall */
     struct alloc_options alloc;
 };
 
 /* Takes a list such as "cpu,alloc". `what` names the option in an error. */
 MUST_CHECK struct error *sampling_set_events(struct sampling *sampling, const char *what, const char *list);
+bool sampling_wants(const struct sampling *sampling, enum event event);
 /* The rate of the CPU timers, which run for any event. */
 uint32_t sampling_frequency_hz(const struct sampling *sampling);
+uint64_t sampling_period_ns(const struct sampling *sampling);
+uint32_t sampling_stack_bytes(const struct sampling *sampling);

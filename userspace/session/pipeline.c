@@ -1,8 +1,9 @@
 #include "userspace/session/pipeline.h"
 
 #include "userspace/recorder/recorder.h"
+#include "userspace/session/sources.h"
+#include "userspace/sources/bpf/capture.h"
 #include "userspace/sources/bpf/preflight.h"
-#include "userspace/sources/wall/wall.h"
 #include "userspace/system/cgroups.h"
 #include "userspace/system/privileges.h"
 #include "userspace/system/units.h"
@@ -26,18 +27,11 @@ struct pipeline {
     struct strings early_warnings; /* from before the first segment */
     struct symbolizer *symbolizer;
     struct file_table *files;
-    struct capture *capture;
-    struct tracker *tracker;
-    struct poller *poller;
+    struct sampler *sampler;
     struct recorder recorder;
     uint64_t start_ns, flushed_ns;
     struct recording_segment segment;
 };
-
-static uint64_t period_ns(const struct sampling *sampling)
-{
-    return NS_PER_SECOND / sampling_frequency_hz(sampling);
-}
 
 struct error *pipeline_check(const struct target *target, const struct sampling *sampling)
 {
@@ -119,18 +113,13 @@ static void begin_segment(struct pipeline *pipeline)
     struct utsname system;
     uname(&system);
     const struct pipeline_options *options = &pipeline->options;
-    const struct sampling *sampling = &options->sampling;
-    pipeline->segment = (struct recording_segment){
-        .monotonic_ns = monotonic_ns(),
-        .realtime_ns = realtime_ns(),
-        .period = {[EVENT_CPU] = sampling->without_cpu ? 0 : period_ns(sampling),
-                   [EVENT_ALLOC] = sampling->alloc.bytes ? alloc_interval_bytes(&sampling->alloc) : 0,
-                   [EVENT_WALL] = sampling->wall_hz ? NS_PER_SECOND / sampling->wall_hz : 0,
-                   [EVENT_CALLS] = sampling->alloc.counted_count > 0},
-        .command = options->command_line ?: "",
-        .labels = options->labels,
-        .label_count = options->label_count};
+    pipeline->segment = (struct recording_segment){.monotonic_ns = monotonic_ns(),
+                                                   .realtime_ns = realtime_ns(),
+                                                   .command = options->command_line ?: "",
+                                                   .labels = options->labels,
+                                                   .label_count = options->label_count};
     struct recording_segment segment = pipeline->segment;
+    memcpy(segment.period, pipeline->recorder.period, sizeof(segment.period));
     segment.host = system.nodename;
     segment.kernel = system.release;
     recorder_begin_segment(&pipeline->recorder, &segment);
@@ -151,32 +140,17 @@ static uint64_t privileges_still_needed(const struct pipeline_options *options)
 {
     uint64_t kept = PRIVILEGE(CAP_BPF) | PRIVILEGE(CAP_SYS_PTRACE) | PRIVILEGE(CAP_DAC_READ_SEARCH) |
                     PRIVILEGE(CAP_CHECKPOINT_RESTORE) | PRIVILEGE(CAP_SETUID) | PRIVILEGE(CAP_SETGID);
-    bool probes = alloc_uses_probes(&options->sampling.alloc);
+    kept |= sources_privileges(&options->sampling);
     bool admin_stands_in =
         !preflight_has_capability(CAP_BPF) || !preflight_has_capability(CAP_CHECKPOINT_RESTORE) ||
         (options->unattended && (!preflight_has_capability(CAP_PERFMON) || preflight_paranoid_level() > 2));
-    if (probes || admin_stands_in)
+    if (admin_stands_in)
         kept |= PRIVILEGE(CAP_SYS_ADMIN);
-    if (probes || options->unattended)
+    if (options->unattended)
         kept |= PRIVILEGE(CAP_PERFMON) | PRIVILEGE(CAP_IPC_LOCK);
-    if (options->sampling.alloc.bytes || options->sampling.wall_hz)
-        kept |= PRIVILEGE(CAP_SYS_NICE);
     if (options->held_child || !geteuid())
         kept |= PRIVILEGE(CAP_KILL);
     return kept | PRIVILEGE(options->unattended ? CAP_NET_BIND_SERVICE : CAP_DAC_OVERRIDE);
-}
-
-static struct error *start_tracker(struct pipeline *pipeline)
-{
-    const struct pipeline_options *options = &pipeline->options;
-    return tracker_create(&(struct tracker_options){.alloc = &options->sampling.alloc,
-                                                    .target = options->target,
-                                                    .held_child = options->held_child,
-                                                    .capture = pipeline->capture,
-                                                    .files = pipeline->files,
-                                                    .symbolizer = &options->symbolizer,
-                                                    .warnings = &pipeline->warnings},
-                          &pipeline->tracker);
 }
 
 DEFINE_SCOPED(struct pipeline, pipeline_destroy)
@@ -196,28 +170,26 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
     struct capture_options capture = {
         .target = options->target,
         .held_child = options->held_child,
-        .sampler = {.period_ns = period_ns(&options->sampling),
-                    .stack_bytes = options->sampling.stack_bytes ?: SAMPLER_DEFAULT_STACK_BYTES,
-                    .alloc = options->sampling.alloc},
+        .programs = {.period_ns = sampling_period_ns(&options->sampling),
+                     .stack_bytes = sampling_stack_bytes(&options->sampling),
+                     .alloc = options->sampling.alloc},
     };
-    TRY(capture_create(&capture, pipeline->files, &pipeline->capture));
+    TRY(capture_create(&capture, pipeline->files, &pipeline->sampler));
     TRY(privileges_keep(privileges_still_needed(options)));
-    TRY(capture_start(pipeline->capture));
-    if (alloc_uses_probes(&options->sampling.alloc))
-        TRY(start_tracker(pipeline));
-    if (options->sampling.wall_hz)
-        TRY(poller_start(NS_PER_SECOND / options->sampling.wall_hz, capture.sampler.stack_bytes, &pipeline->poller));
-    pipeline->start_ns = pipeline->flushed_ns = monotonic_ns();
+    TRY(pipeline->sampler->start(pipeline->sampler));
     recorder_init(&pipeline->recorder, &(struct recorder_options){.sink = options->sink,
                                                                   .files = pipeline->files,
-                                                                  .sampler = capture_sampler(pipeline->capture),
+                                                                  .sampler = pipeline->sampler,
                                                                   .warnings = &pipeline->warnings,
-                                                                  .tracker = pipeline->tracker,
-                                                                  .poller = pipeline->poller,
-                                                                  .keeps_ticks = !options->sampling.without_cpu,
-                                                                  .tracks_bytes = options->sampling.alloc.bytes,
                                                                   .only_haskell = options->target->everything,
                                                                   .selector = options->selector});
+    TRY(sources_start(&(struct source_options){.sampling = &pipeline->options.sampling,
+                                               .target = options->target,
+                                               .held_child = options->held_child,
+                                               .recorder = &pipeline->recorder,
+                                               .bpf = capture_bpf(pipeline->sampler),
+                                               .symbolizer = &pipeline->options.symbolizer}));
+    pipeline->start_ns = pipeline->flushed_ns = monotonic_ns();
     begin_segment(pipeline);
     for (uint32_t i = 1; i < pipeline->early_warnings.texts.count; i++)
         recording_add_note(pipeline->recorder.writer, strings_text(&pipeline->early_warnings, i));
@@ -227,9 +199,9 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
         if (process)
             process_examine(process, false);
     }
-    if (pipeline->poller) {
+    if (sources_sample_idle_programs(&options->sampling)) {
         pipeline_add_idle_programs(pipeline);
-        wall_watch_processes(&pipeline->recorder);
+        recorder_show_processes(&pipeline->recorder);
     }
     *result = TAKE_POINTER(pipeline);
     return NULL;
@@ -239,14 +211,13 @@ void pipeline_destroy(struct pipeline *pipeline)
 {
     if (!pipeline)
         return;
-    if (pipeline->capture)
-        capture_stop(pipeline->capture);
-    poller_destroy(pipeline->poller);
-    tracker_destroy(pipeline->tracker);
-    capture_destroy(pipeline->capture);
+    if (pipeline->sampler)
+        pipeline->sampler->stop(pipeline->sampler);
     if (pipeline->recorder.writer)
         recorder_deinit(&pipeline->recorder);
     pipeline->recorder.segment = 0;
+    if (pipeline->sampler)
+        pipeline->sampler->destroy(pipeline->sampler);
     file_table_destroy(pipeline->files);
     if (pipeline->symbolizer)
         symbolizer_destroy(pipeline->symbolizer);
@@ -272,23 +243,23 @@ void pipeline_add_idle_programs(struct pipeline *pipeline)
 
 int pipeline_fd(const struct pipeline *pipeline)
 {
-    return capture_fd(pipeline->capture);
+    return pipeline->sampler->ready_fd;
 }
 
 static bool process_batch(struct pipeline *pipeline)
 {
-    struct batch *batch = capture_take(pipeline->capture);
+    struct batch *batch = pipeline->sampler->take(pipeline->sampler);
     if (!batch)
         return false;
     recorder_add_batch(&pipeline->recorder, batch);
-    capture_recycle(pipeline->capture, batch);
+    pipeline->sampler->recycle(pipeline->sampler, batch);
     return true;
 }
 
 static struct error *flush(struct pipeline *pipeline)
 {
     pipeline->recorder.counters.time_ns = pipeline->flushed_ns = monotonic_ns();
-    capture_count(pipeline->capture, &pipeline->recorder.counters);
+    pipeline->sampler->count(pipeline->sampler, &pipeline->recorder.counters);
     return recorder_flush(&pipeline->recorder);
 }
 
@@ -332,9 +303,8 @@ struct error *pipeline_end_segment(struct pipeline *pipeline)
 
 struct error *pipeline_finish(struct pipeline *pipeline)
 {
-    poller_stop(pipeline->poller);
-    tracker_stop(pipeline->tracker);
-    capture_stop(pipeline->capture);
+    recorder_stop_sources(&pipeline->recorder);
+    pipeline->sampler->stop(pipeline->sampler);
     while (process_batch(pipeline))
         continue;
     recorder_retire_all(&pipeline->recorder);

@@ -228,7 +228,7 @@ bool attribution_complete(struct attribution *attribution, const struct attribut
     uint64_t allocator = 0;
     double worth = 1;
     if (kind == ALLOCATION_WORD && !attribute_word(attribution, input, &worth, &sample->closure)) {
-        input->ledger->owed_bytes += (int64_t)sample->weight;
+        input->totals->owed_bytes += (int64_t)sample->weight;
         return false;
     }
     if (kind == ALLOCATION_HEAP_CHECK)
@@ -243,8 +243,8 @@ bool attribution_complete(struct attribution *attribution, const struct attribut
     if (kind == ALLOCATION_SMALL || kind == ALLOCATION_LARGE)
         sample->closure = locations_of_marker(input->locations, purposes[kind == ALLOCATION_LARGE][purpose]);
     if (kind != ALLOCATION_LARGE)
-        sample->weight = alloc_ledger_weigh(input->ledger, sample->weight, worth);
-    input->ledger->sampled_bytes += sample->weight;
+        sample->weight = alloc_totals_weigh(input->totals, sample->weight, worth);
+    input->totals->sampled_bytes += sample->weight;
     sample->event = EVENT_ALLOC;
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include "symbolize/code.h"
 #include "userspace/process/locations.h"
-#include "userspace/sources/alloc/ledger.h"
+#include "userspace/sources/alloc/totals.h"
 #include "userspace/unwind/stack.h"
 
 /* What the symbolizer has said about addresses. Zeroed is ready. */
@@ -18,7 +18,7 @@ struct attribution_input {
     const struct snapshot *snapshot;
     struct space *space;
     struct locations *locations;
-    struct alloc_ledger *ledger;
+    struct alloc_totals *totals;
     uint32_t header_bytes; /* of a heap object */
 };
 

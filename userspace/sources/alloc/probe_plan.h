@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbolize/symbolizer.h"
-#include "userspace/sources/alloc/options.h"
+#include "userspace/recorder/alloc_options.h"
 
 enum probe_kind {
     PROBE_LEAVE,

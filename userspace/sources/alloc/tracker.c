@@ -1,9 +1,12 @@
 #include "userspace/sources/alloc/tracker.h"
 
+#include "userspace/recorder/recorder.h"
+#include "userspace/sources/alloc/attribution.h"
 #include "userspace/sources/alloc/command_files.h"
 #include "userspace/sources/alloc/prober.h"
 #include "userspace/sources/alloc/watch_placer.h"
 #include "userspace/sources/alloc/watchpoint.h"
+#include "userspace/system/privileges.h"
 #include "userspace/system/units.h"
 
 #include <bpf/bpf.h>
@@ -11,7 +14,9 @@
 #include <sys/stat.h>
 
 struct tracker {
-    struct tracker_options options;
+    struct event_source source;
+    struct source_options options;
+    const struct alloc_options *alloc;
     struct sampler_bpf *bpf;
     struct prober *prober;
     struct watch_placer *placer;
@@ -24,7 +29,7 @@ static struct probe_target probe_target_of(pid_t pid, const struct mapped_file *
     return (struct probe_target){pid, file->fd, file->path, late};
 }
 
-/* Runs on the capture's thread, so that a new program need not wait for its first sample. */
+/* Runs on the sampler's thread, so that a new program need not wait for its first sample. */
 static void offer_mapping(void *context, const struct change *change)
 {
     struct probe_target target = probe_target_of(change->pid, change->mapping.file, true);
@@ -34,7 +39,7 @@ static void offer_mapping(void *context, const struct change *change)
 static struct error *probe_process(struct tracker *tracker, pid_t pid, bool *has_runtime)
 {
     SCOPED(space_deinit) struct space space;
-    space_init(&space, pid, tracker->options.files);
+    space_init(&space, pid, tracker->options.recorder->processes.files);
     space_scan(&space);
     VEC_FOR_EACH (mapping, &space.mappings) {
         if (!mapping->file)
@@ -67,7 +72,7 @@ static struct error *not_found(const char *function)
 
 static struct error *probe_target(struct tracker *tracker)
 {
-    const struct tracker_options *options = &tracker->options;
+    const struct source_options *options = &tracker->options;
     bool has_runtime = false;
     VEC_FOR_EACH (pid, &options->target->pids)
         TRY(probe_process(tracker, *pid, &has_runtime));
@@ -75,70 +80,37 @@ static struct error *probe_target(struct tracker *tracker)
         TRY(probe_command(tracker, &has_runtime));
     /* Without the runtime, this is a script, or a program whose libraries are yet to come. */
     struct counted_function function;
-    for (size_t i = 0; has_runtime && i < options->alloc->counted_count; i++)
+    for (size_t i = 0; has_runtime && i < tracker->alloc->counted_count; i++)
         if (!prober_find_counted(tracker->prober, 0, i, &function))
-            return not_found(options->alloc->counted[i]);
+            return not_found(tracker->alloc->counted[i]);
     return NULL;
 }
 
-DEFINE_SCOPED(struct tracker, tracker_destroy)
-
-struct error *tracker_create(const struct tracker_options *options, struct tracker **result)
+static void stop(struct event_source *source)
 {
-    const struct alloc_options *alloc = options->alloc;
-    SCOPED(tracker_destroy_scoped) struct tracker *tracker = xcalloc(1, sizeof(*tracker));
-    tracker->options = *options;
-    struct sampler_bpf *bpf = tracker->bpf = sampler_bpf(capture_sampler(options->capture));
-    bpf->bss->alloc_control = (struct alloc_control){.start_ns = monotonic_ns(),
-                                                     .interval_bytes = alloc_interval_bytes(alloc),
-                                                     .probe_bytes = alloc->every_bytes,
-                                                     .command_pid = (uint32_t)options->held_child};
-    bool watching = alloc->bytes && !alloc->no_watchpoints && watchpoints_work();
-    if (alloc->bytes && !alloc->no_watchpoints && !watching)
-        warnings_add(options->warnings,
-                     "this machine has no hardware watchpoints, so allocation is sampled with probes alone: %s",
-                     alloc->every_bytes ? "--alloc-every then slows the program a lot"
-                                        : "once a nursery, with which a regular loop can keep step");
-    if (watching)
-        TRY(watch_placer_start(
-            &(struct watch_placer_options){.notices_fd = bpf_map__fd(bpf->maps.alloc_notices),
-                                           .accounts_fd = bpf_map__fd(bpf->maps.capability_accounts),
-                                           .program_fd = bpf_program__fd(bpf->progs.on_watched_write),
-                                           .control = &bpf->bss->alloc_control,
-                                           .adapts = !alloc->every_bytes},
-            &tracker->placer));
-    TRY(prober_create(alloc, !watching && alloc->every_bytes, options->symbolizer, bpf, &tracker->prober));
-    TRY(probe_target(tracker));
-    /* Of a whole machine, only what proves to be recorded is probed. */
-    if (!options->target->everything)
-        capture_watch_mappings(options->capture, (struct mapping_watcher){offer_mapping, tracker->prober});
-    *result = TAKE_POINTER(tracker);
-    return NULL;
-}
-
-void tracker_stop(struct tracker *tracker)
-{
-    if (!tracker)
-        return;
+    struct tracker *tracker = (struct tracker *)source;
     tracker->bpf->bss->alloc_control.stopped = true;
     watch_placer_destroy(TAKE_POINTER(tracker->placer));
 }
 
-void tracker_destroy(struct tracker *tracker)
+/* Takes the probes out. */
+static void destroy(struct event_source *source)
 {
-    if (!tracker)
-        return;
-    tracker_stop(tracker);
+    struct tracker *tracker = (struct tracker *)source;
+    stop(source);
     prober_destroy(tracker->prober);
     attribution_deinit(&tracker->attribution);
     free(tracker);
 }
 
-void tracker_notice(struct tracker *tracker, struct process *process)
+/* Has the process probed, if it is not yet. */
+static void see_process(struct event_source *source, struct process *process)
 {
-    if (!process->runtime.haskell || process->ledger.offered_changes == process->space.changes + 1)
+    struct tracker *tracker = (struct tracker *)source;
+    struct alloc_totals *totals = recorder_source_state(source, process);
+    if (!process->runtime.haskell || totals->offered_changes == process->space.changes + 1)
         return;
-    process->ledger.offered_changes = process->space.changes + 1;
+    totals->offered_changes = process->space.changes + 1;
     VEC_FOR_EACH (mapping, &process->space.mappings) {
         if (!mapping->file)
             continue;
@@ -147,10 +119,14 @@ void tracker_notice(struct tracker *tracker, struct process *process)
     }
 }
 
-bool tracker_complete_sample(struct tracker *tracker, const struct attribution_input *input, struct stack *stack,
-                             struct recording_sample *sample)
+static bool complete_record(struct event_source *source, struct walked_snapshot *record)
 {
-    return attribution_complete(&tracker->attribution, input, stack, sample);
+    if (!record->snapshot->allocation)
+        return false;
+    struct attribution_input input = {record->snapshot, &record->process->space, &source->recorder->locations,
+                                      recorder_source_state(source, record->process),
+                                      record->layout ? record->layout->header_bytes : sizeof(uint64_t)};
+    return attribution_complete(&((struct tracker *)source)->attribution, &input, record->stack, &record->sample);
 }
 
 /* A process that ended before its first sample has no key yet. */
@@ -207,54 +183,133 @@ static uint64_t advance(uint64_t *reported, uint64_t total)
     return step;
 }
 
-static void take_calls(struct tracker *tracker, struct process *process, const struct process_account *account,
-                       struct tracker_news *news)
+/* A sample that stands for what the probes counted, with one frame. */
+static void add_total(struct recorder *recorder, struct process *process, enum event event, uint64_t weight,
+                      uint64_t runtime_address)
 {
-    for (size_t i = 0; i < tracker->options.alloc->counted_count; i++) {
+    if (!weight)
+        return;
+    recorder_add_sample(recorder, process, &(address_list){&runtime_address, 1, 1},
+                        &(struct recording_sample){.time_ns = MIN(process->exit_ns ?: UINT64_MAX, monotonic_ns()),
+                                                   .weight = weight,
+                                                   .os_thread = (uint32_t)process->pid,
+                                                   .capability = RECORDING_NONE,
+                                                   .label = "",
+                                                   .closure = RECORDING_NONE,
+                                                   .event = event,
+                                                   .activity = ACTIVITY_HASKELL});
+}
+
+static void write_calls(struct tracker *tracker, struct process *process, const struct process_account *account)
+{
+    for (size_t i = 0; i < tracker->alloc->counted_count; i++) {
         struct counted_function function;
         if (!prober_find_counted(tracker->prober, process->pid, i, &function))
             continue;
         tracker->found[i] = true;
-        news->calls[i].entries = advance(&process->ledger.entries[i], account->entries[i]);
-        news->calls[i].runtime_address = runtime_address_of(&process->space, &function);
+        struct alloc_totals *totals = recorder_source_state(&tracker->source, process);
+        add_total(tracker->source.recorder, process, EVENT_CALLS, advance(&totals->entries[i], account->entries[i]),
+                  runtime_address_of(&process->space, &function));
     }
 }
 
-bool tracker_take_news(struct tracker *tracker, struct process *process, bool last, struct tracker_news *news)
+static void write_totals(struct event_source *source, struct process *process, bool last)
 {
-    struct alloc_ledger *ledger = &process->ledger;
+    struct tracker *tracker = (struct tracker *)source;
     struct process_account account = {0};
-    *news = (struct tracker_news){0};
     bool seen = find_account(tracker, process, &account);
-    take_calls(tracker, process, &account, news);
+    write_calls(tracker, process, &account);
     if (last && process->exit_ns)
         prober_forget(tracker->prober, process->pid);
     if (!seen)
-        return false;
+        return;
+    struct alloc_totals *totals = recorder_source_state(source, process);
     uint64_t total = take_total_bytes(tracker, process, &account, last);
-    news->runtime = (struct recording_runtime){.allocated_bytes = advance(&ledger->reported_bytes, total),
-                                               .collections = advance(&ledger->collections, account.collections),
-                                               .pause_ns = advance(&ledger->pause_ns, account.pause_ns),
-                                               .has_collections = account.collections > 0};
+    struct recording_runtime runtime = {.allocated_bytes = advance(&totals->reported_bytes, total),
+                                        .collections = advance(&totals->collections, account.collections),
+                                        .pause_ns = advance(&totals->pause_ns, account.pause_ns),
+                                        .has_collections = account.collections > 0};
     /* Only the longest pause ever is kept. Where it has not grown, the mean is a lower bound for this period. */
-    if (advance(&ledger->longest_pause_ns, account.longest_pause_ns))
-        news->runtime.longest_pause_ns = account.longest_pause_ns;
-    else if (news->runtime.collections)
-        news->runtime.longest_pause_ns = news->runtime.pause_ns / news->runtime.collections;
+    if (advance(&totals->longest_pause_ns, account.longest_pause_ns))
+        runtime.longest_pause_ns = account.longest_pause_ns;
+    else if (runtime.collections)
+        runtime.longest_pause_ns = runtime.pause_ns / runtime.collections;
+    recorder_add_runtime(source->recorder, process, runtime);
     if (last) {
-        news->unsampled_bytes = advance(&ledger->sampled_bytes, total);
+        add_total(source->recorder, process, EVENT_ALLOC, advance(&totals->sampled_bytes, total), MARKER_UNSAMPLED);
         bpf_map_delete_elem(bpf_map__fd(tracker->bpf->maps.process_accounts), &process->key);
     }
-    return true;
 }
 
-void tracker_warn(struct tracker *tracker, bool last)
+/* Passes on what went wrong in the background; with `last`, also which functions were never found. */
+static void before_flush(struct event_source *source, bool last)
 {
-    const struct alloc_options *alloc = tracker->options.alloc;
-    prober_pass_warnings(tracker->prober, tracker->options.warnings);
+    struct tracker *tracker = (struct tracker *)source;
+    const struct alloc_options *alloc = tracker->alloc;
+    prober_pass_warnings(tracker->prober, tracker->source.recorder->warnings);
     for (size_t i = 0; last && i < alloc->counted_count; i++) {
         SCOPED_ERROR struct error *error = tracker->found[i] ? NULL : not_found(alloc->counted[i]);
         if (error)
-            warnings_add(tracker->options.warnings, "%s", error->message);
+            warnings_add(tracker->source.recorder->warnings, "%s", error->message);
     }
 }
+
+DEFINE_SCOPED(struct event_source, destroy)
+
+static struct error *create(const struct source_options *options, struct event_source **result)
+{
+    const struct alloc_options *alloc = &options->sampling->alloc;
+    struct sampler *sampler = options->recorder->sampler;
+    struct tracker *tracker = xmalloc(sizeof(*tracker));
+    *tracker = (struct tracker){.source = {.see_process = see_process,
+                                           .complete_record = complete_record,
+                                           .write_totals = write_totals,
+                                           .before_flush = before_flush,
+                                           .stop = stop,
+                                           .destroy = destroy,
+                                           .state_bytes = sizeof(struct alloc_totals),
+                                           .period = {[EVENT_ALLOC] = alloc->bytes ? alloc_interval_bytes(alloc) : 0,
+                                                      [EVENT_CALLS] = alloc->counted_count > 0}},
+                                .options = *options,
+                                .alloc = alloc};
+    SCOPED(destroy_scoped) struct event_source *source = &tracker->source;
+    struct sampler_bpf *bpf = tracker->bpf = options->bpf;
+    bpf->bss->alloc_control = (struct alloc_control){.start_ns = monotonic_ns(),
+                                                     .interval_bytes = alloc_interval_bytes(alloc),
+                                                     .probe_bytes = alloc->every_bytes,
+                                                     .command_pid = (uint32_t)options->held_child};
+    bool watching = alloc->bytes && !alloc->no_watchpoints && watchpoints_work();
+    if (alloc->bytes && !alloc->no_watchpoints && !watching)
+        warnings_add(options->recorder->warnings,
+                     "this machine has no hardware watchpoints, so allocation is sampled with probes alone: %s",
+                     alloc->every_bytes ? "--alloc-every then slows the program a lot"
+                                        : "once a nursery, with which a regular loop can keep step");
+    if (watching)
+        TRY(watch_placer_start(
+            &(struct watch_placer_options){.notices_fd = bpf_map__fd(bpf->maps.alloc_notices),
+                                           .accounts_fd = bpf_map__fd(bpf->maps.capability_accounts),
+                                           .program_fd = bpf_program__fd(bpf->progs.on_watched_write),
+                                           .control = &bpf->bss->alloc_control,
+                                           .adapts = !alloc->every_bytes},
+            &tracker->placer));
+    TRY(prober_create(alloc, !watching && alloc->every_bytes, options->symbolizer, bpf, &tracker->prober));
+    TRY(probe_target(tracker));
+    /* Of a whole machine, only what proves to be recorded is probed. */
+    if (!options->target->everything)
+        sampler->watch_mappings(sampler, (struct mapping_watcher){offer_mapping, tracker->prober});
+    *result = TAKE_POINTER(source);
+    return NULL;
+}
+
+static bool is_wanted(const struct sampling *sampling)
+{
+    return alloc_uses_probes(&sampling->alloc);
+}
+
+static uint64_t privileges(const struct sampling *sampling)
+{
+    return PRIVILEGE(CAP_SYS_ADMIN) | PRIVILEGE(CAP_PERFMON) | PRIVILEGE(CAP_IPC_LOCK) |
+           (sampling->alloc.bytes ? PRIVILEGE(CAP_SYS_NICE) : 0);
+}
+
+const struct source_kind alloc_source = {.is_wanted = is_wanted, .privileges = privileges, .create = create};

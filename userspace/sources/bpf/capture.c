@@ -22,8 +22,9 @@ enum {
 };
 
 struct capture {
+    struct sampler sampler;
     struct file_table *files;
-    struct sampler *sampler;
+    struct programs *programs;
     struct sideband sideband;
     struct timers timers;
     bool whole_machine;
@@ -36,7 +37,6 @@ struct capture {
     change_list recent_execs;
 
     pthread_mutex_t lock;
-    int ready_fd;
     struct batch *oldest, *newest, *spare;
     size_t queued_bytes, spare_count;
     struct mapping_watcher watcher;
@@ -44,6 +44,11 @@ struct capture {
     atomic_uint_fast64_t dropped, tasks_started;
     struct recording_counters counted; /* the totals at the previous capture_count */
 };
+
+static struct capture *capture_of(struct sampler *sampler)
+{
+    return (struct capture *)sampler;
+}
 
 static void destroy_batches(struct capture *capture, struct batch *batch)
 {
@@ -113,7 +118,7 @@ static void send_batch(struct capture *capture)
     pthread_mutex_lock(&capture->lock);
     bool room = capture->queued_bytes < MAX_QUEUED_BYTES;
     pthread_mutex_unlock(&capture->lock);
-    size_t count = sampler_drain(capture->sampler, room ? &batch->records : NULL);
+    size_t count = programs_drain(capture->programs, room ? &batch->records : NULL);
     capture->dropped += room ? 0 : count;
     drain_changes(capture);
 
@@ -127,13 +132,13 @@ static void send_batch(struct capture *capture)
         capture->spare_count--;
     }
     pthread_mutex_unlock(&capture->lock);
-    eventfd_write(capture->ready_fd, 1);
+    eventfd_write(capture->sampler.ready_fd, 1);
 }
 
 static void *drain_until_stopped(void *argument)
 {
     struct capture *capture = argument;
-    /* The first batch comes early, so that BPF soon has its verdicts. */
+    /* The first batch comes early, so that BPF soon has its hints. */
     uint64_t due_ns = monotonic_ns() + DRAIN_INTERVAL_MS * NS_PER_MS / 20;
     for (bool stopping = false; !stopping;) {
         uint64_t now_ns = monotonic_ns();
@@ -146,8 +151,8 @@ static void *drain_until_stopped(void *argument)
         for (int i = 0; i < count; i++) {
             int fd = events[i].data.fd;
             stopping |= fd == capture->stop_fd;
-            ring_filling |= fd == sampler_ring_fd(capture->sampler);
-            changed |= fd != capture->stop_fd && fd != sampler_ring_fd(capture->sampler);
+            ring_filling |= fd == programs_ring_fd(capture->programs);
+            changed |= fd != capture->stop_fd && fd != programs_ring_fd(capture->programs);
         }
         if (stopping || ring_filling || monotonic_ns() >= due_ns) {
             send_batch(capture);
@@ -167,13 +172,14 @@ static bool watch_fd(struct capture *capture, int fd)
     return !epoll_ctl(capture->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN | EPOLLET, {.fd = fd}});
 }
 
-struct error *capture_start(struct capture *capture)
+static struct error *capture_start(struct sampler *sampler)
 {
+    struct capture *capture = capture_of(sampler);
     capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     capture->stop_fd = eventfd(0, EFD_CLOEXEC);
-    capture->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    bool watching = capture->ready_fd >= 0 && watch_fd(capture, capture->stop_fd) &&
-                    watch_fd(capture, sampler_ring_fd(capture->sampler));
+    capture->sampler.ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    bool watching = capture->sampler.ready_fd >= 0 && watch_fd(capture, capture->stop_fd) &&
+                    watch_fd(capture, programs_ring_fd(capture->programs));
     VEC_FOR_EACH (ring, &capture->sideband.rings)
         watching = watching && watch_fd(capture, ring->fd);
     if (!watching)
@@ -183,31 +189,9 @@ struct error *capture_start(struct capture *capture)
     return errnum ? error_from_errno(errnum, "cannot start a thread") : NULL;
 }
 
-DEFINE_SCOPED(struct capture, capture_destroy)
-
-struct error *capture_create(const struct capture_options *options, struct file_table *files, struct capture **result)
+static void capture_stop(struct sampler *sampler)
 {
-    SCOPED(capture_destroy_scoped) struct capture *capture = xmalloc(sizeof(*capture));
-    *capture = (struct capture){.files = files,
-                                .whole_machine = options->target->everything && !options->target->cgroup,
-                                .epoll_fd = -1,
-                                .stop_fd = -1,
-                                .ready_fd = -1,
-                                .filling = xcalloc(1, sizeof(struct batch)),
-                                .lock = PTHREAD_MUTEX_INITIALIZER};
-    TRY(sideband_init(&capture->sideband, files));
-    TRY(sampler_create(&options->sampler, &capture->sampler));
-    capture->timers =
-        (struct timers){.period_ns = options->sampler.period_ns, .program_fd = sampler_tick_program(capture->sampler)};
-    TRY(timers_attach(&capture->timers, options->target, options->held_child, &capture->sideband,
-                      &capture->filling->changes));
-    follow_up_changes(capture, 0, 0);
-    *result = TAKE_POINTER(capture);
-    return NULL;
-}
-
-void capture_stop(struct capture *capture)
-{
+    struct capture *capture = capture_of(sampler);
     if (!capture->draining)
         return;
     timers_stop(&capture->timers);
@@ -216,43 +200,34 @@ void capture_stop(struct capture *capture)
     capture->draining = false;
 }
 
-void capture_destroy(struct capture *capture)
+static void capture_destroy(struct sampler *sampler)
 {
-    if (!capture)
-        return;
-    capture_stop(capture);
+    struct capture *capture = capture_of(sampler);
+    capture_stop(sampler);
     timers_deinit(&capture->timers);
     sideband_deinit(&capture->sideband);
-    sampler_destroy(capture->sampler);
+    programs_destroy(capture->programs);
     destroy_batches(capture, capture->filling);
     destroy_batches(capture, capture->oldest);
     destroy_batches(capture, capture->spare);
     free(capture->recent_execs.items);
     close_scoped(&capture->epoll_fd);
     close_scoped(&capture->stop_fd);
-    close_scoped(&capture->ready_fd);
+    close_scoped(&capture->sampler.ready_fd);
     free(capture);
 }
 
-struct sampler *capture_sampler(const struct capture *capture)
+static void capture_watch_mappings(struct sampler *sampler, struct mapping_watcher watcher)
 {
-    return capture->sampler;
-}
-
-void capture_watch_mappings(struct capture *capture, struct mapping_watcher watcher)
-{
+    struct capture *capture = capture_of(sampler);
     pthread_mutex_lock(&capture->lock);
     capture->watcher = watcher;
     pthread_mutex_unlock(&capture->lock);
 }
 
-int capture_fd(const struct capture *capture)
+static struct batch *capture_take(struct sampler *sampler)
 {
-    return capture->ready_fd;
-}
-
-struct batch *capture_take(struct capture *capture)
-{
+    struct capture *capture = capture_of(sampler);
     pthread_mutex_lock(&capture->lock);
     struct batch *batch = capture->oldest;
     if (batch) {
@@ -261,15 +236,16 @@ struct batch *capture_take(struct capture *capture)
     }
     if (!capture->oldest) {
         eventfd_t ignored;
-        eventfd_read(capture->ready_fd, &ignored);
+        eventfd_read(capture->sampler.ready_fd, &ignored);
         capture->newest = NULL;
     }
     pthread_mutex_unlock(&capture->lock);
     return batch;
 }
 
-void capture_recycle(struct capture *capture, struct batch *batch)
+static void capture_recycle(struct sampler *sampler, struct batch *batch)
 {
+    struct capture *capture = capture_of(sampler);
     VEC_FOR_EACH (change, &batch->changes)
         change_discard(change, capture->files);
     batch->changes.count = batch->records.length = 0;
@@ -298,12 +274,13 @@ static bool is_throttled(const struct timers *timers)
     return limit > 0 && NS_PER_SECOND / timers->period_ns >= (uint64_t)limit * 9 / 10;
 }
 
-void capture_count(struct capture *capture, struct recording_counters *counters)
+static void capture_count(struct sampler *sampler, struct recording_counters *counters)
 {
+    struct capture *capture = capture_of(sampler);
     const struct timers *timers = &capture->timers;
     struct recording_counters *counted = &capture->counted;
     uint64_t running_ns = timers_running_ns(timers);
-    const struct counters totals = sampler_counters(capture->sampler);
+    const struct counters totals = programs_counters(capture->programs);
     counters->lost[LOSS_RING_FULL] += advance(&counted->lost[LOSS_RING_FULL], totals.values[COUNTER_RING_FULL]);
     counters->lost[LOSS_QUEUE_FULL] += advance(&counted->lost[LOSS_QUEUE_FULL], capture->dropped);
     counters->other_ticks += advance(&counted->other_ticks, totals.values[COUNTER_OTHER_TICKS]);
@@ -318,4 +295,52 @@ void capture_count(struct capture *capture, struct recording_counters *counters)
                               (due > accounted ? due - accounted : 0) + totals.values[COUNTER_SLOT_BUSY]);
     if (missed)
         counters->lost[is_throttled(timers) ? LOSS_THROTTLED : LOSS_SKIPPED] += missed;
+}
+
+static void capture_hint(struct sampler *sampler, const struct process_key *key, const struct process_hint *hint)
+{
+    programs_set_hint(capture_of(sampler)->programs, key, hint);
+}
+
+static const char *capture_kernel_name(struct sampler *sampler, uint64_t address)
+{
+    return programs_kernel_name(capture_of(sampler)->programs, address);
+}
+
+DEFINE_SCOPED(struct sampler, capture_destroy)
+
+struct error *capture_create(const struct capture_options *options, struct file_table *files, struct sampler **result)
+{
+    struct capture *capture = xmalloc(sizeof(*capture));
+    SCOPED(capture_destroy_scoped) struct sampler *sampler = &capture->sampler;
+    *capture = (struct capture){.sampler = {.start = capture_start,
+                                            .stop = capture_stop,
+                                            .destroy = capture_destroy,
+                                            .take = capture_take,
+                                            .recycle = capture_recycle,
+                                            .count = capture_count,
+                                            .hint = capture_hint,
+                                            .watch_mappings = capture_watch_mappings,
+                                            .kernel_name = capture_kernel_name,
+                                            .ready_fd = -1},
+                                .files = files,
+                                .whole_machine = options->target->everything && !options->target->cgroup,
+                                .epoll_fd = -1,
+                                .stop_fd = -1,
+                                .filling = xcalloc(1, sizeof(struct batch)),
+                                .lock = PTHREAD_MUTEX_INITIALIZER};
+    TRY(sideband_init(&capture->sideband, files));
+    TRY(programs_create(&options->programs, &capture->programs));
+    capture->timers = (struct timers){.period_ns = options->programs.period_ns,
+                                      .program_fd = programs_tick_program(capture->programs)};
+    TRY(timers_attach(&capture->timers, options->target, options->held_child, &capture->sideband,
+                      &capture->filling->changes));
+    follow_up_changes(capture, 0, 0);
+    *result = TAKE_POINTER(sampler);
+    return NULL;
+}
+
+struct sampler_bpf *capture_bpf(struct sampler *sampler)
+{
+    return programs_bpf(capture_of(sampler)->programs);
 }

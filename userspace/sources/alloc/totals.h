@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct alloc_ledger {
+struct alloc_totals {
     uint32_t offered_changes; /* space.changes + 1 when its files were given to the prober */
     uint64_t reported_bytes, sampled_bytes;
     uint64_t collections, pause_ns, longest_pause_ns;
@@ -19,4 +19,4 @@ struct alloc_ledger {
  * The weight of a sample that comes `interval_bytes` after the previous one and is `worth` times as rare as most. A
  * thunk has a word that is never written, so watchpoints find thunks less often than their size deserves.
  */
-uint64_t alloc_ledger_weigh(struct alloc_ledger *ledger, uint64_t interval_bytes, double worth);
+uint64_t alloc_totals_weigh(struct alloc_totals *totals, uint64_t interval_bytes, double worth);

@@ -1,7 +1,6 @@
-#include "userspace/sources/bpf/sampler.h"
+#include "userspace/sources/bpf/programs.h"
 
 #include "base/memory.h"
-#include "userspace/sources/alloc/programs.h"
 #include "userspace/system/units.h"
 
 #include <bpf/bpf.h>
@@ -21,11 +20,11 @@ enum {
 
 #define ROOT_PID_NAMESPACE 0xEFFFFFFCU
 
-struct sampler {
+struct programs {
     struct sampler_bpf *bpf;
     struct ring_buffer *ring;
     int cpu_count;
-    struct buffer *records; /* during sampler_drain */
+    struct buffer *records; /* during programs_drain */
     size_t drained;
 };
 
@@ -56,7 +55,7 @@ static uint32_t own_pid_namespace(void)
     return stat("/proc/self/ns/pid", &status) || status.st_ino == ROOT_PID_NAMESPACE ? 0 : (uint32_t)status.st_ino;
 }
 
-static uint32_t ring_bytes(const struct sampler_options *options, uint32_t record_bytes)
+static uint32_t ring_bytes(const struct programs_options *options, uint32_t record_bytes)
 {
     uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
     uint64_t per_second = NS_PER_SECOND / options->period_ns;
@@ -69,7 +68,25 @@ static uint32_t ring_bytes(const struct sampler_options *options, uint32_t recor
     return bytes;
 }
 
-static void configure(struct sampler *sampler, const struct sampler_options *options)
+/* Turns on the probe programs that are needed, and shrinks the maps that are not. */
+static void configure_probes(struct sampler_bpf *bpf, const struct alloc_options *options)
+{
+    bool dense_probes = options->bytes && options->every_bytes;
+    bpf_program__set_autoload(bpf->progs.on_watched_write, options->bytes && !options->no_watchpoints);
+    bpf_program__set_autoload(bpf->progs.on_leave, options->bytes);
+    bpf_program__set_autoload(bpf->progs.on_next_block, dense_probes);
+    bpf_program__set_autoload(bpf->progs.on_large_object, options->bytes);
+    bpf_program__set_autoload(bpf->progs.on_collection_start, options->bytes);
+    bpf_program__set_autoload(bpf->progs.on_collection_end, options->bytes);
+    bpf_program__set_autoload(bpf->progs.on_counted_entry, options->counted_count > 0);
+    if (alloc_uses_probes(options))
+        return;
+    bpf_map__set_max_entries(bpf->maps.process_accounts, 1);
+    bpf_map__set_max_entries(bpf->maps.capability_accounts, 1);
+    bpf_map__set_max_entries(bpf->maps.held_capabilities, 1);
+}
+
+static void configure(struct programs *programs, const struct programs_options *options)
 {
     struct sampler_settings settings = {.period_ns = options->period_ns,
                                         .stack_bytes = options->stack_bytes & ~63U,
@@ -81,100 +98,100 @@ static void configure(struct sampler *sampler, const struct sampler_options *opt
     uint32_t ring = ring_bytes(options, settings.record_bytes);
     settings.wakeup_bytes = ring / 4;
     fill_layout_guesses(settings.layouts);
-    sampler->bpf->rodata->settings = settings;
-    bpf_map__set_max_entries(sampler->bpf->maps.ring, ring);
-    bpf_map__set_max_entries(sampler->bpf->maps.slots, (uint32_t)sampler->cpu_count * settings.slots_per_cpu);
-    bpf_map__set_value_size(sampler->bpf->maps.slots, SCRATCH_STATE_BYTES + settings.record_bytes + COPY_PIECE_BYTES);
-    alloc_programs_configure(sampler->bpf, &options->alloc);
+    programs->bpf->rodata->settings = settings;
+    bpf_map__set_max_entries(programs->bpf->maps.ring, ring);
+    bpf_map__set_max_entries(programs->bpf->maps.slots, (uint32_t)programs->cpu_count * settings.slots_per_cpu);
+    bpf_map__set_value_size(programs->bpf->maps.slots, SCRATCH_STATE_BYTES + settings.record_bytes + COPY_PIECE_BYTES);
+    configure_probes(programs->bpf, &options->alloc);
 }
 
 static int take_record(void *context, void *record, size_t length)
 {
-    struct sampler *sampler = context;
-    if (sampler->records)
-        buffer_append(sampler->records, record, length);
-    sampler->drained++;
+    struct programs *programs = context;
+    if (programs->records)
+        buffer_append(programs->records, record, length);
+    programs->drained++;
     return 0;
 }
 
-struct error *sampler_create(const struct sampler_options *options, struct sampler **result)
+struct error *programs_create(const struct programs_options *options, struct programs **result)
 {
     if (!getenv("GHCPROF_BPF_LOG"))
         libbpf_set_print(NULL);
-    SCOPED(sampler_destroy_scoped) struct sampler *sampler = xcalloc(1, sizeof(*sampler));
-    sampler->cpu_count = libbpf_num_possible_cpus();
-    if (sampler->cpu_count <= 0)
-        return error_from_errno(-sampler->cpu_count, "cannot count the CPUs; is /sys mounted?");
-    sampler->bpf = sampler_bpf__open();
-    if (!sampler->bpf)
+    SCOPED(programs_destroy_scoped) struct programs *programs = xcalloc(1, sizeof(*programs));
+    programs->cpu_count = libbpf_num_possible_cpus();
+    if (programs->cpu_count <= 0)
+        return error_from_errno(-programs->cpu_count, "cannot count the CPUs; is /sys mounted?");
+    programs->bpf = sampler_bpf__open();
+    if (!programs->bpf)
         return error_from_errno(errno, "cannot open the BPF sampler");
-    configure(sampler, options);
-    if (sampler_bpf__load(sampler->bpf))
+    configure(programs, options);
+    if (sampler_bpf__load(programs->bpf))
         return error_create(ERROR_FAILURE, "the kernel refused the BPF sampler: %s; %s", strerror(errno),
                             errno == EPERM ? "a container, lockdown or security policy may forbid BPF, even to root"
                                            : "set GHCPROF_BPF_LOG=1 to see the verifier's reason");
-    sampler->ring = ring_buffer__new(bpf_map__fd(sampler->bpf->maps.ring), take_record, sampler, NULL);
-    if (!sampler->ring)
+    programs->ring = ring_buffer__new(bpf_map__fd(programs->bpf->maps.ring), take_record, programs, NULL);
+    if (!programs->ring)
         return error_from_errno(errno, "cannot map the sample ring");
-    *result = TAKE_POINTER(sampler);
+    *result = TAKE_POINTER(programs);
     return NULL;
 }
 
-void sampler_destroy(struct sampler *sampler)
+void programs_destroy(struct programs *programs)
 {
-    if (!sampler)
+    if (!programs)
         return;
-    ring_buffer__free(sampler->ring);
-    sampler_bpf__destroy(sampler->bpf);
-    free(sampler);
+    ring_buffer__free(programs->ring);
+    sampler_bpf__destroy(programs->bpf);
+    free(programs);
 }
 
-struct sampler_bpf *sampler_bpf(const struct sampler *sampler)
+struct sampler_bpf *programs_bpf(const struct programs *programs)
 {
-    return sampler->bpf;
+    return programs->bpf;
 }
 
-int sampler_tick_program(const struct sampler *sampler)
+int programs_tick_program(const struct programs *programs)
 {
-    return bpf_program__fd(sampler->bpf->progs.on_tick);
+    return bpf_program__fd(programs->bpf->progs.on_tick);
 }
 
-int sampler_ring_fd(const struct sampler *sampler)
+int programs_ring_fd(const struct programs *programs)
 {
-    return bpf_map__fd(sampler->bpf->maps.ring);
+    return bpf_map__fd(programs->bpf->maps.ring);
 }
 
-size_t sampler_drain(struct sampler *sampler, struct buffer *records)
+size_t programs_drain(struct programs *programs, struct buffer *records)
 {
-    sampler->records = records;
-    sampler->drained = 0;
-    ring_buffer__consume(sampler->ring);
-    return sampler->drained;
+    programs->records = records;
+    programs->drained = 0;
+    ring_buffer__consume(programs->ring);
+    return programs->drained;
 }
 
-void sampler_set_verdict(struct sampler *sampler, const struct process_key *key, const struct process_verdict *verdict)
+void programs_set_hint(struct programs *programs, const struct process_key *key, const struct process_hint *hint)
 {
-    /* A verdict only saves BPF work, so one that is refused or evicted does no harm. */
-    bpf_map_update_elem(bpf_map__fd(sampler->bpf->maps.verdicts), key, verdict, BPF_ANY);
+    /* A hint only saves BPF work, so one that is refused or evicted does no harm. */
+    bpf_map_update_elem(bpf_map__fd(programs->bpf->maps.hints), key, hint, BPF_ANY);
 }
 
-struct counters sampler_counters(const struct sampler *sampler)
+struct counters programs_counters(const struct programs *programs)
 {
-    SCOPED_FREE struct counters *per_cpu = xcalloc((size_t)sampler->cpu_count, sizeof(*per_cpu));
+    SCOPED_FREE struct counters *per_cpu = xcalloc((size_t)programs->cpu_count, sizeof(*per_cpu));
     struct counters total = {0};
     uint32_t zero = 0;
-    bpf_map_lookup_elem(bpf_map__fd(sampler->bpf->maps.counters), &zero, per_cpu);
-    for (int cpu = 0; cpu < sampler->cpu_count; cpu++)
+    bpf_map_lookup_elem(bpf_map__fd(programs->bpf->maps.counters), &zero, per_cpu);
+    for (int cpu = 0; cpu < programs->cpu_count; cpu++)
         for (int i = 0; i < COUNTER_COUNT; i++)
             total.values[i] += per_cpu[cpu].values[i];
     return total;
 }
 
-const char *sampler_kernel_name(struct sampler *sampler, uint64_t address)
+const char *programs_kernel_name(struct programs *programs, uint64_t address)
 {
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof(address));
-    if (bpf_prog_test_run_opts(bpf_program__fd(sampler->bpf->progs.name_kernel_address), &run))
+    if (bpf_prog_test_run_opts(bpf_program__fd(programs->bpf->progs.name_kernel_address), &run))
         return NULL;
-    const char *name = sampler->bpf->bss->kernel_name;
+    const char *name = programs->bpf->bss->kernel_name;
     return *name && strncmp(name, "0x", 2) != 0 ? name : NULL;
 }
