@@ -5,7 +5,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
 {
     struct source_text text;
-    source_text_init(&text, bytes, length, true);
+    error_destroy(source_text_init(&text, bytes, length, true));
     VEC_FOR_EACH (line, &text.lines)
         if (strpbrk(line->text, "\033\r\n\t"))
             abort();

@@ -1,16 +1,15 @@
 #include "userspace/profile/folded_input.h"
 
 #include "base/buffer.h"
+#include "base/decode.h"
 #include "base/text.h"
 #include "userspace/profile/profile_store.h"
 #include "userspace/recording/wire.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <iconv.h>
 #include <math.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MAX_COUNT 9e18
 
 struct folded_reader {
@@ -146,14 +145,15 @@ static bool is_blank(char c)
     return c == ' ' || c == '\t';
 }
 
-static struct error *read_line(struct folded_reader *reader, char *line, size_t length)
+static struct error *read_line(struct folded_reader *reader, const struct buffer *bytes)
 {
-    if (strlen(line) != length)
-        return error_create(ERROR_DAMAGED, "it is binary data, and neither a ghcprof recording nor folded stacks");
+    SCOPED_BUFFER struct buffer text = {0};
+    TRY(error_prefix(decode_text(bytes->bytes, bytes->length, &text), "neither a ghcprof recording nor folded stacks"));
+    char *line = (char *)text.bytes;
+    size_t length = text.length;
     while (length && is_blank(line[length - 1]))
         line[--length] = 0;
-    size_t start = strncmp(line, BYTE_ORDER_MARK, 3) ? 0 : 3;
-    start += strspn(line + start, " \t");
+    size_t start = strspn(line, " \t");
     if (start >= length || (line[start] == '#' && !strchr(line, ';')) || !strncmp(line + start, "# ", 2))
         return NULL;
     size_t end = length;
@@ -190,35 +190,10 @@ static struct error *read_lines(struct folded_reader *reader, FILE *stream, cons
     for (size_t number = 1; next_line(stream, &line); number++) {
         struct error *error = line.length > FOLDED_MAX_LINE_BYTES
                                   ? error_create(ERROR_LIMIT, "it is longer than %d MiB", FOLDED_MAX_LINE_BYTES >> 20)
-                                  : read_line(reader, (char *)line.bytes, line.length);
+                                  : read_line(reader, &line);
         TRY(error_prefix(error, "%s: line %zu", name, number));
     }
     return ferror(stream) ? error_from_errno(errno, "cannot read %s", name) : NULL;
-}
-
-/* What a redirection in PowerShell saves. */
-static struct error *read_utf16(struct folded_reader *reader, FILE *stream, const char *name)
-{
-    SCOPED_BUFFER struct buffer wide = {0};
-    for (size_t got; (got = fread(buffer_reserve(&wide, BUFSIZ), 1, BUFSIZ, stream));) {
-        wide.length += got;
-        if (wide.length > FOLDED_MAX_UTF16_BYTES)
-            return error_create(ERROR_LIMIT, "%s is UTF-16 and over %d MiB; convert it with iconv -f UTF-16 -t UTF-8",
-                                name, FOLDED_MAX_UTF16_BYTES >> 20);
-    }
-    size_t in_left = wide.length, out_left = 2 * wide.length + 1;
-    SCOPED_FREE char *text = xmalloc(out_left + 1);
-    char *in = (char *)wide.bytes, *out = text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (converter == (iconv_t)-1)
-        return error_from_errno(errno, "cannot convert %s from UTF-16", name);
-    size_t status = iconv(converter, &in, &in_left, &out, &out_left);
-    iconv_close(converter);
-    if (status == (size_t)-1)
-        return error_create(ERROR_DAMAGED, "%s is neither a ghcprof recording nor folded stacks", name);
-    *out++ = '\n';
-    SCOPED_FILE FILE *narrow = fmemopen(text, (size_t)(out - text), "r");
-    return narrow ? read_lines(reader, narrow, name) : error_from_errno(errno, "cannot read %s", name);
 }
 
 static void folded_reader_deinit(struct folded_reader *reader)
@@ -238,6 +213,5 @@ struct error *folded_read(struct profile *profile, FILE *stream, const char *nam
     struct recording_process nobody = {
         .name = "", .command_line = "", .directory = "", .cgroup = "", .ghc_version = "", .rts_way = ""};
     TRY(reader.visitor.process(profile, &nobody, &reader.process));
-    int first = ungetc(getc(stream), stream);
-    return first == 0xff || first == 0xfe ? read_utf16(&reader, stream, name) : read_lines(&reader, stream, name);
+    return read_lines(&reader, stream, name);
 }

@@ -5,7 +5,6 @@
 
 enum {
     FOLDED_MAX_LINE_BYTES = 16 << 20,
-    FOLDED_MAX_UTF16_BYTES = 64 << 20, /* such a file is converted in memory */
 };
 
 /* The counts become weights of `event`. `name` is for messages. */

@@ -159,10 +159,11 @@ static struct error *load(int fd, const char *path, struct source_file *file)
     for (ssize_t got = 1; got && length < (size_t)status.st_size; length += (size_t)got)
         if ((got = read(fd, bytes + length, (size_t)status.st_size - length)) < 0)
             return error_from_errno(errno, "cannot read %s", path);
+    bool literate = !strcmp(suffix_of(path), "lhs");
+    TRY(error_prefix(source_text_init(&file->text, bytes, length, literate), "%s is not shown", path));
     char *real = source_real_path(fd);
     file->path = text_clean(real ? real : xstrdup(path));
     file->modified_ns = (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
-    source_text_init(&file->text, bytes, length, !strcmp(suffix_of(path), "lhs"));
     return NULL;
 }
 

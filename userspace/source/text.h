@@ -22,6 +22,6 @@ struct source_text {
     struct buffer storage;
 };
 
-/* Takes UTF-8, UTF-16 with a byte-order mark, or Latin-1, with LF, CRLF or CR line endings. */
-void source_text_init(struct source_text *text, const uint8_t *bytes, size_t length, bool literate);
+/* Lines may end in LF, CRLF or CR. After an error the text is empty. */
+MUST_CHECK struct error *source_text_init(struct source_text *text, const uint8_t *bytes, size_t length, bool literate);
 void source_text_deinit(struct source_text *text);

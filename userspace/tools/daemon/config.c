@@ -258,7 +258,7 @@ static struct error *parse_line(struct config *config, char *line)
 struct error *config_parse(struct config *config, const char *name, const uint8_t *bytes, size_t length)
 {
     SCOPED(source_text_deinit) struct source_text text;
-    source_text_init(&text, bytes, length, false);
+    TRY(error_prefix(source_text_init(&text, bytes, length, false), "%s", name));
     for (size_t i = 0; i < text.lines.count; i++) {
         SCOPED_FREE char *line = xstrdup(text.lines.items[i].text);
         TRY(error_prefix(parse_line(config, line), "%s:%zu", name, i + 1));
@@ -288,7 +288,7 @@ struct error *config_read_secret(const char *path, char **secret)
     SCOPED_BUFFER struct buffer contents = {0};
     TRY(read_file(path, MAX_SECRET_BYTES, &contents));
     SCOPED(source_text_deinit) struct source_text text;
-    source_text_init(&text, contents.bytes, contents.length, false);
+    TRY(error_prefix(source_text_init(&text, contents.bytes, contents.length, false), "%s", path));
     SCOPED_FREE char *found = NULL;
     size_t count = 0;
     VEC_FOR_EACH (line, &text.lines) {

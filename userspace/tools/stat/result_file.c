@@ -1,5 +1,6 @@
 #include "userspace/tools/stat/result_file.h"
 
+#include "base/decode.h"
 #include "userspace/system/output_file.h"
 #include "userspace/system/proc.h"
 #include "userspace/tools/stat/delimited.h"
@@ -7,7 +8,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <jansson.h>
 #include <libgen.h>
 #include <sys/file.h>
@@ -21,41 +21,6 @@ enum {
     LOCK_PAUSE_US = 10000,
 };
 
-static bool convert(const char *encoding, const uint8_t *bytes, size_t length, struct buffer *text)
-{
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return false;
-    size_t room = 3 * length;
-    char *from = (char *)bytes, *to = (char *)buffer_reserve(text, room + 1);
-    /* EINVAL: the bytes end within a character, as the start of a file may. */
-    bool converted = iconv(converter, &from, &length, &to, &room) != (size_t)-1 || errno == EINVAL;
-    iconv_close(converter);
-    *to = 0;
-    text->length = (size_t)(to - (char *)text->bytes);
-    return converted;
-}
-
-/* Makes terminated UTF-8, without byte order marks, of what editors and spreadsheets save. False for binary data. */
-static bool decode(const uint8_t *bytes, size_t length, struct buffer *text)
-{
-    bool wide = length >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
-    if (!convert(wide ? "UTF-16" : "UTF-8", bytes, length, text)) {
-        text->length = 0;
-        if (wide || !convert("CP1252", bytes, length, text))
-            return false;
-    }
-    size_t kept = 0;
-    for (size_t i = 0; i < text->length; i++) {
-        if (text->bytes[i] == 0xef && !strncmp((char *)text->bytes + i, "\ufeff", 3))
-            i += 2;
-        else
-            text->bytes[kept++] = text->bytes[i];
-    }
-    text->bytes[text->length = kept] = 0;
-    return !memchr(text->bytes, 0, text->length);
-}
-
 /* A name in a row of text may begin with '[' too, but hardly with two. */
 static bool is_json(const char *text)
 {
@@ -68,10 +33,14 @@ bool result_file_recognise(const char *path)
     SCOPED_BUFFER struct buffer start = {0};
     SCOPED_BUFFER struct buffer text = {0};
     struct stat status;
-    if (stat(path, &status) || !S_ISREG(status.st_mode) || !proc_read_path(path, RECOGNISE_BYTES, &start) ||
-        !decode(start.bytes, start.length, &text))
+    if (stat(path, &status) || !S_ISREG(status.st_mode) || !proc_read_path(path, RECOGNISE_BYTES, &start))
         return false;
-    return is_json((char *)text.bytes) || delimited_recognise((char *)text.bytes, text.length);
+    /* Half a character at the cut would make all of the start read as Latin-1. */
+    if (start.length == RECOGNISE_BYTES)
+        while (start.length && start.bytes[start.length - 1] >= 0x80)
+            start.length--;
+    SCOPED_ERROR struct error *binary = decode_text(start.bytes, start.length, &text);
+    return !binary && (is_json((char *)text.bytes) || delimited_recognise((char *)text.bytes, text.length));
 }
 
 static struct error *add_pair(const json_t *pair, struct results *results)
@@ -105,8 +74,7 @@ struct error *result_file_parse(const void *bytes, size_t length, const struct w
     if (length > RESULT_FILE_MAX_BYTES)
         return error_create(ERROR_LIMIT, "a result file may hold at most %d MiB; split it",
                             RESULT_FILE_MAX_BYTES >> 20);
-    if (!decode(bytes, length, &text))
-        return error_create(ERROR_DAMAGED, "this is not text; results are JSON, CSV or tab-separated rows, in UTF-8");
+    TRY(decode_text(bytes, length, &text));
     const char *start = (char *)text.bytes;
     if (!start[strspn(start, JSON_SPACE)])
         return NULL;

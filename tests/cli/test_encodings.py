@@ -1,0 +1,39 @@
+"""Every command reads the same encodings, and refuses the others in the same words."""
+import json
+from pathlib import Path
+
+import pytest
+
+from support.product import Stacks, ghcprof
+
+READ = pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1"])
+
+
+@READ
+def test_folded_stacks(encoding):
+    Path("in.folded").write_text("caf\xe9;b 3\r\ncaf\xe9;c 1", encoding)
+    assert Stacks.of("in.folded") == {("caf\xe9", "b"): 3, ("caf\xe9", "c"): 1}
+
+
+@READ
+def test_result_files(encoding):
+    Path("a.tsv").write_text("caf\xe9//run//x\t2\n", "utf-8")
+    Path("b.csv").write_text("value;metric;program\n3;run//x;caf\xe9", encoding)
+    comparison, = json.loads(ghcprof("diff", "a.tsv", "b.csv", "-f", "json").stdout)["comparisons"]
+    assert comparison["after"] == "caf\xe9" and comparison["metrics"]["run//x"]["change_percent"] == 50
+
+
+@pytest.mark.parametrize("padding", ["", " "])
+def test_a_long_result_file_is_recognised_wherever_its_start_is_cut(padding):
+    Path("a.json").write_text("[" + padding + ",".join(['[["' + "\xe9" * 100 + '", "run", "x"], 10]'] * 400) + "]",
+                              "utf-8-sig")
+    assert json.loads(ghcprof("diff", "a.json", "a.json", "-f", "json").stdout)["comparisons"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+@pytest.mark.parametrize("text, command", [("a;b 3\n", ["report"]), ("p//run//x\t1\n", ["diff", "in"]),
+                                           ("p//run//x\t1\n", ["diff", "a.tsv"])])
+def test_utf16_is_refused_with_a_remedy(encoding, text, command):
+    Path("a.tsv").write_text(text)
+    Path("in").write_text(text, encoding)
+    assert "iconv -f UTF-16 -t UTF-8" in ghcprof(*command, "in", status=1).stderr
