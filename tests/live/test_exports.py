@@ -129,8 +129,8 @@ def test_a_hostile_label_stays_text():
 
 
 @pytest.mark.parametrize("text",
-                         [b"\xef\xbb\xbfa;b 3\r\n\r\na;c 1\r\n", "a;b 3\na;c 1".encode("utf-16"), b"a;b\t3 \n\na;c  1"],
-                         ids=["BOM", "UTF-16", "spaces"])
+                         [b"\xef\xbb\xbfa;b 3\r\n\r\na;c 1\r\n", b"# caf\xe9\na;b 3\na;c 1", b"a;b\t3 \n\na;c  1"],
+                         ids=["BOM", "Latin-1", "spaces"])
 def test_folded_files_as_people_save_them(text):
     Path("in.folded").write_bytes(text)
     assert Stacks.of("in.folded") == {("a", "b"): 3, ("a", "c"): 1}

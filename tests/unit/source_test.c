@@ -15,7 +15,7 @@ static void assert_lines(const char *bytes, size_t length, const char *expected)
 {
     struct source_text text;
     SCOPED_BUFFER struct buffer joined = {0};
-    source_text_init(&text, (const uint8_t *)bytes, length, false);
+    assert_ok(source_text_init(&text, (const uint8_t *)bytes, length, false));
     VEC_FOR_EACH (line, &text.lines)
         buffer_printf(&joined, "%s|", line->text);
     assert_string_equal(joined.length ? (char *)joined.bytes : "", expected);
@@ -29,12 +29,17 @@ UNIT_TEST(every_way_of_saving_reads_alike)
                  "a\r\n\r\ncaf\xc3\xa9",
                  "a||caf\xc3\xa9|");
     ASSERT_LINES("a\r\rcaf\xe9\r", "a||caf\xc3\xa9|");
-    ASSERT_LINES("\xff\xfe"
-                 "a\0\n\0\xe9\0",
-                 "a|\xc3\xa9|");
+    ASSERT_LINES("\xce\xbb\n-- caf\xe9", "\xce\xbb|-- caf\xc3\xa9|");
     ASSERT_LINES("\xe9\tx\n\ty", "\xc3\xa9       x|        y|");
-    ASSERT_LINES("\033[2J\0.", "?[2J?.|");
+    ASSERT_LINES("\033[2J\1.", "?[2J?.|");
     ASSERT_LINES("", "");
+}
+
+UNIT_TEST(utf16_is_refused_with_a_remedy)
+{
+    static const uint16_t wide[] = u"\ufeffa\n";
+    struct source_text text;
+    assert_error(source_text_init(&text, (const uint8_t *)wide, sizeof(wide) - 2, false), "UTF-16; save text as UTF-8");
 }
 
 UNIT_TEST(any_bytes_give_clean_lines)
@@ -44,11 +49,11 @@ UNIT_TEST(any_bytes_give_clean_lines)
         uint8_t bytes[200] = {'\n'};
         size_t newlines = 1;
         for (size_t i = 1; i < sizeof(bytes); i++) {
-            bytes[i] = i + 1 == sizeof(bytes) ? '\n' : (uint8_t)(unit_random(&seed) >> 24);
+            bytes[i] = i + 1 == sizeof(bytes) ? '\n' : (uint8_t)((unit_random(&seed) >> 24) % 255 + 1);
             newlines += bytes[i] == '\n';
         }
         struct source_text text;
-        source_text_init(&text, bytes, sizeof(bytes), true);
+        assert_ok(source_text_init(&text, bytes, sizeof(bytes), true));
         assert_int_equal(text.lines.count, newlines);
         VEC_FOR_EACH (line, &text.lines) {
             SCOPED_FREE char *copy = xstrdup(line->text);
@@ -62,7 +67,7 @@ UNIT_TEST(literate_commentary_is_marked)
 {
     const char *bytes = "words\n> f = 1\n\\begin{code}\ng = 2\n\\end{code}\nmore\n";
     struct source_text text;
-    source_text_init(&text, (const uint8_t *)bytes, strlen(bytes), true);
+    assert_ok(source_text_init(&text, (const uint8_t *)bytes, strlen(bytes), true));
     for (size_t i = 0; i < 6; i++)
         assert_int_equal(text.lines.items[i].prose, i != 1 && i != 3);
     source_text_deinit(&text);
@@ -149,6 +154,7 @@ static int tear_down(__attribute__((unused)) void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_way_of_saving_reads_alike),      cmocka_unit_test(utf16_is_refused_with_a_remedy),
         cmocka_unit_test(every_way_of_saving_reads_alike),      cmocka_unit_test(any_bytes_give_clean_lines),
         cmocka_unit_test(literate_commentary_is_marked),        cmocka_unit_test(moved_files_are_found),
         cmocka_unit_test(a_stranger_cannot_name_private_files),
