@@ -2,13 +2,26 @@ import os
 
 import pytest
 
-from support import compilers
+from support import browser, compilers
+from support.page import Page
 
 
 @pytest.fixture(params=compilers.ALL, ids=str)
 def ghc(request):
     """Runs the test once for each compiler."""
     return request.param
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with browser.chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def open_page(driver):
+    yield lambda path: Page(driver, path)
+    assert browser.console_errors(driver) == []
 
 
 @pytest.fixture(autouse=True)

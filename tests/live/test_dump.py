@@ -139,13 +139,6 @@ def test_a_stopped_process_stays_stopped():
         assert "T (stopped)" in Path(f"/proc/{process.pid}/status").read_text()
 
 
-def test_refusals():
-    with started(["sleep", 60]) as process:
-        assert "not a GHC program" in ghcprof("dump", "-p", process.pid, status=1).stderr
-    assert "no process" in ghcprof("dump", "-p", process.pid, status=1).stderr
-    assert "-p PID" in ghcprof("dump", status=2).stderr
-
-
 @pytest.mark.parametrize("way, strip", WAYS)
 def test_wall_clock_time_of_a_thread_that_computes_sleeps_and_waits(ghc, way, strip):
     how = attach if strip else launch

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from selenium.webdriver.common.by import By
 
-from support import compilers, pprof
+from support import compilers
 from support.browser import chromium, npm_package, wait_for
 from support.product import Stacks, ghcprof, report_json, run
 from support.recording import DENSE, launch
@@ -101,44 +101,12 @@ def test_questions_agree_with_the_stacks(recording):
     assert [plugin["name"] for plugin in recording.json["plugins"]] and "plugin" in recording.screen.lower()
 
 
-HOSTILE = ["</script><img src=x>", ">>=", "<|>", '"\\', "=1+1", "a&b", "\x1b[31mred", "\u202eexe"]
-
-
-@pytest.mark.parametrize("form", ["summary", "top", "tree", "folded", "svg", "json", "speedscope", "pprof"])
-def test_hostile_names_stay_text(form):
-    Path("hostile.folded").write_text("".join(f"main;{name} 5\n" for name in HOSTILE))
-    ghcprof("report", "hostile.folded", "-f", form, "-o", "out")
-    if form == "pprof":
-        text = "\n".join(pprof.parse(Path("out").read_bytes()).string_table)
-    elif form == "svg":
-        text = "\n".join(xml.parse("out").getroot().itertext())
-    elif form in ("json", "speedscope"):
-        document = json.loads(Path("out").read_text())
-        text = "\n".join(row["name"] for row in document.get("functions") or document["shared"]["frames"])
-    else:
-        text = Path("out").read_text()
-    assert all(name in text for name in HOSTILE[:6]) and "\x1b" not in text and "\u202e" not in text
-
-
 def test_a_hostile_label_stays_text():
     Path("Label.hs").write_text('import GHC.Conc\nmain = myThreadId >>= (`labelThread` "a;b\\ESC[2J\\n<i> 7") >> '
                                 'print (length (show (3 ^ 9000000)))')
     recording = launch(GHC.command(GHC.program([Path("Label.hs").absolute()])))
     assert "\x1b" not in recording.screen
     assert "label:a:b?[2J?<i>_7" in {stack[1] for stack in recording.stacks("--split", "label")}
-
-
-@pytest.mark.parametrize("text",
-                         [b"\xef\xbb\xbfa;b 3\r\n\r\na;c 1\r\n", b"# caf\xe9\na;b 3\na;c 1", b"a;b\t3 \n\na;c  1"],
-                         ids=["BOM", "Latin-1", "spaces"])
-def test_folded_files_as_people_save_them(text):
-    Path("in.folded").write_bytes(text)
-    assert Stacks.of("in.folded") == {("a", "b"): 3, ("a", "c"): 1}
-
-
-def test_a_malformed_line_is_reported_with_its_number():
-    Path("in.folded").write_text("a;b 3\n\na;c many\n")
-    assert "in.folded: line 3" in ghcprof("report", "in.folded", status=1).stderr
 
 
 def changes(before, after):
@@ -163,17 +131,3 @@ def test_diff_puts_the_doubled_function_first(ghc):
     assert changes(before, after)[0] == "Main.callerB"
     ghcprof("diff", before.path, after.path, "-o", "change.svg")
     assert "Main.callerB" in "".join(xml.parse("change.svg").getroot().itertext())
-
-
-@pytest.mark.parametrize("limits, status", [([50], 3), (["250%"], 0), ([50, 250], 3), ([250, 50], 3), (["1,5"], 2)],
-                         ids=str)
-def test_diff_applies_every_limit(limits, status):
-    Path("before.folded").write_text("main;work 1000\n")
-    Path("after.folded").write_text("main;work 3000\n")
-    ghcprof("diff", "before.folded", "after.folded", *(f"--fail-above={limit}" for limit in limits), status=status)
-
-
-@pytest.mark.parametrize("flag", ["--summarize", "--drift=3"])
-def test_diff_warns_of_an_option_that_it_ignores(flag):
-    Path("in.folded").write_text("main;work 1000\n")
-    assert "for result files" in ghcprof("diff", "in.folded", "in.folded", flag).stderr

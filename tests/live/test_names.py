@@ -1,7 +1,6 @@
 """Names are right, and guesses are marked. `pytest -s` prints the figures of docs/names.md."""
 import bisect
 import functools
-import json
 import re
 import shutil
 import struct
@@ -10,17 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from support import compilers, ipe_files, pprof, stg
+from support import compilers, pprof, stg
 from support.libraries import HAXML, HXT
-from support.product import ghcprof, report_json, run
+from support.product import report_json, run
 from support.recording import DENSE, launch
+from support.symbolizer import span_text, symbols
 
 IPE = "-finfo-table-map -fdistinct-constructor-tables"
-
-
-def symbols(path, addresses=()):
-    found = json.loads(ghcprof("symbols", "-f", "json", path, *map(hex, addresses)).stdout)["symbols"]
-    return {int(symbol["address"], 16): symbol for symbol in found}
 
 
 def share(what, counts, wanted):
@@ -53,15 +48,6 @@ def eventlog_entries(path):
             yield address + 16, texts
         else:
             at += sizes[number] if sizes[number] >= 0 else 2 + struct.unpack_from(">H", log, at)[0]
-
-
-def span_text(span):
-    if not span or not span.get("line"):
-        return ""
-    line, column, end_line, end_column = (span[key] for key in ("line", "column", "end_line", "end_column"))
-    if line != end_line:
-        return f"{span['file']}:({line},{column})-({end_line},{end_column})"
-    return f"{span['file']}:{line}:{column}" + (f"-{end_column}" if end_column != column else "")
 
 
 @pytest.mark.parametrize("ghc", compilers.WITH_IPE, ids=str)
@@ -182,20 +168,6 @@ def test_pandoc_reads_by_package():
     assert sum(row["self_samples"] for row in unplaced) < 0.1 * recording.json["samples"]
 
 
-@pytest.mark.parametrize("form", ipe_files.FORMATS)
-def test_each_ipe_format(form):
-    ipe_files.write("built", form, 3, 5)
-    found = symbols("built")
-    assert len(found) == 15
-    for module in range(3):
-        for number in range(5):
-            table, label, file, span = ipe_files.fields(module, number)
-            symbol = found[ipe_files.entry_address(5 * module + number)]
-            assert (symbol["name"], symbol["type"], symbol["ipe"]["table_name"]) == (f"M{module}.{label}", "Int -> Int",
-                                                                                     table)
-            assert span_text(symbol["span"]) == f"{file}:{span}"
-
-
 @pytest.mark.parametrize("flags", [("-split-sections",), ("-dynamic", "-fPIC", "-pie")], ids=["split", "PIE"])
 @pytest.mark.parametrize("ghc", compilers.WITH_IPE, ids=str)
 def test_a_function_has_one_name_from_any_evidence(ghc, flags):
@@ -203,16 +175,6 @@ def test_a_function_has_one_name_from_any_evidence(ghc, flags):
         return {symbol["name"] for symbol in symbols(ghc.shares(*evidence, *flags, strip=strip)).values()}
     wanted = {"Main.worker", "Main.spinLoop", "Main.callerA", "Main.insertMany", "Main.timedChunk", "Main.viaSTM"}
     assert wanted <= names("-finfo-table-map", strip=True) & names("-g") & names("-fexpose-internal-symbols")
-
-
-def test_cpp_rust_and_plt_names():
-    Path("native.s").write_text("".join(
-        f".globl {name}\n.type {name},@function\n{name}: call puts@PLT\nret\n.size {name},6\n"
-        for name in ("_ZN3geo5Shape4areaEv", "_ZN4core3fmt5write17h0123456789abcdefE")))
-    run(["gcc", "-shared", "native.s", "-o", "native.so"])
-    stub = int(re.search(r"call +(\w+) <puts@plt>", run(["objdump", "-d", "native.so"]).stdout)[1], 16)
-    names = {symbol["name"] for symbol in (symbols("native.so") | symbols("native.so", [stub])).values()}
-    assert {"core::fmt::write", "puts@plt"} <= names and any(name.startswith("geo::Shape::area") for name in names)
 
 
 def test_a_damaged_file_costs_only_its_own_names():

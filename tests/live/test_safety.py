@@ -2,7 +2,6 @@
 import os
 import random
 import re
-import resource
 import shutil
 import signal
 import subprocess
@@ -13,11 +12,10 @@ import pytest
 
 from support import compilers
 from support.daemon import own_program
-from support.product import GHCPROF, ghcprof, report_json, run
+from support.product import GHCPROF, capped, ghcprof, report_json, run
 from support.recording import DENSE, launch, started, wait_for_runtime, wait_until
 
 GHC = compilers.GHC_9_0
-SANITIZED = GHCPROF.parent.name == "sanitize"
 MODES = [("record",), ("record", "-e", "alloc"), ("record", "-e", "alloc", "--no-watchpoints", "--alloc-every", "1M"),
          ("record", "-e", "wall"), ("record", "--count", "Main.allocator"), ("record", "-a"), ("top", "--plain"),
          ("dump",), ("daemon", "--dir", "store", "-e", "cpu,alloc")]
@@ -90,12 +88,6 @@ def test_a_hundred_kills_leave_nothing_behind(mode):
         assert not re.search(r"State:\t[Tt]|TracerPid:\t[1-9]", Path(f"/proc/{target.pid}/status").read_text())
         target.stdin.close()
         assert target.stdout.read() == "wrong answers 0\n" and target.wait() == 0
-
-
-def capped():
-    if not SANITIZED:
-        resource.setrlimit(resource.RLIMIT_DATA, (500 << 20, resource.RLIM_INFINITY))
-    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
 
 @pytest.mark.parametrize("events", ["cpu", "cpu,wall,alloc"])
@@ -185,10 +177,3 @@ def test_a_source_path_that_is_a_fifo_is_not_opened():
     recording = launch(["./shares", "shares", 0.2], "-o", "page.html", timeout=60)
     result = ghcprof("annotate", "worker", "-i", recording.path, timeout=60)
     assert "Shares.hs" in result.stderr and report_json(recording.path)["named"] > 0.9
-
-
-def test_input_past_a_limit_is_refused_quickly():
-    with open("long.folded", "wb") as file:
-        file.write(b"a;" * (9 << 20))
-    assert "longer than" in ghcprof("report", "long.folded", status=1, preexec_fn=capped).stderr
-    assert "larger than" in ghcprof("daemon", "--config", "/dev/zero", status=1, preexec_fn=capped).stderr

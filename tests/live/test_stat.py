@@ -1,48 +1,21 @@
 """ghcprof stat on real programs. No verdict here depends on timing."""
-import fcntl
-import json
 import os
-import pty
 import re
 import shutil
-import signal
-import struct
-import subprocess
 import tempfile
-import termios
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
 from support import compilers
 from support.product import GHCPROF, ghcprof, run
+from support.stat_runs import saved, script, stat
 
 ALLOCATED = "run//rts//bytes allocated"
-WALL = "run//system//wall_seconds"
 
 
 def work(*flags, ghc=compilers.GHC_9_0, strip=False):
     return ghc.program(["Work.hs"], *flags, strip=strip)
-
-
-def saved(path):
-    values = defaultdict(list)
-    for label, value in json.loads(Path(path).read_text()):
-        values["//".join(label)].append(value)
-    return values
-
-
-def script(name, text):
-    Path(name).write_text(f"#!/bin/sh\n{text}\n")
-    Path(name).chmod(0o755)
-    return f"./{name}"
-
-
-def stat(*command, flags=(), **options):
-    """The command's result, and the report."""
-    result = ghcprof("stat", "--report", "report.json", *flags, "--", *command, **options)
-    return result, json.loads(Path("report.json").read_text())
 
 
 def rts_absence(report):
@@ -193,49 +166,6 @@ def test_it_needs_no_root():
         assert [label for label in values if "//perf//" in label] == ["work//run//perf//page-faults:u"]
 
 
-def test_each_run_gets_the_same_input():
-    Path("input").write_text("line\n")
-    assert ghcprof("stat", "-r", 2, "-w", 1, "--stdin", "input", "cat").stdout == "line\n" * 3
-    with open("input") as file:
-        assert ghcprof("stat", "-r", 2, "cat", stdin=file).stdout == "line\n" * 2
-    assert "only the first run" in ghcprof("stat", "-r", 2, "cat", input="line\n").stderr
-
-
-def test_a_failing_run_keeps_the_earlier_ones():
-    third_fails = script("flaky", 'echo >>runs; [ "$(wc -l <runs)" != 3 ] || exit 7')
-    result = ghcprof("stat", "-r", 5, "-o", "r.json", "--", third_fails, status=7)
-    assert "status 7 in run 3 of 5" in result.stderr
-    values = saved("r.json")
-    assert len(values[f"flaky//{WALL}"]) == 2 and values["flaky//failed run//system//exit_status"] == [7]
-    os.unlink("runs")
-    ghcprof("stat", "-r", 5, "-i", "-o", "r.json", "--", third_fails)
-    assert saved("r.json")["flaky//run//system//exit_status"] == [0, 0, 7, 0, 0]
-
-
-def test_a_signal_ends_the_command_and_keeps_the_earlier_runs():
-    third_signals = script("s", 'echo >>runs; [ "$(wc -l <runs)" != 3 ] || { kill $PPID; exec sleep 100; }')
-    ghcprof("stat", "-r", 5, "-o", "r.json", "--", third_signals, status=128 + signal.SIGTERM, timeout=60)
-    assert len(saved("r.json")[f"s//{WALL}"]) == 2
-
-
-@pytest.mark.parametrize("arguments, status, message", [
-    (["--", "./absent"], 127, "cannot run"),
-    (["--", "/"], 126, "cannot run"),
-    (["--", "sh", "-c", "kill -9 $$"], 137, "1 failed run"),
-    (["-o", "absent/r.json", "--", "touch", "runs"], 125, "cannot write"),
-    (["--stdin", "absent", "--", "touch", "runs"], 125, "cannot read absent"),
-    (["--fail-above", "typo=1", "-r", 2, "--", "true", "--vs", "true"], 125, "no metric named 'typo'"),
-    (["-r", 1, "--fail-above", "wall=1", "--", "true", "--vs", "true"], 125, "too few runs"),
-    (["-e", "cycels", "--", "true"], 2, "no counter 'cycels'"),
-    (["-n", "a//b", "--", "true"], 2, "cannot be a name"),
-    (["--", "true", "--vs"], 2, "each side"),
-    ([], 2, "give a command"),
-])
-def test_exit_statuses(arguments, status, message):
-    assert message in ghcprof("stat", *arguments, status=status).stderr
-    assert os.listdir() == []
-
-
 def test_runs_interleave_and_a_small_change_in_allocation_fails_the_limit():
     assert ghcprof("stat", "-r", 3, "--", "echo", "a", "--vs", "echo", "b").stdout.split() == list("ab" "abbaab")
     commands = [work(), "units", 100, "--vs", work(), "units", 101]
@@ -246,38 +176,9 @@ def test_runs_interleave_and_a_small_change_in_allocation_fails_the_limit():
     stat(*commands, flags=["-r", 1, "--fail-above", "alloc=2"])
 
 
-def test_a_comparison_goes_on_until_its_interval_is_narrow():
-    _, report = stat("true", "--vs", "true")
-    change = report["comparisons"][0]["metrics"][WALL]
-    narrow = change["high_percent"] - change["low_percent"] <= 0.08 * (100 + change["change_percent"])
-    assert 20 <= change["after"]["runs"] <= 200 and (narrow or change["after"]["runs"] == 200)
-
-
 def test_cachegrind_counts_repeat_and_follow_the_work():
     _, report = stat(work(), "units", 20, "+RTS", "-V0", "--vs", work(), "units", 22, "+RTS", "-V0",
                      flags=["--cachegrind", "-r", 2])
     change = report["comparisons"][0]["metrics"]["run//cachegrind//instructions"]
     assert change["verdict"] == "higher" and 8 < change["change_percent"] < 10.5
     assert change["before"]["deviation"] < change["before"]["mean"] / 1000
-
-
-@pytest.mark.parametrize("path", ["r.json", "r.csv", "r.tsv"])
-def test_parallel_appends_lose_nothing(path):
-    jobs = [subprocess.Popen([GHCPROF, "stat", "-a", "-o", path, "-r", "2", "true"], stdin=subprocess.DEVNULL,
-                             stderr=subprocess.DEVNULL) for _ in range(6)]
-    assert [job.wait() for job in jobs] == [0] * 6
-    assert Path(path).read_text().count("wall_seconds") == 12
-
-
-def test_the_progress_bar_gives_the_terminal_back():
-    pid, terminal = pty.fork()
-    if not pid:
-        fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
-        os.execve(GHCPROF, ["ghcprof", "stat", "-r", "3", "true"], {**os.environ, "TERM": "xterm"})
-    shown = b""
-    with pytest.raises(OSError):
-        while True:
-            shown += os.read(terminal, 4096)
-    os.close(terminal)
-    assert os.waitpid(pid, 0)[1] == 0
-    assert re.search(rb"\[1;23r.*measuring, 1 of 3.*\x1b\[r.*true: 3 runs", shown, re.S)

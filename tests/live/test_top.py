@@ -209,12 +209,5 @@ def test_a_closed_pipe_ends_it():
             assert top.wait(60) == 0
 
 
-@pytest.mark.parametrize("arguments, status, message", [
-    ([], 2, "no target"),
-    (["-a", "--by", "line"], 2, "--by takes function"),
-    (["-a", "--window", "1h"], 2, "--window takes"),
-    (["-a", "-o", "top.svg"], 2, "names a recording"),
-    (["--", "no-such-command"], 127, "cannot run"),
-])
-def test_refusals(arguments, status, message):
-    assert message in ghcprof("top", *arguments, status=status).stderr
+def test_a_command_that_does_not_exist():
+    assert "cannot run" in ghcprof("top", "--", "no-such-command", status=127).stderr

@@ -1,5 +1,6 @@
 """The HTML viewer as a user meets it: by its controls, its keys and what it shows."""
 from pathlib import Path
+from xml.etree import ElementTree
 
 from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
@@ -88,3 +89,9 @@ class Page:
     def entries(self, section):
         """The shares in one list of the side panel, by function."""
         return dict(zip(self.texts(f"{section} .name"), map(percent, self.texts(f"{section} .gauge"))))
+
+
+def svg_boxes(path):
+    """The name, amount and element of each box."""
+    boxes = [(rect.findtext("{*}title"), rect) for rect in ElementTree.parse(path).iterfind(".//{*}rect")]
+    return [(*title.split("\n")[0][:-1].rsplit(" (", 1), rect) for title, rect in boxes if title]

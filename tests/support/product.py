@@ -2,12 +2,15 @@
 import json
 import os
 import re
+import resource
 import subprocess
 from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 GHCPROF = ROOT / os.environ.get("GHCPROF", "build/ghcprof")
+SANITIZED = GHCPROF.parent.name == "sanitize"
+COMMANDS = re.findall(r"^COMMAND\((\w+)\)", (ROOT / "userspace/commands/list.h").read_text(), re.M)
 
 # Under `sudo make test` ghcprof would act as the invoking user, who may not write to the tests' folders.
 for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
@@ -68,3 +71,10 @@ class Stacks(Counter):
 
     def share(self, function):
         return self.under(function).total() / self.total()
+
+
+def capped():
+    """As a preexec_fn, it makes a runaway allocation or loop fail the test and not the machine."""
+    if not SANITIZED:
+        resource.setrlimit(resource.RLIMIT_DATA, (500 << 20, resource.RLIM_INFINITY))
+    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))

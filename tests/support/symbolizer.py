@@ -1,8 +1,9 @@
 """Asking the symbolizer directly, through tests/probes/symbolizer_probe.c, and what binutils says of the same files."""
+import json
 import re
 from collections import namedtuple
 
-from .product import GHCPROF, ROOT, run
+from .product import ROOT, SANITIZED, ghcprof, run
 
 SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15", "ra")
 Rule = namedtuple("Rule", "start end kind role frame saved")
@@ -10,7 +11,7 @@ Row = namedtuple("Row", "start end frame saved")
 
 
 def probe():
-    return ROOT / ("build/sanitize" if GHCPROF.parent.name == "sanitize" else "build") / "tests/symbolizer_probe"
+    return ROOT / ("build/sanitize" if SANITIZED else "build") / "tests/symbolizer_probe"
 
 
 def file_info(path):
@@ -38,3 +39,17 @@ def frame_rows(path):
             saved = dict.fromkeys(SAVED, "u") | {k: v for k, v in zip(columns, words[2:]) if k in SAVED}
             rows.append(Row(int(words[0], 16), int(end, 16), words[1], saved))
     return sorted((row for row in rows if row.start < row.end), key=lambda row: row.start)
+
+
+def symbols(path, addresses=()):
+    found = json.loads(ghcprof("symbols", "-f", "json", path, *map(hex, addresses)).stdout)["symbols"]
+    return {int(symbol["address"], 16): symbol for symbol in found}
+
+
+def span_text(span):
+    if not span or not span.get("line"):
+        return ""
+    line, column, end_line, end_column = (span[key] for key in ("line", "column", "end_line", "end_column"))
+    if line != end_line:
+        return f"{span['file']}:({line},{column})-({end_line},{end_column})"
+    return f"{span['file']}:{line}:{column}" + (f"-{end_column}" if end_column != column else "")
