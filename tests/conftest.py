@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from support import browser, compilers
+from support import browser, compilers, sizes
 from support.page import Page
 
 
@@ -48,9 +48,21 @@ def no_sanitizer_reports(sanitizer_folder):
     assert "ERROR: " not in reports and "runtime error: " not in reports, reports
 
 
+def pytest_addoption(parser):
+    parser.addoption("--counts", metavar="FILE", help="append how many tests passed, failed and were skipped")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Before -k and -m choose, so that they do not change which cases are marked."""
+    for item in sizes.left_to_the_full_suite(items):
+        item.add_marker("full")
+
+
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
-    if reporter and not hasattr(config, "workerinput"):
+    if reporter and config.getoption("counts") and not hasattr(config, "workerinput"):
         def count(*outcomes):
             return sum(len(reporter.stats.get(outcome, [])) for outcome in outcomes)
-        print(f"{count('passed')} passed, {count('failed', 'error')} failed, {count('skipped')} skipped")
+        with open(config.getoption("counts"), "a") as file:
+            print(count("passed", "xpassed"), count("failed", "error"), count("skipped", "xfailed"), file=file)

@@ -1,13 +1,13 @@
 # Tests, linters and benchmarks. docs/testing.md describes them.
 
 PYTHON ?= /usr/bin/python3
-TEST_JOBS ?= 1
+TEST_JOBS ?= $(if $(filter 1,$(JOBS)),1,2)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
 C_FILES := $(shell find base bpf symbolize userspace tests -name node_modules -prune -o -name '*.[ch]' -print)
 SHELL_FILES := $(shell grep -rlIE --exclude-dir=node_modules '^(.!/bin/(ba)?sh|. shellcheck shell=)' .ci packaging tests)
 
-.PHONY: test unit-tests probes fuzzers fuzz bench format lint lint-c lint-scripts
+.PHONY: check test test-full sanitized-build live-build unit-tests probes fuzzers fuzz bench format lint lint-c lint-scripts
 
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/libghcprof.a
 	@mkdir -p $(@D)
@@ -17,12 +17,24 @@ unit-tests: $(UNIT_TESTS)
 probes: $(patsubst tests/probes/%.c,$(BUILD)/tests/%,$(wildcard tests/probes/*.c))
 
 # Sub-makes, because `deps` may only just have installed what the variables above look for.
-test: | $(filter deps,$(MAKECMDGOALS))
+SUB_MAKE = $(MAKE) --no-print-directory -j$(JOBS) WERROR=-Werror
+RUN_TESTS = @PYTHON='$(PYTHON)' TEST_JOBS=$(TEST_JOBS) tests/tools/run-tests $@ $(PYTEST_FLAGS)
+
+sanitized-build: | $(filter deps,$(MAKECMDGOALS))
+	+$(SUB_MAKE) SANITIZE=1 all probes unit-tests
+
+live-build: sanitized-build
+	+$(SUB_MAKE) all probes
 	tests/tools/set-up-compilers
-	$(MAKE) -j$(JOBS) WERROR=-Werror all probes
-	$(MAKE) -j$(JOBS) WERROR=-Werror SANITIZE=1 all probes unit-tests
-	$(MAKE) fuzzers
-	$(PYTHON) -m pytest tests -n $(TEST_JOBS) --dist loadfile $(PYTEST_FLAGS)
+
+check: sanitized-build
+	$(RUN_TESTS)
+
+test: live-build
+	$(RUN_TESTS)
+
+test-full: live-build fuzzers
+	$(RUN_TESTS)
 
 # The fuzzers have a build of their own, with clang's coverage and sanitizers.
 FUZZ_SECONDS ?= 300
@@ -33,7 +45,7 @@ $(BUILD)/tests/fuzz/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/libghcprof
 	@mkdir -p $(@D)
 	@$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBS)
 
-fuzzers:
+fuzzers: | $(filter deps,$(MAKECMDGOALS))
 	$(MAKE) -j$(JOBS) CC='$(CLANG)' FUZZING=1 $(patsubst %,build/fuzz/tests/fuzz/%_fuzz,$(FUZZERS))
 
 fuzz: fuzzers

@@ -21,6 +21,7 @@ def hottest(text):
     return match[1], range(int(match[2]), int(match[3] or match[2]) + 1), match[4]
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("compiler, flag", [(ghc, flag) for ghc in compilers.ALL for flag in ghc.name_flags], ids=str)
 def test_the_inner_loop_of_the_plugin_comes_first(compiler, flag):
     recording = launch(compiler.plugin_command("own", flag))

@@ -67,6 +67,7 @@ def assert_lists(found, expected, managers, named, labelled):
         assert thread["label"] == (function if labelled else None)
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("way, strip", WAYS)
 def test_every_thread_is_listed_200_times(ghc, way, strip):
     with waiting(ghc.command(program(ghc, way, strip), "states")) as (process, expected):
@@ -74,6 +75,7 @@ def test_every_thread_is_listed_200_times(ghc, way, strip):
             assert_lists(dump(process.pid), expected, 2 * len(way), not strip, ghc.has_ipe)
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("way, rts, managers", [
     ("-threaded", "-N2", 3), ("-threaded", "-xn", 2), ("-threaded", "-G3", 2), ("-threaded", "-G1", 2),
     ("-threaded", "-c", 2), ("-dynamic", "-A64k", 0), ("-prof", "-A1m", 0), ("-debug", "-A1m", 0)])
@@ -84,6 +86,7 @@ def test_other_runtimes_and_collectors(ghc, way, rts, managers):
             assert_lists(dump(process.pid), expected, managers, True, ghc.has_ipe)
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_groups_objects_and_text(ghc, way):
     with waiting(ghc.command(program(ghc, way), "states")) as (process, expected):
@@ -139,6 +142,8 @@ def test_a_stopped_process_stays_stopped():
         assert "T (stopped)" in Path(f"/proc/{process.pid}/status").read_text()
 
 
+@pytest.mark.alone
+@pytest.mark.each_value
 @pytest.mark.parametrize("way, strip", WAYS)
 def test_wall_clock_time_of_a_thread_that_computes_sleeps_and_waits(ghc, way, strip):
     how = attach if strip else launch
@@ -159,6 +164,7 @@ def test_wall_clock_time_of_a_thread_that_computes_sleeps_and_waits(ghc, way, st
     assert not any(stack[-1].startswith("[wait") for stack in recording.stacks())
 
 
+@pytest.mark.alone
 def test_the_wait_for_a_cpu_after_waking_does_not_go_to_what_runs_next():
     ghc, cores = compilers.GHC_9_0, os.sched_getaffinity(0)
     command, pinned = ghc.command(program(ghc, ()), "phases", 100), ["taskset", "-c", min(cores)]
@@ -172,6 +178,7 @@ def test_the_wait_for_a_cpu_after_waking_does_not_go_to_what_runs_next():
             pytest.approx((expected["sleep"], expected["onMVar"]), abs=0.05)
 
 
+@pytest.mark.one_case
 def test_many_threads_are_sampled_and_weighted(ghc):
     with waiting(ghc.command(program(ghc), "crowd", 3000)) as (process, expected):
         ghcprof("record", "-e", "wall", "-d", 3, "-p", process.pid, "-o", "wall.data", "-o", "wall.html")

@@ -114,6 +114,7 @@ def changes(before, after):
     return [row["name"] for row in rows if row["significant"]]
 
 
+@pytest.mark.one_case
 def test_diff_puts_the_doubled_function_first(ghc):
     source = (compilers.WORKLOADS / "Shares.hs").read_text()
     edited = source.replace("worker 300000 s + 2\ncallerC", "worker 600000 s + 2\ncallerC") \

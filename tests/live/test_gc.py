@@ -21,6 +21,8 @@ def assert_gc_share(recording, process):
     assert summary["haskell_complete"] >= 0.995, summary["walk_ends"]
 
 
+@pytest.mark.alone
+@pytest.mark.each_value
 @pytest.mark.parametrize("way, strip, rts", [((), False, ()), ((), True, ()), (("-threaded",), False, ()),
                                              (("-threaded",), True, ("-N2",))],
                          ids=["plain", "stripped", "threaded", "parallel"])
@@ -31,6 +33,7 @@ def test_the_share_of_a_program_that_collects(ghc, way, strip, rts):
     recording.assert_close(split, {"gc": truth(recording.output)["[gc]"]})
 
 
+@pytest.mark.one_case
 def test_the_concurrent_collector_counts_as_gc(ghc):
     recording = launch(ghc.command(ghc.shares("-g", "-threaded"), "gc", 0.5, "+RTS", "-xn"), *DENSE)
     recording.assert_complete()
@@ -38,6 +41,7 @@ def test_the_concurrent_collector_counts_as_gc(ghc):
     assert marking.total() > 50 and all(stack[1] == "[gc]" for stack in marking)
 
 
+@pytest.mark.one_case
 def test_the_share_of_stock_ghc(ghc):
     assert_gc_share(launch([*ghc.plugin_command("api", "-g", bindings=260), *STATISTICS], *DENSE), "ghc*")
 
@@ -46,6 +50,7 @@ def test_the_share_of_stripped_shellcheck():
     assert_gc_share(launch([*compilers.shellcheck_command(250), *STATISTICS], *DENSE, status=1), "shellcheck")
 
 
+@pytest.mark.full
 def test_the_share_of_stripped_pandoc():
     recording = launch([*compilers.pandoc_command(4000), *STATISTICS], *DENSE)
     assert_gc_share(recording, "pandoc")
@@ -53,6 +58,7 @@ def test_the_share_of_stripped_pandoc():
     assert recording.json["walk_ends"]["no_unwind_rule"] < 0.002 * recording.json["samples"]
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_a_requested_collection_is_charged_to_its_caller(ghc, way):
     recording = launch(ghc.command(ghc.program(["Foreign.hs", "foreign.c"], "-g", *way), "collect", 40))

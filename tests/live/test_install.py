@@ -28,6 +28,7 @@ def assert_records(*tool):
     assert Stacks.of("ghcprof.data").share("Main.callerA") > 0.4 and Path("ghcprof.html").exists()
 
 
+@pytest.mark.full
 def test_make_install_from_a_clone():
     source = clone()
     run([*MAKE, "-C", source, "install", "PREFIX=/opt/x", f"DESTDIR={Path.cwd()}/staged"])
@@ -44,6 +45,7 @@ def test_make_install_from_a_clone():
     assert [path.name for path in Path("staged").rglob("*") if path.is_file()] == ["ghcprof.conf"]
 
 
+@pytest.mark.full
 def test_the_package_in_a_clean_root():
     """Built in the bookworm root, so that its libraries are that release's on any machine."""
     source, root = clone(), Path("root").absolute()
@@ -71,6 +73,7 @@ def build_in(ghc, source, *goals):
     ghc.run(*MAKE, "WERROR=-Werror", *goals, cwd=source)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("ghc", compilers.WITH_IPE, ids=lambda ghc: ghc.suite)
 def test_it_builds_and_records_with_newer_libraries(ghc):
     source = clone()

@@ -51,6 +51,7 @@ def make_initramfs(programs):
     Path("initramfs.gz").write_bytes(gzip.compress(archive, 1))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("compiler, series", [(compilers.GHC_9_0, "6.1."), (compilers.GHC_9_6, "6.12.")],
                          ids=["6.1", "6.12"])
 def test_recording_on_an_older_kernel(compiler, series):

@@ -7,6 +7,7 @@ from support import compilers, symbolizer
 from support.product import ROOT
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("way", [(), ("-threaded", ), ("-debug", ), ("-prof", )],
                          ids=["plain", "threaded", "debug", "prof"])
 def test_the_layout_is_the_compilers_own(ghc, way):

@@ -16,6 +16,8 @@ from support.recording import DENSE, launch
 from support.symbolizer import span_text, symbols
 
 IPE = "-finfo-table-map -fdistinct-constructor-tables"
+# Each takes minutes to build a library for the first time.
+LIBRARY_BUILDERS = [pytest.param(compilers.GHC_9_6, marks=pytest.mark.full), compilers.GHC_9_10]
 
 
 def share(what, counts, wanted):
@@ -50,7 +52,7 @@ def eventlog_entries(path):
             at += sizes[number] if sizes[number] >= 0 else 2 + struct.unpack_from(">H", log, at)[0]
 
 
-@pytest.mark.parametrize("ghc", compilers.WITH_IPE, ids=str)
+@pytest.mark.parametrize("ghc", LIBRARY_BUILDERS, ids=str)
 def test_every_entry_agrees_with_the_eventlog(ghc):
     driver = HAXML.build(ghc, IPE) / "driver"
     ghc.run(driver, 1, "+RTS", "-l", "-olipe.eventlog")
@@ -66,7 +68,7 @@ def test_every_entry_agrees_with_the_eventlog(ghc):
         assert span_text(entry["span"]) == (place if re.search(r":\(?\d", place) else "")
 
 
-@pytest.mark.parametrize("ghc", compilers.WITH_IPE, ids=str)
+@pytest.mark.parametrize("ghc", LIBRARY_BUILDERS, ids=str)
 def test_the_info_table_map_alone_names_the_users_code(ghc):
     driver = HAXML.build(ghc, IPE) / "driver"
     run(["strip", driver, "-o", "stripped"])
@@ -82,6 +84,7 @@ def top_level(symbol):
     return re.match(r"[\w'#]+|[^\w{]+?(?=$|\{|\.\w)|", symbol["name"][len(symbol["module"]) + 1:])[0], symbol["module"]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("library", [HAXML, HXT], ids=str)
 def test_names_recovered_from_a_stripped_library_are_right(library):
     """A name is right if -g gives it too, or if the code was compiled into the programmer's function of that name."""
@@ -111,6 +114,7 @@ def test_names_recovered_from_a_stripped_library_are_right(library):
     assert judged.total() > 300 and wrong.total() <= 0.01 * judged.total()
 
 
+@pytest.mark.one_case
 def test_coverage_of_stock_ghc(ghc):
     """Compiling real code, with no plugin."""
     command = ghc.command("ghc", "-v0", "-O2", "-fforce-recomp", "-outputdir", ".", "-c",
@@ -143,6 +147,7 @@ def linked_packages(folder):
     return package_at
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("ghc", compilers.WITH_IPE, ids=str)
 def test_a_fully_stripped_executable_is_placed_in_its_packages(ghc):
     folder = HAXML.build(ghc, "")
@@ -168,6 +173,7 @@ def test_pandoc_reads_by_package():
     assert sum(row["self_samples"] for row in unplaced) < 0.1 * recording.json["samples"]
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("flags", [("-split-sections",), ("-dynamic", "-fPIC", "-pie")], ids=["split", "PIE"])
 @pytest.mark.parametrize("ghc", compilers.WITH_IPE, ids=str)
 def test_a_function_has_one_name_from_any_evidence(ghc, flags):

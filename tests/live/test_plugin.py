@@ -32,6 +32,7 @@ def as_home_module(ghc, flag, mode):
     return ghc.command("ghc", *flags, "--make", "-no-link", "Target.hs", "truth.o")
 
 
+@pytest.mark.pairwise
 @pytest.mark.parametrize("target", [(), ("-a",)], ids=["launched", "everything"])
 @pytest.mark.parametrize("mode", ["own", "api"])
 @pytest.mark.parametrize("form", [as_package, as_home_module])

@@ -19,6 +19,8 @@ GHC = compilers.GHC_9_0
 MODES = [("record",), ("record", "-e", "alloc"), ("record", "-e", "alloc", "--no-watchpoints", "--alloc-every", "1M"),
          ("record", "-e", "wall"), ("record", "--count", "Main.allocator"), ("record", "-a"), ("top", "--plain"),
          ("dump",), ("daemon", "--dir", "store", "-e", "cpu,alloc")]
+# These two change the target's code or stop it, so a kill at the wrong moment would harm it most.
+INTRUSIVE_MODES = [("record", "-e", "alloc"), ("dump",)]
 
 
 def descendants(pid):
@@ -56,7 +58,9 @@ def own_code(pid):
         return os.pread(memory.fileno(), end - start, start)
 
 
-@pytest.mark.parametrize("mode", MODES, ids=" ".join)
+@pytest.mark.alone
+@pytest.mark.parametrize("mode", [pytest.param(mode, marks=() if mode in INTRUSIVE_MODES else pytest.mark.full)
+                                  for mode in MODES], ids=" ".join)
 def test_a_hundred_kills_leave_nothing_behind(mode):
     program, chance = own_program(GHC.program(["Waiting.hs"], "-g", "-threaded")), random.Random(3)
     bpftool = shutil.which("bpftool",

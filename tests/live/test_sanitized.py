@@ -6,7 +6,7 @@ import pytest
 
 from support.product import ROOT, run
 
-# `GHCPROF=build/sanitize/ghcprof make test` runs them all; that takes as long again.
+# `GHCPROF=build/sanitize/ghcprof make test-full` runs them all; that takes as long again.
 CHOSEN = {
     "test_shares": "9.10-finfo and launch or chain and 9.0",
     "test_whole_stacks": "9.6-threaded or bytecode and 9.0 or request",
@@ -25,6 +25,7 @@ CHOSEN = {
 }
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("name", CHOSEN)
 def test_under_the_sanitizers(name):
     result = run(

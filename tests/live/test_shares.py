@@ -9,6 +9,7 @@ from support.recording import DENSE, attach, launch
 BUILDS = [pytest.param(ghc, flag, id=f"{ghc}{flag}") for ghc in compilers.ALL for flag in ghc.name_flags]
 
 
+@pytest.mark.pairwise
 @pytest.mark.parametrize("how", [launch, attach])
 @pytest.mark.parametrize("scenario", ["shares", "spin", "stm", "lazy"])
 @pytest.mark.parametrize("compiler, flag", BUILDS)
@@ -18,6 +19,7 @@ def test_shares_match_the_truth(compiler, flag, scenario, how):
     recording.assert_complete()
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("way", ["-prof", "-debug", "-dynamic"])
 def test_other_ways_of_the_runtime(ghc, way):
     recording = launch(ghc.command(ghc.shares("-g", "-threaded", way), "ffi", 0.6), *DENSE)
@@ -33,6 +35,7 @@ def chain_source(names):
     return "\n".join(lines) + "\n"
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("compiler, flag", BUILDS)
 def test_a_chain_of_fifty_calls_comes_out_frame_for_frame(compiler, flag):
     names = [f"link{chr(65 + i // 26)}{chr(97 + i % 26)}" for i in range(50)]

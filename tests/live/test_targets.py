@@ -95,12 +95,14 @@ def assert_samples_have_their_files(recording, processes):
     assert sum(row["haskell"] for row in summary["processes"]) >= processes
 
 
+@pytest.mark.one_case
 def test_two_hundred_short_compilers(ghc):
     Path("Small.hs").write_text("module Small where\nsmall :: Int\nsmall = 1\n")
     loop = "for i in $(seq 200); do ghc -v0 -fno-code -fforce-recomp Small.hs; done"
     assert_samples_have_their_files(launch(ghc.command("sh", "-c", loop)), 200)
 
 
+@pytest.mark.one_case
 def test_a_cabal_build_with_its_c_compiler_and_linker(ghc):
     for name in ("Foreign.hs", "foreign.c"):
         shutil.copy(compilers.WORKLOADS / name, name)
@@ -114,6 +116,8 @@ def test_a_cabal_build_with_its_c_compiler_and_linker(ghc):
     assert compiler.where(lambda stack: "main" in stack).total() > 0.5 * compiler.total() > 5
 
 
+@pytest.mark.alone
+@pytest.mark.each_value
 @pytest.mark.parametrize("how", [launch, attach])
 def test_samples_add_up_to_the_cpu_time_with_every_core_busy(ghc, how):
     program = ghc.program(["Foreign.hs", "foreign.c"], "-g", "-threaded")

@@ -66,6 +66,7 @@ def pid_of_top(tmux):
     return int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
 
 
+@pytest.mark.one_case
 @pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_screen_and_keys(ghc, way, tmux):
     with running(ghc, "shares", *way) as target:
@@ -121,6 +122,7 @@ def test_screen_and_keys(ghc, way, tmux):
     assert Path("ghcprof.data.old").read_text() == "earlier"
 
 
+@pytest.mark.one_case
 def test_a_stripped_program_resizes_and_the_end(ghc, tmux):
     with running(ghc, "spin", strip=True) as target:
         start_top(tmux, "-p", target.pid)
@@ -181,6 +183,7 @@ def test_ctrl_c_ends_the_command_and_top(tmux):
     assert_restored(tmux, 130)
 
 
+@pytest.mark.one_case
 def test_piped_tables_match_the_truth(ghc):
     output = ghcprof("top", *DENSE, "--window", 600, "--limit", 0, "--",
                      *ghc.command(ghc.shares("-g"), "shares", 3)).stdout

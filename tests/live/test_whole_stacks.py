@@ -29,18 +29,22 @@ def assert_mostly(stacks, wanted, at_least=0.95):
     assert stacks.where(wanted).total() >= at_least * stacks.total(), stacks.most_common(5)
 
 
+@pytest.mark.each_value
 def test_foreign_calls_are_joined_to_their_callers(ghc, way):
     stacks = measured(ghc.command(ghc.shares("-g", *way), "ffi", 0.6), "shares")
     for caller in ("Main.viaSafe", "Main.viaUnsafe"):
         assert_mostly(stacks.under(caller), lambda stack: has_run(stack, caller, "c_entry", "c_burn"))
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("scenario, recursion", [("deep", "Main.descend"), ("deepmix", "Main.zig")])
 def test_a_very_deep_stack_keeps_its_top_and_its_root(ghc, way, scenario, recursion):
     stacks = measured(ghc.command(ghc.shares("-g", *way), scenario, 0.7), "shares")
     assert_mostly(stacks.under("Main.worker"), lambda stack: has_in_order(stack, recursion, "[elided]", "Main.worker"))
 
 
+@pytest.mark.alone
+@pytest.mark.each_value
 def test_a_very_deep_stack_never_gets_another_root(ghc, way):
     recording = launch(foreign(ghc, way, "roots", 150, "+RTS", "-C0", *["-N2"] * len(way)), *DENSE)
     recording.assert_complete()
@@ -65,6 +69,7 @@ def test_a_stack_beyond_reach_names_the_flag_that_reaches_it():
     assert further.json["walk_ends"]["too_deep"] == 0 and "--stack-bytes" not in further.screen
 
 
+@pytest.mark.each_value
 def test_callbacks_read_haskell_c_haskell(ghc, way):
     stacks = measured(foreign(ghc, way, "callback", 60), "foreign")
     assert_mostly(stacks.under("Main.viaCallback"),
@@ -74,11 +79,13 @@ def test_callbacks_read_haskell_c_haskell(ghc, way):
     assert_mostly(stacks.under("Main.viaInterruptible"), lambda stack: has_run(stack, "f_burn_entry", "f_burn"))
 
 
+@pytest.mark.one_case
 def test_gmp(ghc, way):
     stacks = measured(foreign(ghc, way, "gmp", 150), "foreign")
     assert_mostly(stacks.under("Main.multiplier"), lambda stack: "__gmpn_mul" in stack, 0.8)
 
 
+@pytest.mark.one_case
 def test_the_kernel_the_vdso_a_signal_handler_and_a_large_frame(ghc, way):
     stacks = measured(foreign(ghc, way, "system", 150), "foreign")
     for caller in ("Main.safeReader", "Main.unsafeReader"):
@@ -89,11 +96,13 @@ def test_the_kernel_the_vdso_a_signal_handler_and_a_large_frame(ghc, way):
     assert_mostly(stacks.under("Main.largeFrame"), lambda stack: has_run(stack, "f_big_frame", "f_burn"))
 
 
+@pytest.mark.each_value
 def test_a_safe_call_that_began_before_the_attach(ghc, way):
     stacks = attach(foreign(ghc, way, "stuck", 1000)).stacks()
     assert_mostly(stacks, lambda stack: has_run(stack, "Main.stuckCaller", "f_burn_entry", "f_burn"))
 
 
+@pytest.mark.one_case
 def test_a_call_that_began_before_ghcprof_had_read_the_program(ghc, way):
     """As on a busy machine: no tick falls in Haskell code, and the kernel's side is told nothing of the runtime."""
     hold_up = 'kill -STOP $PPID; (sleep 0.5; kill -CONT $PPID) & exec "$@"'
@@ -102,6 +111,8 @@ def test_a_call_that_began_before_ghcprof_had_read_the_program(ghc, way):
     assert_mostly(stacks, lambda stack: "[incomplete]" not in stack and "Main.stuckCaller" in stack)
 
 
+@pytest.mark.alone
+@pytest.mark.each_value
 @pytest.mark.parametrize("capabilities", ["-N1", "-N2"])
 def test_a_c_stack_is_never_joined_to_another_thread(ghc, capabilities):
     recording = launch(foreign(ghc, ("-threaded",), "crowd", 60, "+RTS", capabilities), *DENSE)
@@ -113,11 +124,14 @@ def test_a_c_stack_is_never_joined_to_another_thread(ghc, capabilities):
     assert stacks.share("Main.churner") > 0.05 and stacks.share("[gc]") > 0.02
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("scenario, rounds", [("callback", 40), ("system", 150)])
 def test_a_stripped_program_is_walked_whole(ghc, way, scenario, rounds):
     launch(foreign(ghc, way, scenario, rounds, strip=True), *DENSE).assert_complete()
 
 
+@pytest.mark.alone
+@pytest.mark.each_value
 @pytest.mark.parametrize("flags", [(), ("-threaded", "-N1"), ("-threaded", "-N2")], ids=["plain", "N1", "N2"])
 @pytest.mark.parametrize("compiler", compilers.WITH_IPE, ids=str)
 def test_threads_are_told_apart_by_label(compiler, flags):
@@ -145,6 +159,7 @@ burn n = foldl' (\\total i -> total + length (show i)) 0 [1 .. n]
 """
 
 
+@pytest.mark.one_case
 def test_interpreted_code_is_bytecode(ghc):
     Path("Burn.hs").write_text(BURN)
     recording = launch(ghc.command("ghc", "-v0", "Burn.hs", "-e", "burn 3000000"), *DENSE)
@@ -155,6 +170,7 @@ def test_interpreted_code_is_bytecode(ghc):
     assert not recording.stacks().where(lambda stack: stack[-2:] == ("[incomplete]", "StgRun"))
 
 
+@pytest.mark.one_case
 def test_code_from_the_runtimes_linker_is_walked_through(ghc):
     Path("Burn.hs").write_text(BURN)
     ghc.run("ghc", "-v0", "-O", "-c", "Burn.hs")
