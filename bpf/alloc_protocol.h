@@ -5,7 +5,6 @@
 #include "bpf/protocol.h"
 
 enum {
-    RTS_RET_HEAP_OVERFLOW = 1,
     ALLOC_MAX_PROCESSES = 1024,
     ALLOC_MAX_CAPABILITIES = 256, /* of one process */
     ALLOC_MAX_COUNTED = 16,       /* functions */

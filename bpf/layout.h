@@ -25,9 +25,17 @@ _Static_assert(sizeof(struct rts_layout) == 32, "shared with BPF");
 
 /* What is the same in every supported runtime. */
 enum {
+    RTS_PLAIN_HEADER_BYTES = 8,
+    RTS_PROFILING_BYTES = 16, /* that the profiling way adds to every object's header, and to every info table */
+    RTS_POINTER_TAG_MASK = 7,
+    RTS_HEAP_ADDRESS_BITS = 41, /* the heap is a terabyte in one piece */
+    RTS_CAP_ALIGNMENT = 64,
     RTS_CAP_TO_BASEREG = 24,
     /* From the Capability. */
+    RTS_CAP_GC_THUNK = 8,
+    RTS_CAP_GC_FUNCTION = 16,
     RTS_CAP_HP_LIM = 880,
+    RTS_CAP_COST_CENTRES = 888,
     RTS_CAP_CURRENT_TSO = 896,
     RTS_CAP_NURSERY = 904,
     RTS_CAP_CURRENT_NURSERY = 912,
@@ -51,8 +59,13 @@ enum {
     RTS_DESCRIPTOR_GENERATION = 32,
     RTS_DESCRIPTOR_FLAGS = 46,
     RTS_BLOCK_NON_MOVING = 1024, /* a flag */
-    /* From a Task of the runtime without threads. */
+    /* From a Task. Its capability is first without threads; with them it follows a lock and a condition variable, which
+     * have grown. */
     RTS_PLAIN_TASK_INCALL = 8,
+    RTS_THREADED_TASK_CAP_FIRST = 112,
+    RTS_THREADED_TASK_CAP_LAST = 136,
+    /* From a TSO's capability field. */
+    RTS_TSO_CAP_TO_TRANSACTION = 8,
     /* From the end of a stack chunk's header. */
     RTS_STACK_SIZE_WORDS = 0,
     RTS_STACK_SP = 8,
@@ -66,10 +79,91 @@ enum {
     /* From an info pointer. */
     RTS_INFO_LAYOUT = -16,
     RTS_INFO_TYPE = -8,
+    RTS_INFO_EXTRA = -24, /* a constructor's description or a function's arguments; the profiling part comes between */
+    /* A small bitmap has the number of words in its low bits, and above them a bit for each that is no pointer. */
+    RTS_SMALL_BITMAP_SHIFT = 6,
+    RTS_SMALL_BITMAP_SIZE_MASK = 63,
     /* From the C stack pointer in Haskell code: StgRun's six saved registers, then its return address. */
     RTS_STG_RUN_SAVED_REGISTERS = 16384,
     RTS_STG_RUN_RETURN_ADDRESS = 16432,
 };
+
+/* Words after an object's header. */
+enum {
+    RTS_BLACK_HOLE_MESSAGE_THUNK = 2,
+    RTS_THROW_MESSAGE_TARGET = 2,
+    RTS_BLOCKING_QUEUE_OWNER = 2,
+    RTS_TRANSACTION_CHUNK = 1,
+    RTS_TREC_CHUNK_COUNT = 1,
+    RTS_TREC_CHUNK_ENTRIES = 2,
+    /* An entry is a TVar, two values, and with threads a count. */
+    RTS_PLAIN_TREC_ENTRY_WORDS = 3,
+    RTS_THREADED_TREC_ENTRY_WORDS = 4,
+};
+
+/* What a TSO's fields what_next and why_blocked can hold, and the capability's reason for a return. */
+enum {
+    RTS_NEXT_INTERPRET = 2,
+    RTS_NEXT_KILLED = 3,
+    RTS_NEXT_COMPLETE = 4,
+
+    RTS_NOT_BLOCKED = 0,
+    RTS_BLOCKED_ON_MVAR = 1,
+    RTS_BLOCKED_ON_BLACK_HOLE = 2,
+    RTS_BLOCKED_ON_READ = 3,
+    RTS_BLOCKED_ON_WRITE = 4,
+    RTS_BLOCKED_ON_DELAY = 5,
+    RTS_BLOCKED_ON_STM = 6,
+    RTS_BLOCKED_ON_CALL = 10,
+    RTS_BLOCKED_ON_INTERRUPTIBLE_CALL = 11,
+    RTS_BLOCKED_ON_THROW_TO = 12,
+    RTS_MIGRATING = 13,
+    RTS_BLOCKED_ON_MVAR_READ = 14,
+
+    RTS_RET_HEAP_OVERFLOW = 1,
+};
+
+enum {
+    RTS_LAYOUT_COUNT = 6
+};
+
+/* Every layout that is known: the plain ones, and then the profiling ones. A later one is a weaker match for a TSO. */
+static inline struct rts_layout rts_known_layout(unsigned index)
+{
+    static const struct {
+        __u16 why_blocked, block_info, id, bound, cap, label, alloc_limit;
+    } plain[RTS_LAYOUT_COUNT / 2] = {
+        {40, 48, 56, 72, 80, 96, 120}, /* from 9.10: why_blocked grew to 32 bits */
+        {34, 40, 48, 64, 72, 88, 112}, /* 9.6 and 9.8: labels moved into the TSO */
+        {34, 40, 48, 64, 72, 0, 104},  /* 8.10 to 9.4 */
+    };
+    __u16 extra = index < RTS_LAYOUT_COUNT / 2 ? 0 : RTS_PROFILING_BYTES;
+    index %= RTS_LAYOUT_COUNT / 2;
+    return (struct rts_layout){.header_bytes = RTS_PLAIN_HEADER_BYTES + extra,
+                               .tso_global_link = 16 + extra,
+                               .tso_stackobj = 24 + extra,
+                               .tso_what_next = 32 + extra,
+                               .tso_why_blocked = plain[index].why_blocked + extra,
+                               .tso_block_info = plain[index].block_info + extra,
+                               .tso_id = plain[index].id + extra,
+                               .tso_bound = plain[index].bound + extra,
+                               .tso_cap = plain[index].cap + extra,
+                               .tso_label = plain[index].label ? plain[index].label + extra : 0,
+                               .tso_alloc_limit = plain[index].alloc_limit + extra,
+                               .tso_total_stack_words = plain[index].alloc_limit + 8 + extra};
+}
+
+static inline __u64 rts_descriptor_of(__u64 address)
+{
+    __u64 offset = address % RTS_MEGABLOCK_BYTES;
+    return address - offset + offset / RTS_BLOCK_BYTES * RTS_DESCRIPTOR_BYTES;
+}
+
+static inline __u64 rts_block_of(__u64 descriptor)
+{
+    __u64 offset = descriptor % RTS_MEGABLOCK_BYTES;
+    return descriptor - offset + offset * (RTS_BLOCK_BYTES / RTS_DESCRIPTOR_BYTES);
+}
 
 enum closure_type {
     CLOSURE_CONSTR_FIRST = 1,

@@ -101,13 +101,12 @@ enum {
     MAX_C_STACK_BYTES = 256 << 10,
     MAX_CALLBACK_DEPTH = 8,
     STACK_BYTES_PER_CHUNK_FOLLOWED = 128,
-    MAX_LAYOUTS = 6,
     SCRATCH_STATE_BYTES = 1280, /* a slot's working state, before its record */
 };
 
 /* Load-time constants. */
 struct sampler_settings {
-    struct rts_layout layouts[MAX_LAYOUTS]; /* tried in turn for a process without a hint */
+    struct rts_layout layouts[RTS_LAYOUT_COUNT]; /* tried in turn for a process without a hint */
     __u64 period_ns;
     __u32 stack_bytes; /* an STG stack up to this size is copied whole */
     __u32 c_stack_bytes;

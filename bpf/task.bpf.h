@@ -9,12 +9,8 @@
 
 enum {
     WORDS_SEARCHED_FOR_TASK = 256,
-    CAPABILITY_ALIGNMENT = 64,
     /* A search of the stack doubles the cost of a sample, and most processes of a build end sooner than this. */
     FIRST_TRY_ON_STACK = 4,
-    /* Task.cap is first without threads; with them it follows a lock and a condition variable, which have grown. */
-    TASK_CAP_FIRST_THREADED = 112,
-    TASK_CAP_LAST_THREADED = 136,
 };
 
 struct task_fields {
@@ -70,7 +66,7 @@ __noinline int adopt_task(__u32 slot, __u64 task, bool may_be_unthreaded)
         return false;
     struct task_fields fields;
     struct incall_fields incall;
-    for (__u32 offset = TASK_CAP_FIRST_THREADED; offset <= TASK_CAP_LAST_THREADED; offset += 8) {
+    for (__u32 offset = RTS_THREADED_TASK_CAP_FIRST; offset <= RTS_THREADED_TASK_CAP_LAST; offset += 8) {
         if (read_task(task, threaded ? offset : 0, &fields, &incall)) {
             state->facts.task = task;
             state->facts.task_cap_offset = threaded ? offset : 0;
@@ -98,7 +94,7 @@ __noinline int search_words(__u32 slot, __u64 address, __u32 clue)
     for (int i = WORDS_A_SEARCH - 1; i >= 0; i--) {
         __u64 word = scratch->state.searched[i];
         /* A stack is full of pointers, and each one tried costs two reads. */
-        if (clue == CLUE_CAPABILITY && word % CAPABILITY_ALIGNMENT)
+        if (clue == CLUE_CAPABILITY && word % RTS_CAP_ALIGNMENT)
             continue;
         if (clue == CLUE_TASK ? adopt_task(slot, word, false) : adopt_running_task(slot, &scratch->state, word))
             return true;
@@ -208,10 +204,7 @@ static __always_inline enum c_extent copy_threads_of_task(__u32 slot, struct scr
         add_capability(scratch);
         if (copy_thread(slot, CAPABILITY_FIELD(state, RTS_CAP_CURRENT_TSO), THREAD_RUNNING)) {
             /* The interpreter is called by the scheduler, not from StgRun's frame. */
-            enum {
-                WHAT_NEXT_INTERPRET = 2
-            };
-            bool interpreted = (__u16)tso_field(state, state->facts.layout.tso_what_next) == WHAT_NEXT_INTERPRET;
+            bool interpreted = (__u16)tso_field(state, state->facts.layout.tso_what_next) == RTS_NEXT_INTERPRET;
             return copy_callers(slot, state) == C_TO_TOP || interpreted ? C_TO_TOP : C_TO_HASKELL;
         }
         copy_thread(slot, CAPABILITY_FIELD(state, RTS_CAP_RUN_QUEUE_HEAD), THREAD_QUEUED);

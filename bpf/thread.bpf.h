@@ -30,7 +30,7 @@ static __always_inline bool is_known_info(__u64 info, enum closure_type wanted, 
 /* While a collection runs, a moved object's header is its new address plus one, which lies in the same heap. */
 static __always_inline bool is_forwarded(__u64 header, __u64 object)
 {
-    return (header & 7) == 1 && !((header ^ object) >> 41);
+    return (header & 7) == 1 && !((header ^ object) >> RTS_HEAP_ADDRESS_BITS);
 }
 
 /* Reads the head of an object into `words`, from where the collector moved it if it has. */
@@ -55,7 +55,7 @@ __noinline int enter_chunk(__u32 slot, __u64 address)
     address = read_object(words, sizeof(words), address);
     if (!address || !is_known_info(words[0], CLOSURE_STACK, &state->facts.stack_info))
         return false;
-    bool profiling = state->facts.layout.header_bytes != 8;
+    bool profiling = state->facts.layout.header_bytes != RTS_PLAIN_HEADER_BYTES;
     __u64 size_words = (__u32)(profiling ? words[3] : words[1]);
     state->chunk = address;
     state->chunk_start = address + state->facts.layout.header_bytes + RTS_STACK_WORDS;
@@ -68,7 +68,7 @@ __noinline int enter_chunk(__u32 slot, __u64 address)
 __noinline int guess_layout(__u32 slot, __u32 index)
 {
     struct scratch *scratch = scratch_at(slot);
-    if (!scratch || index >= MAX_LAYOUTS)
+    if (!scratch || index >= RTS_LAYOUT_COUNT)
         return false;
     struct scratch_state *state = &scratch->state;
     struct rts_layout layout = *(const struct rts_layout *)&settings.layouts[index];
@@ -87,7 +87,7 @@ static __always_inline __u64 enter_thread(__u32 slot, struct scratch_state *stat
     address = read_object(state->tso_words, TSO_COPY_BYTES, address);
     if (!address || !is_known_info(state->tso_words[0], CLOSURE_TSO, &state->facts.tso_info))
         return 0;
-    for (__u32 i = 0; i < MAX_LAYOUTS && !state->facts.layout.header_bytes; i++)
+    for (__u32 i = 0; i < RTS_LAYOUT_COUNT && !state->facts.layout.header_bytes; i++)
         guess_layout(slot, i);
     if (!state->facts.layout.header_bytes || !enter_chunk(slot, tso_field(state, state->facts.layout.tso_stackobj)))
         return 0;

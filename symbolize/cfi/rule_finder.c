@@ -1,8 +1,9 @@
 #include "symbolize/cfi/rule_finder.h"
 
-#include "symbolize/cfi/code_walk.h"
 #include "symbolize/cfi/dwarf_rule.h"
 #include "symbolize/elf/haskell_text.h"
+#include "symbolize/x86_64/code_walk.h"
+#include "symbolize/x86_64/idioms.h"
 
 enum {
     ENTRY_STUB_BYTES = 64 /* of _start, where it has no call-frame information */
@@ -77,33 +78,12 @@ static bool clip_to_section(const struct image *image, uint64_t address, struct 
     return true;
 }
 
-/* `mov $15, %rax; syscall`, which musl does not describe. */
 static bool find_signal_return(const struct image *image, uint64_t address, struct unwind_rule *rule)
 {
-    static const uint8_t code[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
-    const uint64_t starts[] = {address + 1, address, address - 7, address - sizeof(code) + 1};
-    for (size_t i = 0; i < ARRAY_LENGTH(starts); i++) {
-        struct cursor bytes = image_cursor(image, starts[i]);
-        if (bytes.length >= sizeof(code) && !memcmp(bytes.bytes, code, sizeof(code))) {
-            *rule = (struct unwind_rule){.start_address = address, .end_address = address + 1, .kind = UNWIND_SIGNAL};
-            return true;
-        }
-    }
-    return false;
-}
-
-/*
- * Whether `address` ends the inner call of `exit(main(...))` or `pthread_exit(start(...))`, with which musl begins a
- * thread: `call *%reg` or `call *(%reg)`; `mov %rax,%rdi`; `call`. It says so only of code that never returns.
- */
-static bool starts_thread(const struct image *image, uint64_t address)
-{
-    struct cursor code = image_cursor(image, address - 1);
-    uint8_t call[2];
-    if (!CURSOR_READ(&code, &call) || call[0] != 0xff || (call[1] & 0x38) != 0x10 || cursor_left(&code) < 4)
+    if (!idiom_returns_from_signal(image, address))
         return false;
-    const uint8_t *next = code.bytes + code.position;
-    return !memcmp(next, "\x48\x89\xc7\xe8", 4) || !memcmp(next, "\x89\xc7\xe8", 3);
+    *rule = (struct unwind_rule){.start_address = address, .end_address = address + 1, .kind = UNWIND_SIGNAL};
+    return true;
 }
 
 static void mark_haskell(const struct image *image, struct address_range gap, struct address_range range,
@@ -138,7 +118,7 @@ static void find_in_gap(struct rule_finder *finder, struct address_range gap, ui
     struct unwind_rule described;
     if (dwarf_rule_find(debug_frame(finder), address, &described) && described.kind != UNWIND_NONE)
         *rule = described;
-    else if (outcome == WALK_LOST && (starts_thread(image, address) ||
+    else if (outcome == WALK_LOST && (idiom_starts_thread(image, address) ||
                                       (image->entry_address && address - image->entry_address < ENTRY_STUB_BYTES)))
         rule->kind = UNWIND_OUTERMOST;
 }

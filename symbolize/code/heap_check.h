@@ -1,14 +1,14 @@
 /* Heap checks in compiled Haskell: their size, the closures built after them, and the place to count entries. */
 #pragma once
 
-#include "symbolize/code/listing.h"
 #include "symbolize/elf/relocations.h"
+#include "symbolize/x86_64/listing.h"
 
 enum {
     HEAP_CHECK_MAX_CLOSURES = 64,
     /* From BaseReg. */
-    BASE_GC_THUNK = -16,
-    BASE_GC_FUNCTION = -8,
+    BASE_GC_THUNK = RTS_CAP_GC_THUNK - RTS_CAP_TO_BASEREG,
+    BASE_GC_FUNCTION = RTS_CAP_GC_FUNCTION - RTS_CAP_TO_BASEREG,
     BASE_HP_LIM = RTS_CAP_HP_LIM - RTS_CAP_TO_BASEREG,
     BASE_HP_ALLOC = RTS_CAP_HP_ALLOC - RTS_CAP_TO_BASEREG,
 };

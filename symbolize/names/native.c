@@ -6,6 +6,7 @@
 #include "symbolize/elf/info_table.h"
 #include "symbolize/names/wording.h"
 #include "symbolize/rts/detect.h"
+#include "symbolize/x86_64/idioms.h"
 
 enum {
     PLT_STUB_BYTES = 16,
@@ -213,16 +214,13 @@ static void add_stub(void *context, uint64_t address, const char *text)
             strings_intern_length(&native->stub_names, text, strcspn(text, "@"));
 }
 
-/* The symbol that a stub jumps to, from its first `jmp *slot(%rip)`. */
-static const char *decode_stub(struct native *native, uint64_t start_address, uint64_t bytes)
+/* The symbol that a stub jumps to. */
+static const char *stub_symbol(struct native *native, uint64_t start_address, uint64_t bytes)
 {
-    struct cursor code = image_cursor(native->evidence->image, start_address);
-    const uint8_t *jump = code.length ? memmem(code.bytes, MIN(code.length, bytes), "\xff\x25", 2) : NULL;
-    int32_t offset;
-    if (!jump || !cursor_seek(&code, (uint64_t)(jump - code.bytes) + 2) || !CURSOR_READ(&code, &offset))
+    uint64_t slot_address;
+    if (!idiom_stub_slot(native->evidence->image, start_address, bytes, &slot_address))
         return NULL;
-    struct pointer_target target =
-        relocations_target(native->evidence->relocations, start_address + code.position + (uint64_t)(int64_t)offset);
+    struct pointer_target target = relocations_target(native->evidence->relocations, slot_address);
     const struct symbol *resolver = symbol_table_at(evidence_symbols(native->evidence), target.address);
     return target.symbol ?: resolver ? resolver->name : NULL;
 }
@@ -248,7 +246,7 @@ static void name_stub(struct native *native, const GElf_Shdr *plt, uint64_t addr
     *procedure = (struct procedure_extent){start, start, start + bytes, 0};
     const uint64_t *known = map_find(&native->stubs, start);
     const char *target =
-        known ? strings_text(&native->stub_names, (uint32_t)*known) : decode_stub(native, start, bytes);
+        known ? strings_text(&native->stub_names, (uint32_t)*known) : stub_symbol(native, start, bytes);
     if (!target || !*target) {
         wording_locate(strings, native->evidence->path, start, name);
         return;

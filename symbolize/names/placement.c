@@ -1,7 +1,7 @@
 #include "symbolize/names/placement.h"
 
 #include "symbolize/elf/info_table.h"
-#include "symbolize/names/references.h"
+#include "symbolize/x86_64/scan.h"
 
 #include <ctype.h>
 
@@ -115,8 +115,8 @@ static const struct stretch *stretch_at(struct placement *placement, struct evid
     find_end(evidence, segment, address, &stretch);
     if (stretch.before && stretch.after && !same_unit(stretch.before, stretch.after)) {
         stretch.earlier_package_end = stretch.start_address;
-        references_each_relative(evidence->image, stretch.start_address, stretch.end_address, follow_backwards,
-                                 &(struct sweep){evidence, &stretch});
+        scan_relative_targets(evidence->image, stretch.start_address, stretch.end_address, follow_backwards,
+                              &(struct sweep){evidence, &stretch});
         evidence_touch_addresses(evidence, stretch.start_address, stretch.end_address);
     }
     rank = COUNT_AT_MOST(placement->stretches.items, placement->stretches.count, start_address, stretch.start_address);

@@ -1,18 +1,10 @@
 #include "symbolize/names/references.h"
 
 #include "base/sort.h"
-
-#include <emmintrin.h>
+#include "symbolize/x86_64/scan.h"
 
 enum {
     WORD = 8,
-    TAG_MASK = 7,
-    JUMP_SHORT = 0xeb,
-    JUMP_NEAR = 0xe9,
-    LOAD_ADDRESS = 0x8d,
-    LOAD = 0x8b,
-    MODRM_MASK = 0xc7,
-    MODRM_RIP = 0x05,
     DATA_MARGIN_BYTES = 1024, /* around the module's known closures, where its private constructors may lie */
     MAX_DATA_BYTES = 16 << 20,
 };
@@ -25,7 +17,7 @@ struct references {
     struct map held; /* the procedures in static constructors: the symbol of the dictionary, or 0 */
 };
 
-struct scan {
+struct reference_scan {
     struct region *region;
     VEC(uint64_t) edges; /* target above referrer */
     struct map closures; /* by data address: its procedure, or NO_PROCEDURE */
@@ -43,55 +35,6 @@ void references_destroy(struct references *references)
     free(references);
 }
 
-static bool relative_target(struct cursor code, uint64_t address, uint64_t *target)
-{
-    uint8_t opcode, modrm;
-    int8_t near;
-    int32_t far;
-    size_t start = code.position;
-    if (!CURSOR_READ(&code, &opcode))
-        return false;
-    if (opcode == JUMP_SHORT) {
-        if (!CURSOR_READ(&code, &near))
-            return false;
-        far = near; // NOLINT(bugprone-signed-char-misuse): it is a signed displacement
-    } else if ((opcode != JUMP_NEAR && ((opcode != LOAD_ADDRESS && opcode != LOAD) || !CURSOR_READ(&code, &modrm) ||
-                                        (modrm & MODRM_MASK) != MODRM_RIP)) ||
-               !CURSOR_READ(&code, &far)) {
-        return false;
-    }
-    *target = address + (code.position - start) + (uint64_t)(int64_t)far;
-    return true;
-}
-
-/* A bit for each of 16 bytes that could start a reference. The 17th byte is read too. */
-static unsigned candidates_at(const uint8_t *bytes)
-{
-    __m128i opcode = _mm_loadu_si128((const __m128i *)bytes), modrm = _mm_loadu_si128((const __m128i *)(bytes + 1));
-    __m128i jump =
-        _mm_cmpeq_epi8(_mm_or_si128(opcode, _mm_set1_epi8(JUMP_SHORT ^ JUMP_NEAR)), _mm_set1_epi8((char)JUMP_SHORT));
-    __m128i load = _mm_or_si128(_mm_cmpeq_epi8(opcode, _mm_set1_epi8((char)LOAD_ADDRESS)),
-                                _mm_cmpeq_epi8(opcode, _mm_set1_epi8((char)LOAD)));
-    __m128i from_rip = _mm_cmpeq_epi8(_mm_and_si128(modrm, _mm_set1_epi8((char)MODRM_MASK)), _mm_set1_epi8(MODRM_RIP));
-    return (unsigned)_mm_movemask_epi8(_mm_or_si128(jump, _mm_and_si128(load, from_rip)));
-}
-
-void references_each_relative(const struct image *image, uint64_t start_address, uint64_t end_address,
-                              void (*visit)(void *context, uint64_t address, uint64_t target), void *context)
-{
-    struct cursor code = image_cursor(image, start_address);
-    size_t length = MIN(code.length, end_address - start_address);
-    for (size_t block = 0; block < length; block += 16) {
-        unsigned mask = code.length - block > 16 ? candidates_at(code.bytes + block) : 0xffff;
-        for (; mask; mask &= mask - 1) {
-            uint64_t target;
-            code.position = block + (size_t)__builtin_ctz(mask);
-            if (code.position < length && relative_target(code, start_address + code.position, &target))
-                visit(context, start_address + code.position, target);
-        }
-    }
-}
-
 static uint32_t top_level_entered_at(const struct region *region, uint64_t address)
 {
     if (address % WORD || address < region->start_address || address >= region->end_address)
@@ -107,35 +50,33 @@ static uint32_t top_level_entered_at(const struct region *region, uint64_t addre
 uint32_t references_alias_of(const struct region *region, uint32_t procedure)
 {
     uint64_t entry_address = procedure_entry(&region->procedures.items[procedure]), target;
-    struct cursor code = image_cursor(region->evidence->image, entry_address);
-    if (!code.length || (*code.bytes != JUMP_NEAR && *code.bytes != JUMP_SHORT) ||
-        !relative_target(code, entry_address, &target))
+    if (!scan_jump_at(region->evidence->image, entry_address, &target))
         return NO_PROCEDURE;
     return top_level_entered_at(region, target);
 }
 
-static uint64_t pointer_at(const struct scan *scan, uint64_t address)
+static uint64_t pointer_at(const struct reference_scan *scan, uint64_t address)
 {
     return relocations_target(scan->region->evidence->relocations, address).address;
 }
 
-static bool is_data(const struct scan *scan, uint64_t address)
+static bool is_data(const struct reference_scan *scan, uint64_t address)
 {
     const struct image_segment *segment = image_segment_at(scan->region->evidence->image, address);
     return segment && segment->writable;
 }
 
 /* The procedure of the static closure at `address`, or of the one that a GOT slot there points at. */
-static uint32_t procedure_of_closure(struct scan *scan, uint64_t address)
+static uint32_t procedure_of_closure(struct reference_scan *scan, uint64_t address)
 {
-    address &= ~(uint64_t)TAG_MASK;
+    address &= ~(uint64_t)RTS_POINTER_TAG_MASK;
     bool added;
     uint64_t *procedure = map_upsert(&scan->closures, address, &added);
     if (!added)
         return (uint32_t)*procedure;
     uint64_t header = pointer_at(scan, address);
     if (is_data(scan, header))
-        header = pointer_at(scan, address = header & ~(uint64_t)TAG_MASK);
+        header = pointer_at(scan, address = header & ~(uint64_t)RTS_POINTER_TAG_MASK);
     *procedure = top_level_entered_at(scan->region, header);
     if (*procedure != NO_PROCEDURE) {
         scan->data_start = MIN(scan->data_start, address);
@@ -146,7 +87,7 @@ static uint32_t procedure_of_closure(struct scan *scan, uint64_t address)
 
 static void add_reference(void *context, uint64_t address, uint64_t target)
 {
-    struct scan *scan = context;
+    struct reference_scan *scan = context;
     const struct region *region = scan->region;
     while (scan->current + 1 < region->procedures.count &&
            region->procedures.items[scan->current + 1].start_address <= address)
@@ -161,7 +102,7 @@ static void add_reference(void *context, uint64_t address, uint64_t target)
 }
 
 /* Code at a fixed address has plain addresses too, as 32-bit operands. */
-static void scan_absolute(struct scan *scan, uint64_t start_address)
+static void scan_absolute(struct reference_scan *scan, uint64_t start_address)
 {
     const struct region *region = scan->region;
     struct cursor code = image_cursor(region->evidence->image, start_address);
@@ -176,7 +117,7 @@ static void scan_absolute(struct scan *scan, uint64_t start_address)
 }
 
 /* Whether the word at `address` starts a closure; if so, whether that is a constructor. */
-static bool starts_closure(const struct scan *scan, struct pointer_target word, bool *constructor)
+static bool starts_closure(const struct reference_scan *scan, struct pointer_target word, bool *constructor)
 {
     const struct image *image = scan->region->evidence->image;
     if (!word.address) {
@@ -203,7 +144,7 @@ static void hold(struct references *references, uint32_t procedure, const uint64
         *holder = *holder && *holder != *dictionary ? (uintptr_t)SEVERAL_DICTIONARIES : *dictionary;
 }
 
-static void scan_data(struct scan *scan, struct references *references)
+static void scan_data(struct reference_scan *scan, struct references *references)
 {
     struct evidence *evidence = scan->region->evidence;
     size_t count;
@@ -234,7 +175,7 @@ static void scan_data(struct scan *scan, struct references *references)
     evidence_touch_addresses(evidence, scan->data_start, end);
 }
 
-static void index_edges(struct scan *scan, struct references *references)
+static void index_edges(struct reference_scan *scan, struct references *references)
 {
     size_t procedure_count = scan->region->procedures.count;
     VEC_SORT_BY_KEY(&scan->edges);
@@ -254,10 +195,10 @@ static const struct references *references_of(struct region *region)
     if (region->references)
         return region->references;
     region->references = xcalloc(1, sizeof(*region->references));
-    struct scan scan = {.region = region, .data_start = UINT64_MAX};
+    struct reference_scan scan = {.region = region, .data_start = UINT64_MAX};
     const struct image *image = region->evidence->image;
     uint64_t start_address = region->procedures.items->start_address;
-    references_each_relative(image, start_address, region->end_address, add_reference, &scan);
+    scan_relative_targets(image, start_address, region->end_address, add_reference, &scan);
     if (!image->position_independent)
         scan_absolute(&scan, start_address);
     evidence_touch_addresses(region->evidence, start_address, region->end_address);

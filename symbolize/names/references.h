@@ -17,7 +17,3 @@ bool references_from_data(struct region *region, uint32_t procedure);
 const char *references_dictionary(struct region *region, uint32_t procedure);
 /* The procedure to which this one does nothing but jump, or NO_PROCEDURE. */
 uint32_t references_alias_of(const struct region *region, uint32_t procedure);
-
-/* Visits what each relative jump and address in [start, end) might refer to. Some targets are chance. */
-void references_each_relative(const struct image *image, uint64_t start_address, uint64_t end_address,
-                              void (*visit)(void *context, uint64_t address, uint64_t target), void *context);

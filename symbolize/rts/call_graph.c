@@ -1,5 +1,7 @@
 #include "symbolize/rts/call_graph.h"
 
+#include "symbolize/x86_64/scan.h"
+
 enum {
     MAX_FUNCTION_BYTES = 256 << 10,
     MAX_SCANNED_BYTES = 4 << 20,
@@ -13,10 +15,12 @@ struct graph_builder {
     struct rts_code *code;
     struct address_range text; /* without the PLT */
     size_t scanned_bytes;
+    uint32_t caller; /* the function being scanned */
 };
 
-static void add_call(struct graph_builder *builder, uint32_t caller, uint64_t target, uint8_t opcode)
+static void add_call(struct graph_builder *builder, uint64_t target, enum scan_use use)
 {
+    uint32_t caller = builder->caller;
     struct rts_code *code = builder->code;
     const struct address_range *ranges = code->index.ranges.items;
     if (target < builder->text.start || target >= builder->text.end ||
@@ -25,7 +29,7 @@ static void add_call(struct graph_builder *builder, uint32_t caller, uint64_t ta
     ptrdiff_t callee = fde_index_find(&code->index, target);
     if (callee >= 0 && (ranges[callee].start == target || callee == code->stg_run))
         VEC_PUSH(&code->calls,
-                 (struct rts_call){(uint32_t)callee, .jump = opcode != 0xe8, .conditional = opcode < 0xe8});
+                 (struct rts_call){(uint32_t)callee, .jump = use != SCAN_CALL, .conditional = use == SCAN_BRANCH});
 }
 
 static void add_text(struct rts_code *code, uint64_t target)
@@ -37,6 +41,15 @@ static void add_text(struct rts_code *code, uint64_t target)
     if (bytes.bytes && bytes.bytes[0] > ' ' && bytes.bytes[0] <= '~' &&
         memchr(bytes.bytes, 0, MIN(bytes.length, (size_t)MAX_TEXT_BYTES)))
         VEC_PUSH(&code->texts, (const char *)bytes.bytes);
+}
+
+static void add_reference(void *context, uint64_t target, enum scan_use use)
+{
+    struct graph_builder *builder = context;
+    if (use == SCAN_ADDRESS)
+        add_text(builder->code, target);
+    else
+        add_call(builder, target, use);
 }
 
 static void scan(struct graph_builder *builder, uint32_t number)
@@ -52,18 +65,9 @@ static void scan(struct graph_builder *builder, uint32_t number)
     function->scanned = true;
     function->first_call = code->calls.count;
     function->first_text = code->texts.count;
-    for (size_t i = 0; i + 5 <= length && builder->scanned_bytes < MAX_SCANNED_BYTES; i++) {
-        uint8_t opcode = body.bytes[i], before = i ? body.bytes[i - 1] : 0;
-        int32_t operand;
-        memcpy(&operand, body.bytes + i + 1, sizeof(operand));
-        uint64_t relative = range.start + i + 5 + (uint64_t)operand;
-        if (opcode == 0xe8 || opcode == 0xe9 || (before == 0x0f && (opcode & 0xf0) == 0x80))
-            add_call(builder, number, relative, opcode);
-        else if (before == 0x8d && (opcode & 0xc7) == 0x05) /* lea x(%rip) */
-            add_text(code, relative);
-        else if ((opcode & 0xf8) == 0xb8 && !code->image->position_independent) /* mov $x */
-            add_text(code, (uint32_t)operand);
-    }
+    builder->caller = number;
+    if (builder->scanned_bytes < MAX_SCANNED_BYTES)
+        scan_c_function(code->image, range.start, length, add_reference, builder);
     function->call_count = code->calls.count - function->first_call;
     function->text_count = code->texts.count - function->first_text;
 }

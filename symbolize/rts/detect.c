@@ -1,12 +1,15 @@
 /* To find one more address, add a field to rts_info, a finder here, and a line to rts_describe. */
 #include "symbolize/rts/detect.h"
 
-#include "symbolize/rts/layout_reader.h"
+#include "symbolize/rts/call_graph.h"
+#include "symbolize/x86_64/constants.h"
+#include "symbolize/x86_64/scheduler_return.h"
 
 #include <ctype.h>
 
 enum {
-    CAPABILITY_ALIGNMENT = 64,
+    SEARCH_MARGIN_BYTES = 128 << 10,
+    MAX_SEARCH_BYTES = 2 << 20,
     MAX_DYNAMIC_ENTRIES = 1 << 16,
 };
 
@@ -71,59 +74,64 @@ static bool could_be_capability(const struct image *image, uint64_t address)
     VEC_FOR_EACH (segment, &image->segments)
         if (segment->writable && address >= segment->address + segment->file_bytes &&
             address + RTS_CAP_RUN_QUEUE_HEAD < segment->address + segment->memory_bytes)
-            return address % CAPABILITY_ALIGNMENT == 0;
+            return address % RTS_CAP_ALIGNMENT == 0;
     return false;
 }
 
-/* The constant that an operand holds, given the constants in registers; 0 if it is none. */
-static uint64_t constant_in(const cs_x86_op *operand, const uint64_t *constants)
-{
-    return operand->type == X86_OP_IMM ? (uint64_t)operand->imm : constants[operand_register(operand)];
-}
+struct capability_search {
+    const struct image *image;
+    uint64_t address;
+};
 
-/* `capabilities[0] = &MainCapability` is the only store of such an address in the function. */
-static uint64_t find_stored_capability(const struct rts_code *code, struct decoder *decoder, uint32_t function)
+/* `capabilities[0] = &MainCapability` is the only store of such an address in its function. */
+static void take_capability(void *context, uint64_t constant)
 {
-    struct address_range range = code->index.ranges.items[function];
-    uint64_t constants[CPU_REGISTER_COUNT + 1] = {0};
-    const cs_insn *instruction;
-    for (uint64_t address = range.start;
-         address < MIN(range.end, range.start + 4096) && (instruction = decoder_at(decoder, code->image, address));) {
-        address += instruction->size;
-        const cs_x86_op *first = &instruction->detail->x86.operands[0], *second = first + 1;
-        bool moves = instruction->id == X86_INS_MOV;
-        uint64_t value = moves ? constant_in(second, constants) : 0;
-        if (instruction->id == X86_INS_LEA && second->mem.base == X86_REG_RIP)
-            value = address + (uint64_t)second->mem.disp;
-        if (moves && first->type == X86_OP_MEM && could_be_capability(code->image, value))
-            return value;
-        uint32_t written = decoder_written_registers(decoder);
-        for (enum cpu_register i = 0; i < CPU_REGISTER_COUNT; i++)
-            if (written & 1U << i)
-                constants[i] = value;
-    }
-    return 0;
+    struct capability_search *search = context;
+    if (!search->address && could_be_capability(search->image, constant))
+        search->address = constant;
 }
 
 /* Those functions give their own name, or an inlined one's, to the allocator. */
-static uint64_t find_main_capability(const struct rts_code *code, struct decoder *decoder, bool threaded)
+static uint64_t find_main_capability(const struct rts_code *code, bool threaded)
 {
-    uint64_t address = 0;
+    struct capability_search search = {.image = code->image};
     VEC_FOR_EACH (member, &code->members)
-        if (!address && call_graph_text(code, *member, threaded ? "moreCapabilities" : "initCapabilit"))
-            address = find_stored_capability(code, decoder, *member);
-    return address;
+        if (!search.address && call_graph_text(code, *member, threaded ? "moreCapabilities" : "initCapabilit"))
+            constants_each_stored(code->image, code->index.ranges.items[*member], take_capability, &search);
+    return search.address;
+}
+
+/* The text around the runtime's C, where its Cmm lies too. */
+static struct address_range runtime_text(const struct rts_code *code)
+{
+    uint64_t bytes = MIN(code->extent.end - code->extent.start, (uint64_t)MAX_SEARCH_BYTES) + SEARCH_MARGIN_BYTES;
+    return (struct address_range){code->extent.start, code->extent.start + bytes};
+}
+
+/* False unless the code shows a layout that is known. Where the allocation limit lies tells them apart. */
+static bool match_layout(const struct scheduler_return *path, struct rts_layout *layout)
+{
+    for (unsigned i = 0; path->saved.reads_nursery && i < RTS_LAYOUT_COUNT; i++) {
+        struct rts_layout known = rts_known_layout(i);
+        if (path->saved.stack_sp == known.header_bytes + RTS_STACK_SP && path->saved.stackobj == known.tso_stackobj &&
+            path->saved.alloc_limit == known.tso_alloc_limit) {
+            *layout = known;
+            layout->cap_total_allocated = path->cap_total_allocated;
+            return true;
+        }
+    }
+    return false;
 }
 
 void rts_describe(const struct rts_code *code, struct rts_info *info)
 {
-    SCOPED(decoder_deinit) struct decoder decoder = {0};
     *info = (struct rts_info){.present = true};
     find_version_and_way(code, info);
     info->threaded = strstr(info->way, "_thr");
-    struct heap_check heap_check = layout_find_heap_check(code, &decoder);
-    info->layout_confirmed = layout_read(code, &decoder, &heap_check, &info->layout);
+    struct scheduler_return path =
+        scheduler_return_find(code->image, runtime_text(code), code->index.ranges.items[code->stg_run]);
+    info->layout_confirmed = match_layout(&path, &info->layout);
     if (info->layout_confirmed)
-        info->return_to_sched_address = heap_check.return_to_sched_address;
-    info->main_capability_address = find_main_capability(code, &decoder, info->threaded);
+        info->return_to_sched_address = path.address;
+    info->main_capability_address = find_main_capability(code, info->threaded);
 }

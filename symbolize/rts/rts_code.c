@@ -3,22 +3,14 @@
 #include "symbolize/elf/haskell_text.h"
 #include "symbolize/rts/detect.h"
 #include "symbolize/rts/roles.h"
+#include "symbolize/x86_64/idioms.h"
 
 /* DW_CFA_val_expression: rsp is rsp + 16440. Only StgRun's entry says so. */
 #define STG_RUN_MARKER "\x16\x07\x04\x77\xb8\x80\x01"
 
 enum {
-    MAX_STG_RUN_BYTES = 256,
     MAX_TRAILING_CMM_BYTES = 128 << 10,
 };
-
-static bool reserves_stg_stack(const struct image *image, struct address_range range)
-{
-    static const uint8_t prologue[] = {0x48, 0x83, 0xec, 0x30, 0x48, 0x89, 0xe0, 0x48, 0x81, 0xec, 0, 0x40, 0, 0};
-    struct cursor body = image_cursor(image, range.start);
-    return range.end - range.start <= MIN(body.length, (size_t)MAX_STG_RUN_BYTES) && body.bytes &&
-           memmem(body.bytes, range.end - range.start, prologue, sizeof(prologue));
-}
 
 struct rts_code *rts_code_create(const struct image *image)
 {
@@ -31,7 +23,7 @@ struct rts_code *rts_code_create(const struct image *image)
     struct address_range stg_run = {0};
     fde_index_init(&code->index, image, STG_RUN_MARKER, &stg_run);
     ptrdiff_t number = fde_index_find(&code->index, stg_run.start);
-    if (number < 0 || !reserves_stg_stack(image, stg_run)) {
+    if (number < 0 || !idiom_is_stg_run(image, stg_run)) {
         rts_code_destroy(code);
         return NULL;
     }

@@ -1,10 +1,10 @@
 /* The child's half of code_disassemble. */
 #include "symbolize/code.h"
 #include "symbolize/code/heap_check.h"
-#include "symbolize/code/spelling.h"
 #include "symbolize/code/target_name.h"
 #include "symbolize/rts/rts_code.h"
 #include "symbolize/server/served_file.h"
+#include "symbolize/x86_64/spelling.h"
 
 enum {
     MAX_LINES = 200000

@@ -1,11 +1,11 @@
 /* The child's half of what -e alloc and --count ask. */
 #include "symbolize/code.h"
 #include "symbolize/code/heap_check.h"
-#include "symbolize/code/sites.h"
 #include "symbolize/code/target_name.h"
 #include "symbolize/rts/call_graph.h"
 #include "symbolize/rts/detect.h"
 #include "symbolize/server/served_file.h"
+#include "symbolize/x86_64/sites.h"
 
 enum {
     /* A heap check comes at most a stack check and a few moves after the point at which it is tried again. */

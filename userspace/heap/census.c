@@ -7,7 +7,6 @@ enum {
     MAX_VARIABLE_BYTES = 4 << 20,
     MAX_INITIALISED_BYTES = 1 << 20, /* likewise at the end of the other data */
     MAX_GENERATION_BYTES = 1024,
-    HEAP_ADDRESS_BITS = 41, /* the heap is a terabyte in one piece */
 };
 
 void census_init(struct census *census, pid_t pid, const struct file_info *file, uint64_t load_bias)
@@ -230,8 +229,7 @@ static enum census_result list_generation(struct census *census, size_t index)
 
 static bool is_non_moving_thread(struct remote *remote, uint64_t address)
 {
-    uint64_t megablock = address - address % RTS_MEGABLOCK_BYTES;
-    uint64_t descriptor = megablock + (address - megablock) / RTS_BLOCK_BYTES * RTS_DESCRIPTOR_BYTES;
+    uint64_t descriptor = rts_descriptor_of(address);
     uint16_t flags;
     return address % 8 == 0 && remote_read(remote, descriptor + RTS_DESCRIPTOR_FLAGS, sizeof(flags), &flags) &&
            (flags & RTS_BLOCK_NON_MOVING) && remote_table_of(remote, address).type == CLOSURE_TSO;
@@ -251,7 +249,7 @@ static void list_marking(struct census *census)
         return;
     SCOPED_MAP struct map seen = {0};
     for (uint64_t at = census->initialised_start; at < census->initialised_end; at += sizeof(link)) {
-        if (!remote_word(remote, at, &link) || (link ^ nursery) >> HEAP_ADDRESS_BITS ||
+        if (!remote_word(remote, at, &link) || (link ^ nursery) >> RTS_HEAP_ADDRESS_BITS ||
             !is_non_moving_thread(remote, link))
             continue;
         for (size_t i = 0, count = seen.count ? 0 : census_count(census); i < count; i++)

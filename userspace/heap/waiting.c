@@ -15,42 +15,31 @@ const struct state_words state_words[STATE_COUNT] = {
 };
 
 enum {
-    NEXT_KILLED = 3,
-    NEXT_COMPLETE = 4,
-    SMALL_SIZE_MASK = 63,
-    MAX_FREE_VARIABLES = 16,
-
-    /* Fields, counted from the end of a header. */
-    BLACK_HOLE_MESSAGE_THUNK = 2,
-    THROW_MESSAGE_TARGET = 2,
-    BLOCKING_QUEUE_OWNER = 2,
-    TRANSACTION_CHUNK = 1,
-    CHUNK_ENTRY_COUNT = 1,
-    CHUNK_ENTRIES = 2,
+    MAX_FREE_VARIABLES = 16
 };
 
 static enum thread_state state_of(uint16_t why_blocked)
 {
     switch (why_blocked) {
-    case 0:
-    case 13: /* migrating */
+    case RTS_NOT_BLOCKED:
+    case RTS_MIGRATING:
         return STATE_RUNNABLE;
-    case 1:
-    case 14: /* readMVar */
+    case RTS_BLOCKED_ON_MVAR:
+    case RTS_BLOCKED_ON_MVAR_READ:
         return STATE_MVAR;
-    case 2:
+    case RTS_BLOCKED_ON_BLACK_HOLE:
         return STATE_BLACK_HOLE;
-    case 3:
-    case 4:
+    case RTS_BLOCKED_ON_READ:
+    case RTS_BLOCKED_ON_WRITE:
         return STATE_IO;
-    case 5:
+    case RTS_BLOCKED_ON_DELAY:
         return STATE_DELAY;
-    case 6:
+    case RTS_BLOCKED_ON_STM:
         return STATE_STM;
-    case 10:
-    case 11:
+    case RTS_BLOCKED_ON_CALL:
+    case RTS_BLOCKED_ON_INTERRUPTIBLE_CALL:
         return STATE_FOREIGN_CALL;
-    case 12:
+    case RTS_BLOCKED_ON_THROW_TO:
         return STATE_THROW_TO;
     default:
         return STATE_OTHER;
@@ -67,26 +56,28 @@ static void set_other_thread(struct remote *remote, uint64_t thread, struct wait
 static void read_black_hole(struct remote *remote, uint64_t message, struct waiting *waiting)
 {
     uint64_t thunk, owner;
-    if (!remote_field(remote, message, BLACK_HOLE_MESSAGE_THUNK, &thunk) ||
+    if (!remote_field(remote, message, RTS_BLACK_HOLE_MESSAGE_THUNK, &thunk) ||
         remote_table_of(remote, thunk).type != CLOSURE_BLACKHOLE || !remote_field(remote, thunk, 0, &owner))
         return;
-    waiting->objects[waiting->object_count++] = thunk & ~7ULL;
+    waiting->objects[waiting->object_count++] = thunk & ~(uint64_t)RTS_POINTER_TAG_MASK;
     if (remote_table_of(remote, owner).type != CLOSURE_BLOCKING_QUEUE ||
-        remote_field(remote, owner, BLOCKING_QUEUE_OWNER, &owner))
+        remote_field(remote, owner, RTS_BLOCKING_QUEUE_OWNER, &owner))
         set_other_thread(remote, owner, waiting);
 }
 
-/* An entry is a TVar, two values, and with threads a count. */
 static void read_transaction(struct remote *remote, uint64_t thread, struct waiting *waiting)
 {
     uint64_t transaction, chunk, count, word;
-    if (!remote_word(remote, thread + remote->layout.tso_cap + 8, &transaction) ||
-        !remote_field(remote, transaction, TRANSACTION_CHUNK, &chunk) ||
+    if (!remote_word(remote, thread + remote->layout.tso_cap + RTS_TSO_CAP_TO_TRANSACTION, &transaction) ||
+        !remote_field(remote, transaction, RTS_TRANSACTION_CHUNK, &chunk) ||
         remote_table_of(remote, chunk).type != CLOSURE_TREC_CHUNK ||
-        !remote_field(remote, chunk, CHUNK_ENTRY_COUNT, &count))
+        !remote_field(remote, chunk, RTS_TREC_CHUNK_COUNT, &count))
         return;
     for (size_t i = 0; i < MIN(count, WAITING_MAX_OBJECTS); i++)
-        if (remote_field(remote, chunk, CHUNK_ENTRIES + i * (remote->threaded ? 4 : 3), &word) &&
+        if (remote_field(remote, chunk,
+                         RTS_TREC_CHUNK_ENTRIES +
+                             i * (remote->threaded ? RTS_THREADED_TREC_ENTRY_WORDS : RTS_PLAIN_TREC_ENTRY_WORDS),
+                         &word) &&
             remote_table_of(remote, word).type == CLOSURE_TVAR)
             waiting->objects[waiting->object_count++] = word;
 }
@@ -104,9 +95,9 @@ bool waiting_read(struct remote *remote, uint64_t thread, struct waiting *waitin
         !remote_word(remote, capability + RTS_CAP_CURRENT_TSO, &current))
         return false;
     /* A thread says why it will block a few instructions before it has saved its stack. */
-    waiting->state = what_next == NEXT_KILLED || what_next == NEXT_COMPLETE ? STATE_FINISHED
-                     : current == thread                                    ? STATE_RUNNING
-                                                                            : state_of(waiting->why_blocked);
+    waiting->state = what_next == RTS_NEXT_KILLED || what_next == RTS_NEXT_COMPLETE ? STATE_FINISHED
+                     : current == thread                                            ? STATE_RUNNING
+                                                                                    : state_of(waiting->why_blocked);
     if (waiting->state == STATE_MVAR)
         waiting->objects[waiting->object_count++] = object;
     else if (waiting->state == STATE_IO && object <= INT32_MAX)
@@ -115,7 +106,7 @@ bool waiting_read(struct remote *remote, uint64_t thread, struct waiting *waitin
         read_black_hole(remote, object, waiting);
     else if (waiting->state == STATE_STM)
         read_transaction(remote, thread, waiting);
-    else if (waiting->state == STATE_THROW_TO && remote_field(remote, object, THROW_MESSAGE_TARGET, &object))
+    else if (waiting->state == STATE_THROW_TO && remote_field(remote, object, RTS_THROW_MESSAGE_TARGET, &object))
         set_other_thread(remote, object, waiting);
     return true;
 }
@@ -123,9 +114,9 @@ bool waiting_read(struct remote *remote, uint64_t thread, struct waiting *waitin
 /* The handler directly under the frame that waits, or 0. */
 static uint64_t adjacent_handler(struct remote *remote, const uint64_t *stack, size_t words)
 {
-    size_t at = 1 + (remote_table_at(remote, stack[0]).layout & SMALL_SIZE_MASK);
+    size_t at = 1 + (remote_table_at(remote, stack[0]).layout & RTS_SMALL_BITMAP_SIZE_MASK);
     struct remote_table table = at < words ? remote_table_at(remote, stack[at]) : (struct remote_table){0};
-    at += table.layout & SMALL_SIZE_MASK;
+    at += table.layout & RTS_SMALL_BITMAP_SIZE_MASK;
     return table.type == CLOSURE_CATCH_FRAME && at < words ? stack[at] : 0;
 }
 

@@ -1,12 +1,9 @@
 #include "userspace/recorder/allocated.h"
 
 enum {
-    BLOCK_BYTES = 4096,
-    MEGABLOCK_MASK = (1 << 20) - 1,
-    DESCRIPTOR_TO_BLOCK_SHIFT = 6,
     MAX_READINGS = 1 << 16,
     /* A reading can be a block or so ahead while the nursery block changes. A larger drop is setAllocationCounter. */
-    MAX_WOBBLE_BYTES = 4 * BLOCK_BYTES,
+    MAX_WOBBLE_BYTES = 4 * RTS_BLOCK_BYTES,
 };
 
 /* No program allocates this much between two samples, so the counter was set or the memory was not a counter. */
@@ -35,11 +32,10 @@ static bool read_thread_counter(const struct snapshot *snapshot, const struct sn
     if (!(snapshot->header->flags & RECORD_REGISTERS_PROVEN) ||
         !snapshot_capability_field(snapshot, RTS_CAP_CURRENT_NURSERY, 8, &descriptor))
         return false;
-    uint64_t block = (descriptor & ~(uint64_t)MEGABLOCK_MASK) | (descriptor & MEGABLOCK_MASK)
-                                                                    << DESCRIPTOR_TO_BLOCK_SHIFT;
+    uint64_t block = rts_block_of(descriptor);
     uint64_t used = snapshot->header->registers.r12 + 8 - block;
     *bytes += used;
-    return used <= BLOCK_BYTES;
+    return used <= RTS_BLOCK_BYTES;
 }
 
 uint64_t allocated_update(struct allocated *allocated, const struct snapshot *snapshot,

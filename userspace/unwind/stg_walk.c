@@ -3,7 +3,6 @@
 #include "bpf/layout.h"
 
 enum {
-    SMALL_SIZE_MASK = 63,
     MAX_FRAME_WORDS = 1 << 24,
     MAX_SKIP_AFTER_GAP = 128,
     /* A chain that runs into a cut cannot end exactly anywhere, so its length has to vouch for a guessed start. */
@@ -38,7 +37,7 @@ frame_shape stg_frame_shape(uint32_t type, uint64_t layout, uint64_t big_bitmap_
     case CLOSURE_CATCH_RETRY_FRAME:
     case CLOSURE_CATCH_STM_FRAME:
     case CLOSURE_ANN_FRAME:
-        return SHAPE(type, 1 + (layout & SMALL_SIZE_MASK));
+        return SHAPE(type, 1 + (layout & RTS_SMALL_BITMAP_SIZE_MASK));
     default:
         return SHAPE_NOT_A_FRAME;
     }

@@ -51,8 +51,7 @@ bool nursery_path_find(struct nursery_path *path, struct remote *remote, uint64_
     }
     if (walked_bytes >= path->lap_bytes)
         path->lap_bytes = 0;
-    uint64_t offset = descriptor % RTS_MEGABLOCK_BYTES;
-    uint64_t block = descriptor - offset + offset / RTS_DESCRIPTOR_BYTES * RTS_BLOCK_BYTES;
+    uint64_t block = rts_block_of(descriptor);
     *place = (struct nursery_place){block + ((ahead_bytes - walked_bytes) & ~7ULL), is_descriptor(link) ? link : 0};
     return true;
 }

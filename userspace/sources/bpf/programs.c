@@ -28,27 +28,6 @@ struct programs {
     size_t drained;
 };
 
-/* What BPF tries until userspace has read the real layout from the runtime's code. A later entry is a weaker match. */
-static void fill_layout_guesses(struct rts_layout *layouts)
-{
-    static const struct rts_layout plain[] = {
-        {.tso_bound = 72, .tso_cap = 80, .tso_label = 96, .tso_total_stack_words = 128},
-        {.tso_bound = 64, .tso_cap = 72, .tso_label = 88, .tso_total_stack_words = 120},
-        {.tso_bound = 64, .tso_cap = 72, .tso_label = 0, .tso_total_stack_words = 112},
-    };
-    for (size_t i = 0; i < MAX_LAYOUTS; i++) {
-        const struct rts_layout *base = &plain[i % ARRAY_LENGTH(plain)];
-        uint16_t extra = i < ARRAY_LENGTH(plain) ? 0 : 16;
-        layouts[i] = (struct rts_layout){.header_bytes = 8 + extra,
-                                         .tso_stackobj = 24 + extra,
-                                         .tso_id = base->tso_bound - 16 + extra,
-                                         .tso_bound = base->tso_bound + extra,
-                                         .tso_cap = base->tso_cap + extra,
-                                         .tso_label = base->tso_label ? base->tso_label + extra : 0,
-                                         .tso_total_stack_words = base->tso_total_stack_words + extra};
-    }
-}
-
 static uint32_t own_pid_namespace(void)
 {
     struct stat status;
@@ -97,7 +76,8 @@ static void configure(struct programs *programs, const struct programs_options *
     settings.record_bytes = settings.stack_bytes + 2 * USUAL_CHUNK_BYTES + settings.c_stack_bytes + SECTION_SLACK_BYTES;
     uint32_t ring = ring_bytes(options, settings.record_bytes);
     settings.wakeup_bytes = ring / 4;
-    fill_layout_guesses(settings.layouts);
+    for (unsigned i = 0; i < RTS_LAYOUT_COUNT; i++)
+        settings.layouts[i] = rts_known_layout(i);
     programs->bpf->rodata->settings = settings;
     bpf_map__set_max_entries(programs->bpf->maps.ring, ring);
     bpf_map__set_max_entries(programs->bpf->maps.slots, (uint32_t)programs->cpu_count * settings.slots_per_cpu);

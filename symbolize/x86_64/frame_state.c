@@ -1,4 +1,4 @@
-#include "symbolize/cfi/frame_state.h"
+#include "symbolize/x86_64/frame_state.h"
 
 enum {
     MAX_FRAME_BYTES = 1 << 24

@@ -1,8 +1,8 @@
-#include "symbolize/cfi/code_walk.h"
+#include "symbolize/x86_64/code_walk.h"
 
 #include "base/map.h"
 #include "bpf/layout.h"
-#include "symbolize/cfi/frame_state.h"
+#include "symbolize/x86_64/frame_state.h"
 
 enum {
     MAX_INSTRUCTIONS = 4096,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "symbolize/code/listing.h"
+#include "symbolize/x86_64/listing.h"
 
 /* Appends the instruction's text. Only `haskell` code has its registers renamed. */
 void spelling_append(struct buffer *text, const struct instruction *instruction, bool haskell);

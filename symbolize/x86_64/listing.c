@@ -1,4 +1,4 @@
-#include "symbolize/code/listing.h"
+#include "symbolize/x86_64/listing.h"
 
 #include "symbolize/x86_64/decoder.h"
 

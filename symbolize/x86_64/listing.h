@@ -1,6 +1,6 @@
 /*
  * The instructions of a range of code, with the info tables among them set aside as data. Capstone decodes; what is
- * kept is the little that the analyses of this folder need.
+ * kept is the little that the analyses in code/ need.
  */
 #pragma once
 

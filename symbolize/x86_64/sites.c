@@ -1,4 +1,4 @@
-#include "symbolize/code/sites.h"
+#include "symbolize/x86_64/sites.h"
 
 #include "symbolize/x86_64/decoder.h"
 
