@@ -3,7 +3,6 @@
 #include "base/sort.h"
 #include "symbolize/names/definitions.h"
 #include "symbolize/names/references.h"
-#include "symbolize/names/source_name.h"
 
 enum {
     MAX_REGION_BYTES = 64 << 20,
@@ -31,7 +30,9 @@ static void region_destroy(struct region *region)
 {
     references_destroy(region->references);
     definitions_destroy(region->definitions);
-    naming_destroy(region->naming);
+    free(region->own_names);
+    free(region->final_names);
+    free(region->search_marks);
     strings_deinit(&region->strings);
     free(region->procedures.items);
     free(region->subprograms.items);

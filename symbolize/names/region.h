@@ -35,7 +35,12 @@ struct region {
     dwarf_rows rows;
     struct references *references;   /* see references.h */
     struct definitions *definitions; /* see definitions.h */
-    struct naming *naming;           /* see source_name.h */
+
+    /* Arrays by procedure, each made when it is first needed. */
+    struct own_name *own_names;     /* see own_name.h */
+    struct final_name *final_names; /* see source_name.h */
+    uint32_t *search_marks;         /* the last referrer_search that came there */
+    uint32_t search_count, own_name_depth;
 };
 
 /* The regions that have been read. A zeroed one is empty. */

@@ -6,9 +6,6 @@
 
 #include "symbolize/names/region.h"
 
-struct naming;
-void naming_destroy(struct naming *naming);
-
 struct source_name {
     const char *path;  /* within the module (binder.h), kept by the region; NULL if it is not known */
     const char *under; /* without a path: the one named function that reaches the procedure, or NULL */
