@@ -3,7 +3,7 @@
 #include "symbolize/client/client.h"
 #include "symbolize/server/sandbox.h"
 #include "tests/unit/unit.h"
-#include "userspace/process/reach.h"
+#include "userspace/process/file_opener.h"
 #include "userspace/system/proc.h"
 
 #include <dlfcn.h>
@@ -281,7 +281,7 @@ UNIT_TEST(the_vdso_has_rules)
     uint64_t address = (uintptr_t)dlsym(vdso, "__vdso_clock_gettime") - getauxval(AT_SYSINFO_EHDR);
     struct fixture fixture;
     fixture_init(&fixture, 0);
-    SCOPED_FD int fd = reach_vdso();
+    SCOPED_FD int fd = file_opener_open_vdso();
     uint32_t file;
     struct file_info info;
     struct unwind_rule rule;

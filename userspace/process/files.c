@@ -1,7 +1,7 @@
 #include "userspace/process/files.h"
 
 #include "base/text.h"
-#include "userspace/process/reach.h"
+#include "userspace/process/file_opener.h"
 #include "userspace/system/proc.h"
 #include "userspace/system/units.h"
 
@@ -20,7 +20,7 @@ struct file_table {
     pthread_mutex_t lock;
     VEC(struct mapped_file *) files;
     struct map by_inode; /* the newest file for each device and inode */
-    struct reach reach;
+    struct file_opener opener;
     uint32_t last_serial;
 };
 
@@ -69,7 +69,7 @@ void file_table_destroy(struct file_table *table)
         close_file(table, *file);
     free(table->files.items);
     map_deinit(&table->by_inode);
-    reach_deinit(&table->reach);
+    file_opener_deinit(&table->opener);
     pthread_mutex_destroy(&table->lock);
     free(table);
 }
@@ -88,8 +88,8 @@ static struct mapped_file *find_unchanged(const struct file_table *table, const 
 static struct mapped_file *open_file(struct file_table *table, const struct mapping_report *report)
 {
     SCOPED_FD int root_fd = -1;
-    SCOPED_FREE char *path = reach_plain_path(report->path);
-    SCOPED_FD int fd = report->inode ? reach_mapped_file(&table->reach, report, &root_fd) : reach_vdso();
+    SCOPED_FREE char *path = file_opener_plain_path(report->path);
+    SCOPED_FD int fd = report->inode ? file_opener_open(&table->opener, report, &root_fd) : file_opener_open_vdso();
     struct stat status;
     if (fd < 0 || fstat(fd, &status))
         return NULL;
@@ -172,7 +172,7 @@ void file_table_sweep(struct file_table *table)
         VEC_PUSH(&closing, file);
     }
     table->files.count = kept;
-    reach_forget_old_roots(&table->reach, now_ns);
+    file_opener_forget_old_roots(&table->opener, now_ns);
     pthread_mutex_unlock(&table->lock);
     VEC_FOR_EACH (file, &closing)
         close_file(table, *file);

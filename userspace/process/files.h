@@ -51,7 +51,8 @@ void file_table_destroy(struct file_table *table);
 DEFINE_SCOPED(struct file_table, file_table_destroy)
 struct symbolizer *file_table_symbolizer(const struct file_table *table);
 
-/* A reference to the very file behind the mapping, or NULL for anonymous memory and for a file that is out of reach. */
+/* A reference to the very file behind the mapping, or NULL for anonymous memory and for a file that cannot be opened.
+ */
 struct mapped_file *file_table_acquire(struct file_table *table, const struct mapping_report *report);
 /* Both accept NULL. */
 struct mapped_file *file_table_share(struct file_table *table, struct mapped_file *file);

@@ -6,23 +6,23 @@
 
 #include "userspace/process/files.h"
 
-struct known_root {
+struct recent_root {
     int fd;
     dev_t device;
     uint64_t inode, seen_ns;
 };
 
 /* The root directories of recent processes, for a process that ends before its files are opened. Zeroed is ready. */
-struct reach {
-    VEC(struct known_root) roots;
+struct file_opener {
+    VEC(struct recent_root) roots;
 };
 
-void reach_deinit(struct reach *reach);
-void reach_forget_old_roots(struct reach *reach, uint64_t now_ns);
+void file_opener_deinit(struct file_opener *opener);
+void file_opener_forget_old_roots(struct file_opener *opener, uint64_t now_ns);
 
 /* A readable descriptor, or -1. `root_fd` gets the process's root directory unless that is ours. */
-int reach_mapped_file(struct reach *reach, const struct mapping_report *report, int *root_fd);
+int file_opener_open(struct file_opener *opener, const struct mapping_report *report, int *root_fd);
 /* A copy of the vDSO, which is the same in every 64-bit process, or -1. */
-int reach_vdso(void);
+int file_opener_open_vdso(void);
 /* The path without the kernel's " (deleted)". The caller frees it. */
-char *reach_plain_path(const char *path);
+char *file_opener_plain_path(const char *path);

@@ -1,4 +1,4 @@
-#include "userspace/process/reach.h"
+#include "userspace/process/file_opener.h"
 
 #include "userspace/system/units.h"
 
@@ -18,26 +18,26 @@ enum {
     ROOT_SECONDS = 10
 };
 
-void reach_deinit(struct reach *reach)
+void file_opener_deinit(struct file_opener *opener)
 {
-    VEC_FOR_EACH (root, &reach->roots)
+    VEC_FOR_EACH (root, &opener->roots)
         close(root->fd);
-    VEC_DEINIT(&reach->roots);
+    VEC_DEINIT(&opener->roots);
 }
 
-void reach_forget_old_roots(struct reach *reach, uint64_t now_ns)
+void file_opener_forget_old_roots(struct file_opener *opener, uint64_t now_ns)
 {
     size_t kept = 0;
-    VEC_FOR_EACH (root, &reach->roots) {
+    VEC_FOR_EACH (root, &opener->roots) {
         if (now_ns < root->seen_ns + ROOT_SECONDS * NS_PER_SECOND)
-            reach->roots.items[kept++] = *root;
+            opener->roots.items[kept++] = *root;
         else
             close(root->fd);
     }
-    reach->roots.count = kept;
+    opener->roots.count = kept;
 }
 
-char *reach_plain_path(const char *path)
+char *file_opener_plain_path(const char *path)
 {
     static const char suffix[] = " (deleted)";
     size_t length = strlen(path), suffix_length = sizeof(suffix) - 1;
@@ -72,7 +72,7 @@ static int open_in_root(int root_fd, const struct mapping_report *report)
 }
 
 /* The process's root if it differs from ours, else -1. */
-static int open_root(struct reach *reach, pid_t pid)
+static int open_root(struct file_opener *opener, pid_t pid)
 {
     SCOPED_FREE char *path = xasprintf("/proc/%d/root", pid);
     SCOPED_FD int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -80,26 +80,26 @@ static int open_root(struct reach *reach, pid_t pid)
     if (fd < 0 || fstat(fd, &theirs) || stat("/", &ours) ||
         (theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino))
         return -1;
-    struct known_root fresh = {fcntl(fd, F_DUPFD_CLOEXEC, 0), theirs.st_dev, theirs.st_ino, monotonic_ns()};
-    struct known_root *slot = reach->roots.count == MAX_ROOTS ? reach->roots.items : NULL;
-    VEC_FOR_EACH (root, &reach->roots)
+    struct recent_root fresh = {fcntl(fd, F_DUPFD_CLOEXEC, 0), theirs.st_dev, theirs.st_ino, monotonic_ns()};
+    struct recent_root *slot = opener->roots.count == MAX_ROOTS ? opener->roots.items : NULL;
+    VEC_FOR_EACH (root, &opener->roots)
         if (root->device == fresh.device && root->inode == fresh.inode)
             slot = root;
     if (slot) {
         close(slot->fd);
         *slot = fresh;
     } else {
-        VEC_PUSH(&reach->roots, fresh);
+        VEC_PUSH(&opener->roots, fresh);
     }
     return take_fd(&fd);
 }
 
-int reach_mapped_file(struct reach *reach, const struct mapping_report *report, int *root_fd)
+int file_opener_open(struct file_opener *opener, const struct mapping_report *report, int *root_fd)
 {
     SCOPED_FREE char *link =
         xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, report->pid, report->start, report->end);
     int fd = open_if_same(open(link, O_PATH | O_CLOEXEC), report);
-    *root_fd = open_root(reach, report->pid);
+    *root_fd = open_root(opener, report->pid);
     if (fd < 0 && *root_fd >= 0)
         fd = open_in_root(*root_fd, report);
     if (fd < 0) {
@@ -109,15 +109,15 @@ int reach_mapped_file(struct reach *reach, const struct mapping_report *report, 
     }
     if (fd < 0)
         fd = open_if_same(open(report->path, O_PATH | O_CLOEXEC), report);
-    for (size_t i = 0; fd < 0 && *root_fd < 0 && i < reach->roots.count; i++) {
-        fd = open_in_root(reach->roots.items[i].fd, report);
+    for (size_t i = 0; fd < 0 && *root_fd < 0 && i < opener->roots.count; i++) {
+        fd = open_in_root(opener->roots.items[i].fd, report);
         if (fd >= 0)
-            *root_fd = fcntl(reach->roots.items[i].fd, F_DUPFD_CLOEXEC, 0);
+            *root_fd = fcntl(opener->roots.items[i].fd, F_DUPFD_CLOEXEC, 0);
     }
     return fd;
 }
 
-int reach_vdso(void)
+int file_opener_open_vdso(void)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     if (!header)
