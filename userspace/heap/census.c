@@ -129,10 +129,11 @@ static uint64_t progress_of(pid_t pid)
 /* Once woken it counts as running, though on a busy machine it stays where it slept until it has a CPU. */
 static bool waits_in_scheduler(struct census *census)
 {
-    uint64_t progress = progress_of(census->pid);
+    pid_t thread = proc_live_thread(census->pid);
+    uint64_t progress = progress_of(thread);
     if (progress && progress == census->progress_when_asleep)
         return true;
-    bool asleep = sleeps_in_scheduler(census->pid);
+    bool asleep = sleeps_in_scheduler(thread);
     census->progress_when_asleep = asleep ? progress : 0;
     return asleep;
 }

@@ -21,14 +21,15 @@ static char *read_command_line(pid_t pid)
 struct process_details *process_details_read(pid_t pid)
 {
     struct proc_status status;
-    if (!proc_read_status(pid, &status) || status.state == 'Z')
+    if (!proc_read_status(pid, &status) || status.ended)
         return NULL;
-    SCOPED_FREE char *root = proc_read_link(pid, "root");
-    SCOPED_FREE char *directory = proc_read_link(pid, "cwd");
+    pid_t thread = status.state == 'Z' ? proc_live_thread(pid) : pid;
+    SCOPED_FREE char *root = proc_read_link(thread, "root");
+    SCOPED_FREE char *directory = proc_read_link(thread, "cwd");
     struct process_details *details = xmalloc(sizeof(*details));
-    *details = (struct process_details){.command_line = read_command_line(pid),
+    *details = (struct process_details){.command_line = read_command_line(thread),
                                         .directory = xstrdup(proc_path_in_root(directory, root)),
-                                        .cgroup = cgroups_of_process(pid),
+                                        .cgroup = cgroups_of_process(thread),
                                         .uid = status.uid};
     return details;
 }

@@ -1,5 +1,6 @@
 #include "userspace/process/file_opener.h"
 
+#include "userspace/system/proc.h"
 #include "userspace/system/units.h"
 
 #include <elf.h>
@@ -96,15 +97,15 @@ static int open_root(struct file_opener *opener, pid_t pid)
 
 int file_opener_open(struct file_opener *opener, const struct mapping_report *report, int *root_fd)
 {
-    SCOPED_FREE char *link =
-        xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, report->pid, report->start, report->end);
+    pid_t thread = proc_live_thread(report->pid);
+    SCOPED_FREE char *link = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, thread, report->start, report->end);
     int fd = open_if_same(open(link, O_PATH | O_CLOEXEC), report);
-    *root_fd = open_root(opener, report->pid);
+    *root_fd = open_root(opener, thread);
     if (fd < 0 && *root_fd >= 0)
         fd = open_in_root(*root_fd, report);
     if (fd < 0) {
         /* Without CAP_CHECKPOINT_RESTORE, this still reaches a deleted executable. */
-        SCOPED_FREE char *executable = xasprintf("/proc/%d/exe", report->pid);
+        SCOPED_FREE char *executable = xasprintf("/proc/%d/exe", thread);
         fd = open_if_same(open(executable, O_PATH | O_CLOEXEC), report);
     }
     if (fd < 0)

@@ -149,7 +149,7 @@ static struct process *discover(struct processes *processes, pid_t pid, int gene
     process->exit_ns = alive ? 0 : process->start_ns;
     /* Its mappings are read when they are first needed. */
     process->stale = true;
-    SCOPED_FREE char *executable = proc_read_link(pid, "exe");
+    SCOPED_FREE char *executable = proc_read_link(status.state == 'Z' ? proc_live_thread(pid) : pid, "exe");
     complete_name(process, executable);
     return process;
 }

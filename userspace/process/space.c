@@ -81,9 +81,10 @@ void space_inherit(struct space *space, const struct space *parent)
 bool space_scan(struct space *space)
 {
     SCOPED_BUFFER struct buffer maps = {0};
-    if (!proc_read(space->pid, "maps", MAX_MAPS_BYTES, &maps))
+    pid_t thread = proc_live_thread(space->pid);
+    if (!proc_read(thread, "maps", MAX_MAPS_BYTES, &maps))
         return false;
-    SCOPED_FREE char *root = proc_read_link(space->pid, "root");
+    SCOPED_FREE char *root = proc_read_link(thread, "root");
     char *rest = (char *)maps.bytes;
     for (char *line; (line = strsep(&rest, "\n"));) {
         struct mapping_report report = {.pid = space->pid};

@@ -37,7 +37,7 @@ struct error *pipeline_check(const struct target *target, const struct sampling 
 {
     VEC_FOR_EACH (pid, &target->pids) {
         struct proc_status status;
-        if (!proc_read_status(*pid, &status) || status.state == 'Z')
+        if (!proc_read_status(*pid, &status) || status.ended)
             return error_create(ERROR_FAILURE, "no process %d is running; find the PID with 'pgrep -a NAME'", *pid);
         if (status.pid != *pid)
             return error_create(ERROR_FAILURE, "%d is a thread of process %d; pass -p %d", *pid, status.pid,

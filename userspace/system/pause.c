@@ -37,7 +37,7 @@ static struct error *refusal(pid_t pid, int errnum)
 {
     SCOPED_BUFFER struct buffer text = {0};
     struct proc_status status;
-    if (!proc_read_status(pid, &status) || status.state == 'Z' || !proc_read(pid, "status", 4096, &text))
+    if (!proc_read_status(pid, &status) || status.ended || !proc_read(proc_live_thread(pid), "status", 4096, &text))
         return error_create(ERROR_FAILURE, "no process %d is running; find the PID with 'pgrep -a NAME'", pid);
     const char *line = strstr((const char *)text.bytes, "TracerPid:");
     long tracer = line ? strtol(line + strlen("TracerPid:"), NULL, 10) : 0;
@@ -59,7 +59,7 @@ static struct error *refusal(pid_t pid, int errnum)
 
 struct error *pause_check_allowed(pid_t pid)
 {
-    SCOPED_FREE char *path = xasprintf("/proc/%d/mem", pid);
+    SCOPED_FREE char *path = xasprintf("/proc/%d/mem", proc_live_thread(pid));
     SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
     /* That file belongs to the process's user, whom CAP_SYS_PTRACE alone does not stand in for. */
     char byte;

@@ -4,8 +4,10 @@
 #include "userspace/system/units.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <sys/uio.h>
 
 enum {
@@ -66,11 +68,39 @@ bool proc_read_status(pid_t pid, struct proc_status *status)
         .uid = (uid_t)strtoul(field(&text, "\nUid:\t"), NULL, 10),
         .state = *field(&text, "\nState:\t"),
     };
+    status->ended =
+        (status->state == 'Z' || status->state == 'X') && strtol(field(&text, "\nThreads:\t"), NULL, 10) <= 1;
     status->kernel_thread = status->state != 'Z' && !*field(&text, "\nVmSize:");
     const char *name = field(&text, "Name:\t");
     snprintf(status->name, sizeof(status->name), "%.*s", (int)strcspn(name, "\n"), name);
     text_clean(status->name);
     return true;
+}
+
+bool proc_is_running(pid_t pid)
+{
+    struct proc_status status;
+    return proc_read_status(pid, &status) && !status.ended;
+}
+
+/* The first figure is the size of the address space, which a thread gives up as it ends. Anyone may read it. */
+static bool has_memory(pid_t tid)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/statm", tid);
+    return proc_read_number(path, 0) > 0;
+}
+
+pid_t proc_live_thread(pid_t pid)
+{
+    if (has_memory(pid))
+        return pid;
+    SCOPED_VEC pid_list tids = {0};
+    proc_list_threads(pid, &tids);
+    VEC_FOR_EACH (tid, &tids)
+        if (*tid != pid && has_memory(*tid))
+            return *tid;
+    return pid;
 }
 
 bool proc_read_stat(pid_t pid, struct proc_stat *stat)
@@ -133,7 +163,15 @@ void proc_list_threads(pid_t pid, pid_list *tids)
 bool proc_read_memory(pid_t pid, uint64_t runtime_address, size_t length, void *into)
 {
     struct iovec local = {into, length}, remote = {(void *)runtime_address, length};
-    return process_vm_readv(pid, &local, 1, &remote, 1, 0) == (ssize_t)length;
+    ssize_t got = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+    if (got >= 0 || errno != ESRCH)
+        return got == (ssize_t)length;
+    /* The main thread has ended. A heap takes thousands of reads, so the thread that stands in is remembered. */
+    static _Thread_local pid_t stand_in;
+    bool belongs = stand_in && (!tgkill(pid, stand_in, 0) || errno == EPERM);
+    if (!belongs || stand_in == pid)
+        stand_in = proc_live_thread(pid);
+    return process_vm_readv(stand_in, &local, 1, &remote, 1, 0) == (ssize_t)length;
 }
 
 static bool read_process(void *pid, uint64_t runtime_address, size_t length, void *into)

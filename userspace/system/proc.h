@@ -14,7 +14,8 @@ struct proc_status {
     pid_t pid; /* of the thread group */
     pid_t parent_pid;
     uid_t uid;
-    char state;
+    char state; /* of the main thread, or of the thread that was asked for */
+    bool ended; /* every thread has; a state of 'Z' alone may be a main thread that called pthread_exit */
     bool kernel_thread;
 };
 
@@ -33,6 +34,13 @@ char *proc_read_link(pid_t pid, const char *name);
 /* /proc gives a process's paths from our root directory. This gives one from the process's own `root`. */
 const char *proc_path_in_root(const char *path, const char *root);
 bool proc_read_status(pid_t pid, struct proc_status *status);
+/* Whether any of its threads is left. */
+bool proc_is_running(pid_t pid);
+/*
+ * The number under which /proc and the system calls show a process's memory, mappings, folders and cgroup: its PID
+ * or, as the kernel shows nothing there once the main thread has ended, that of another of its threads.
+ */
+pid_t proc_live_thread(pid_t pid);
 bool proc_read_stat(pid_t pid, struct proc_stat *stat);
 /* The first number in a file such as a sysctl's, or `fallback`. */
 long proc_read_number(const char *path, long fallback);

@@ -63,8 +63,7 @@ static bool still_runs(const struct recording_process *process, struct map *seen
 {
     bool latest;
     map_upsert(seen, process->pid, &latest);
-    struct proc_status status;
-    return latest && proc_read_status((pid_t)process->pid, &status) && status.state != 'Z';
+    return latest && proc_is_running((pid_t)process->pid);
 }
 
 static int compare_programs(const void *left, const void *right, void *totals)
