@@ -3,9 +3,12 @@
 #include "userspace/system/proc.h"
 #include "userspace/system/units.h"
 
+#include <sys/stat.h>
+
 /* A process is still sampled for a while after its exit is reported, as the kernel takes it apart. */
 enum {
     EXIT_GRACE_MS = 1500,
+    RECHECK_SECONDS = 30,
     MAX_ANCESTORS = 64,
     KERNEL_NAME_CHARS = 15
 };
@@ -69,8 +72,37 @@ static void complete_name(struct process *process, const char *executable)
     }
 }
 
+/* When the process that has its PID now was born, or 0. One that was born after we met this one has only taken over. */
+static uint64_t birth_if_same(const struct process *process)
+{
+    uint64_t age_ns = monotonic_ns() - process->start_ns;
+    struct proc_stat stat;
+    return proc_read_stat(process->pid, &stat) && stat.born_ns + age_ns <= boottime_ns() ? MAX(stat.born_ns, 1) : 0;
+}
+
+static bool still_runs(const struct process *process)
+{
+    return proc_is_running(process->pid) && birth_if_same(process);
+}
+
+/* Whether its PID now belongs to another process, or to one whose executable it never mapped. */
+static bool was_replaced(const struct process *process)
+{
+    SCOPED_FREE char *path = xasprintf("/proc/%d/exe", proc_live_thread(process->pid));
+    struct stat executable;
+    if (stat(path, &executable))
+        return false;
+    bool mapped = false;
+    VEC_FOR_EACH (mapping, &process->space.mappings)
+        mapped |= mapping->file && mapping->file->inode == executable.st_ino;
+    return !mapped || !birth_if_same(process);
+}
+
 void process_examine(struct process *process, bool thorough)
 {
+    /* A scan would lay a new program's files among the old one's, and hide that it was replaced. */
+    if (process->may_be_replaced && process->stale && was_replaced(process))
+        return;
     if (process->stale)
         space_scan(&process->space);
     process->stale = false;
@@ -88,13 +120,8 @@ void process_examine(struct process *process, bool thorough)
 
 void process_identify(struct process *process)
 {
-    if (process->identity_ns)
-        return;
-    /* One that was born after we met this one has only taken over its PID. */
-    uint64_t age_ns = monotonic_ns() - process->start_ns;
-    struct proc_stat stat;
-    bool same = proc_read_stat(process->pid, &stat) && stat.born_ns + age_ns <= boottime_ns();
-    process->identity_ns = same ? stat.born_ns : process->start_ns;
+    if (!process->identity_ns)
+        process->identity_ns = birth_if_same(process) ?: process->start_ns;
 }
 
 struct recording_process process_describe(const struct process *process)
@@ -146,12 +173,22 @@ static struct process *discover(struct processes *processes, pid_t pid, int gene
         return NULL;
     process->under_selected = under_selected;
     process->details = process_details_read(pid);
-    process->exit_ns = alive ? 0 : process->start_ns;
+    process->exit_ns = alive && !status.ended ? 0 : process->start_ns;
+    process->main_thread_ended = status.state == 'Z';
     /* Its mappings are read when they are first needed. */
     process->stale = true;
     SCOPED_FREE char *executable = proc_read_link(status.state == 'Z' ? proc_live_thread(pid) : pid, "exe");
     complete_name(process, executable);
     return process;
+}
+
+/* The process itself, or the one that took its place while changes were lost. */
+static struct process *make_up_for_loss(struct processes *processes, struct process *process)
+{
+    if (!process || !process->may_be_replaced)
+        return process;
+    process->may_be_replaced = false;
+    return was_replaced(process) ? discover(processes, process->pid, 0) : process;
 }
 
 struct process *processes_get(struct processes *processes, pid_t pid)
@@ -162,6 +199,9 @@ struct process *processes_get(struct processes *processes, pid_t pid)
 struct process *processes_get_sampled(struct processes *processes, const struct record_header *header)
 {
     struct process *process = processes_get(processes, (pid_t)header->pid);
+    /* Once it has a key, that tells for sure. */
+    if (process && !process->key.root_pid)
+        process = make_up_for_loss(processes, process);
     if (!process || (header->flags & RECORD_NO_USER_STATE))
         return process;
     if (process->key.root_pid && memcmp(&process->key, &header->key, sizeof(header->key)) != 0) {
@@ -185,6 +225,8 @@ static void apply_fork(struct processes *processes, const struct change *change)
         return;
     child->under_selected = under_selected;
     child->stale = !parent;
+    child->may_be_replaced = parent && parent->may_be_replaced;
+    child->check_ns = child->may_be_replaced ? change->time_ns : 0;
     if (!parent)
         return;
     if (parent->stale)
@@ -211,6 +253,30 @@ static void apply_exec(struct processes *processes, const struct change *change)
         *details->command_line = 0;
 }
 
+/* The main thread's exit is the end of the process only if no other thread is left. */
+static void apply_exit(struct process *process, const struct change *change)
+{
+    process->main_thread_ended |= change->pid == change->tid;
+    if (!process->main_thread_ended)
+        return;
+    if (process->exit_ns || !still_runs(process))
+        process->exit_ns = change->time_ns;
+    else
+        process->check_ns = change->time_ns + EXIT_GRACE_MS * NS_PER_MS;
+}
+
+static void apply_loss(struct processes *processes, const struct change *change)
+{
+    processes->may_lack_some = true;
+    PROCESSES_FOR_EACH (slot, processes) {
+        struct process *process = (struct process *)slot->value;
+        /* One that was found and never examined has nothing yet that could be out of date. */
+        process->may_be_replaced |= !process->exit_ns && (!process->stale || process->space.mappings.count);
+        process->stale = true;
+        process->check_ns = change->time_ns;
+    }
+}
+
 void processes_apply(struct processes *processes, struct change *change)
 {
     struct process *process = processes_find(processes, change->pid);
@@ -227,40 +293,38 @@ void processes_apply(struct processes *processes, struct change *change)
             complete_name(process, change->mapping.file->path);
         space_add(&process->space, change->mapping);
         change->mapping.file = NULL;
-    } else if (change->kind == CHANGE_EXIT && process && change->pid == change->tid) {
-        process->exit_ns = change->time_ns;
+    } else if (change->kind == CHANGE_EXIT && process) {
+        apply_exit(process, change);
     } else if (change->kind == CHANGE_LOST) {
-        PROCESSES_FOR_EACH (slot, processes) {
-            process = (struct process *)slot->value;
-            process->stale = true;
-            /* Its exit may be among what was lost; the sweep finds out. */
-            process->exit_ns = process->exit_ns ?: change->time_ns;
-        }
+        apply_loss(processes, change);
     }
     change_discard(change, processes->files);
 }
 
-/* The main thread can end before the others, and then shows as a zombie. */
-static bool still_runs(const struct process *process)
+static void check_in_proc(struct processes *processes, struct process *process, uint64_t now_ns)
 {
-    SCOPED_VEC pid_list tids = {0};
-    struct proc_status status;
-    proc_list_threads(process->pid, &tids);
-    return tids.count > 1 || (tids.count && proc_read_status(process->pid, &status) && status.state != 'Z');
+    process = make_up_for_loss(processes, process);
+    if (!process)
+        return;
+    /* It may have been in the middle of ending, with its exit already reported. */
+    process->check_ns = now_ns + RECHECK_SECONDS * NS_PER_SECOND;
+    /* Not `now_ns`: samples from after that may be waiting. */
+    if (!still_runs(process))
+        process->exit_ns = monotonic_ns();
 }
 
 void processes_sweep(struct processes *processes, uint64_t now_ns)
 {
-    SCOPED_VEC pid_list ended = {0};
+    SCOPED_VEC pid_list ended = {0}, doubtful = {0};
     PROCESSES_FOR_EACH (slot, processes) {
-        struct process *process = (struct process *)slot->value;
-        if (!process->exit_ns || now_ns < process->exit_ns + EXIT_GRACE_MS * NS_PER_MS)
-            continue;
-        if (still_runs(process))
-            process->exit_ns = now_ns + 30 * NS_PER_SECOND;
-        else
+        const struct process *process = (struct process *)slot->value;
+        if (process->exit_ns && now_ns >= process->exit_ns + EXIT_GRACE_MS * NS_PER_MS)
             VEC_PUSH(&ended, process->pid);
+        else if (!process->exit_ns && process->check_ns && now_ns >= process->check_ns)
+            VEC_PUSH(&doubtful, process->pid);
     }
     VEC_FOR_EACH (pid, &ended)
         forget(processes, *pid);
+    VEC_FOR_EACH (pid, &doubtful)
+        check_in_proc(processes, processes_find(processes, *pid), now_ns);
 }

@@ -21,7 +21,11 @@ struct process {
     bool from_exec;         /* its exec was seen, so its runtime's counters began at zero while we watched */
     bool stale;             /* changes may have been missed */
     bool under_selected;    /* it descends from a selected GHC program */
-    uint64_t exit_ns;       /* or 0 */
+    uint64_t exit_ns;       /* of its last thread; 0 for as long as it may be running */
+
+    bool main_thread_ended; /* so the exit of any thread may be its end */
+    bool may_be_replaced;   /* changes were lost, and an exec may be among them */
+    uint64_t check_ns;      /* from when to ask /proc about it, as no change may tell of its end; or 0 */
 
     struct runtime runtime;
     uint32_t examined_changes; /* space.changes + 1 when `runtime` was found */
@@ -41,7 +45,8 @@ struct processes {
     struct map by_pid;
     struct file_table *files;
     struct selector selector;
-    bool only_haskell; /* keep only selected GHC programs and their descendants */
+    bool only_haskell;  /* keep only selected GHC programs and their descendants */
+    bool may_lack_some; /* changes were lost, so the owner should get each of its target's processes, and clear this */
     /* Called before a process is forgotten. */
     void (*retire)(void *context, struct process *process);
     /* Called before a process whose `recorded` is set is freed, also by processes_deinit. */
@@ -52,7 +57,7 @@ struct processes {
 void processes_deinit(struct processes *processes);
 /* Takes over what the change holds. */
 void processes_apply(struct processes *processes, struct change *change);
-/* Forgets the processes that ended a while ago. */
+/* Forgets the processes that ended a while ago, and makes up for lost changes. All up to `now_ns` were applied. */
 void processes_sweep(struct processes *processes, uint64_t now_ns);
 #define PROCESSES_FOR_EACH(slot, processes) MAP_FOR_EACH (slot, &(processes)->by_pid)
 

@@ -1,6 +1,7 @@
 #include "userspace/process/target.h"
 
 #include "base/map.h"
+#include "userspace/system/cgroups.h"
 
 struct parentage {
     pid_t pid, parent_pid;
@@ -29,4 +30,21 @@ void target_add_descendants(pid_list *pids)
                 VEC_PUSH(pids, member->pid);
         }
     }
+}
+
+bool target_spans_cpus(const struct target *target)
+{
+    return target->everything || target->cgroup;
+}
+
+void target_list_processes(const struct target *target, pid_list *pids)
+{
+    VEC_FOR_EACH (pid, &target->pids)
+        VEC_PUSH(pids, *pid);
+    if (target->everything)
+        proc_list_processes(pids);
+    else if (target->cgroup)
+        cgroups_list_members(target->cgroup, pids);
+    else if (pids->count)
+        target_add_descendants(pids);
 }

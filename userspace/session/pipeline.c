@@ -4,7 +4,6 @@
 #include "userspace/session/sources.h"
 #include "userspace/sources/bpf/capture.h"
 #include "userspace/sources/bpf/preflight.h"
-#include "userspace/system/cgroups.h"
 #include "userspace/system/privileges.h"
 #include "userspace/system/units.h"
 
@@ -227,16 +226,8 @@ void pipeline_destroy(struct pipeline *pipeline)
 
 void pipeline_add_idle_programs(struct pipeline *pipeline)
 {
-    const struct target *target = pipeline->options.target;
     SCOPED_VEC pid_list pids = {0};
-    VEC_FOR_EACH (pid, &target->pids)
-        VEC_PUSH(&pids, *pid);
-    if (target->everything)
-        proc_list_processes(&pids);
-    else if (target->cgroup)
-        cgroups_list_members(target->cgroup, &pids);
-    else if (pids.count)
-        target_add_descendants(&pids);
+    target_list_processes(pipeline->options.target, &pids);
     VEC_FOR_EACH (pid, &pids)
         recorder_add_if_haskell(&pipeline->recorder, *pid);
 }
@@ -244,6 +235,25 @@ void pipeline_add_idle_programs(struct pipeline *pipeline)
 int pipeline_fd(const struct pipeline *pipeline)
 {
     return pipeline->sampler->ready_fd;
+}
+
+/* A process whose fork was lost is otherwise found only by a sample, so never while it waits. */
+static void find_missed_processes(struct pipeline *pipeline)
+{
+    struct processes *processes = &pipeline->recorder.processes;
+    const struct target *target = pipeline->options.target;
+    SCOPED_VEC pid_list pids = {0};
+    if (!target_spans_cpus(target)) {
+        if (!target->pids.count)
+            VEC_PUSH(&pids, pipeline->options.held_child);
+        PROCESSES_FOR_EACH (slot, processes)
+            if (!((const struct process *)slot->value)->exit_ns)
+                VEC_PUSH(&pids, (pid_t)slot->key);
+    }
+    target_list_processes(target, &pids);
+    VEC_FOR_EACH (pid, &pids)
+        processes_get(processes, *pid);
+    processes->may_lack_some = false;
 }
 
 static bool process_batch(struct pipeline *pipeline)
@@ -258,6 +268,8 @@ static bool process_batch(struct pipeline *pipeline)
 
 static struct error *flush(struct pipeline *pipeline)
 {
+    if (pipeline->recorder.processes.may_lack_some)
+        find_missed_processes(pipeline);
     pipeline->recorder.counters.time_ns = pipeline->flushed_ns = monotonic_ns();
     pipeline->sampler->count(pipeline->sampler, &pipeline->recorder.counters);
     return recorder_flush(&pipeline->recorder);

@@ -3,8 +3,10 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "userspace/sources/bpf/preflight.h"
+#include "userspace/system/units.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -13,7 +15,8 @@
 
 enum {
     PAGE_BYTES = 4096,
-    RING_BYTES = 64 * PAGE_BYTES
+    RING_BYTES = 64 * PAGE_BYTES,
+    LONGEST_RECORD_BYTES = PATH_MAX + 128
 };
 
 struct task_record {
@@ -164,7 +167,8 @@ void sideband_drain(struct sideband *sideband, change_list *changes)
     VEC_FOR_EACH (ring, &sideband->rings) {
         uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
         struct perf_event_header header;
-        for (uint64_t tail = ring->page->data_tail; tail < head; tail += header.size) {
+        uint64_t first = ring->page->data_tail, latest_ns = 0;
+        for (uint64_t tail = first; tail < head; tail += header.size) {
             copy_from_ring(ring, tail, sizeof(header), &header);
             struct change change = {0};
             if (header.size < sizeof(header) + sizeof(change.time_ns))
@@ -172,10 +176,16 @@ void sideband_drain(struct sideband *sideband, change_list *changes)
             copy_from_ring(ring, tail, header.size, record);
             size_t body_end = header.size - sizeof(change.time_ns);
             memcpy(&change.time_ns, record + body_end, sizeof(change.time_ns));
+            latest_ns = change.time_ns;
             struct cursor body = cursor_over(record + sizeof(header), body_end - sizeof(header));
             if (read_change(sideband, &header, &body, &change))
                 VEC_PUSH(changes, change);
         }
         __atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
+        /* The kernel reports a loss only before its next record in this ring, which may never come. */
+        if (__atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) - first > RING_BYTES - LONGEST_RECORD_BYTES) {
+            VEC_PUSH(changes, (struct change){.kind = CHANGE_LOST, .time_ns = latest_ns});
+            VEC_PUSH(changes, (struct change){.kind = CHANGE_LOST, .time_ns = monotonic_ns()});
+        }
     }
 }

@@ -48,9 +48,7 @@ static int attach_thread(struct timers *timers, struct perf_scope scope, struct 
 static void list_threads(const struct target *target, pid_list *tids)
 {
     SCOPED_VEC pid_list pids = {0};
-    VEC_FOR_EACH (pid, &target->pids)
-        VEC_PUSH(&pids, *pid);
-    target_add_descendants(&pids);
+    target_list_processes(target, &pids);
     VEC_FOR_EACH (pid, &pids)
         proc_list_threads(*pid, tids);
 }
@@ -107,7 +105,7 @@ static struct error *attach_cpus(struct timers *timers, const struct target *tar
 struct error *timers_attach(struct timers *timers, const struct target *target, pid_t held_child,
                             struct sideband *sideband, change_list *changes)
 {
-    if (target->everything || target->cgroup)
+    if (target_spans_cpus(target))
         return attach_cpus(timers, target, sideband);
     if (target->pids.count)
         return attach_running(timers, target, sideband, changes);
