@@ -35,6 +35,8 @@ static const struct argp_option stack_options[] = {
     {"gc", KEY, "MODE", 0, "apart (default), or caller: under the stack that was running when it began", 0},
     {"fold-recursion", KEY, NULL, 0, "Cut cycles of mutual recursion out of stacks", 0},
     {"raw", KEY, NULL, 0, "Every frame, under its raw name", 0},
+    {"show-arguments", KEY, NULL, 0, "Put command-line arguments, which may be secret, in a page or speedscope file",
+     0},
     {0},
 };
 

@@ -7,6 +7,10 @@
 #include "userspace/tools/record/outputs.h"
 #include "userspace/tools/record/progress.h"
 
+enum {
+    OPTION_SHOW_ARGUMENTS = 0x4600
+};
+
 struct record_options {
     struct target target;
     struct sampling sampling;
@@ -14,6 +18,7 @@ struct record_options {
     uint64_t duration_ns;
     const struct format *format;
     VEC(const char *) paths;
+    bool show_arguments;
 };
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -34,6 +39,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case 'o':
         VEC_PUSH(&options->paths, argument);
         return 0;
+    case OPTION_SHOW_ARGUMENTS:
+        options->show_arguments = true;
+        return 0;
     case 'f':
         command_check_option(state, format_by_name(argument, &options->format));
         return 0;
@@ -52,6 +60,8 @@ static const struct argp record_argp = {
              ".speedscope.json or .pb.gz; - is folded on standard output. Default: ghcprof.data and ghcprof.html",
              0},
             {"format", 'f', "FORMAT", 0, "The format for any other suffix, and for -", 0},
+            {"show-arguments", OPTION_SHOW_ARGUMENTS, NULL, 0,
+             "Put command-line arguments, which may be secret, in a page or speedscope file", 0},
             {0},
         },
     .parser = parse_option,
@@ -82,7 +92,9 @@ static struct error *open_outputs(struct record_options *options, const struct i
     VEC_FOR_EACH (path, &options->paths)
         TRY(outputs_add(outputs, *path, options->format));
     TRY(pipeline_check(&options->target, &options->sampling));
-    return outputs_open(outputs, options->sampling.first_event, invoker);
+    TRY(outputs_open(outputs, options->sampling.first_event, invoker));
+    outputs->query.show_arguments = options->show_arguments;
+    return NULL;
 }
 
 /* Gives 0, or the status for ghcprof's own failure. */

@@ -134,7 +134,7 @@ struct error *speedscope_render(const struct profile *profile, const struct quer
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"exporter\":\"ghcprof@" GHCPROF_VERSION
           "\",\"activeProfileIndex\":0,\"name\":",
           out);
-    put_json(out, json_string(*profile->command ? profile->command : "ghcprof"));
+    put_json(out, json_string(query->show_arguments && *profile->command ? profile->command : "ghcprof"));
     fputs(",\n\"profiles\":[", out);
     VEC_FOR_EACH (timeline, &all) {
         fputs(timeline == all.items ? "" : ",\n", out);

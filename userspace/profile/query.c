@@ -152,6 +152,7 @@ struct error *query_set(struct query *query, const char *name, const char *value
         {"raw", .flag = &query->raw},
         {"invert", .flag = &query->invert},
         {"fold-recursion", .flag = &query->fold_recursion},
+        {"show-arguments", .flag = &query->show_arguments},
         {"sort", .set = set_sort},
         {"limit", .set = set_limit},
         {"min-percent", .set = set_min_percent},
@@ -161,7 +162,9 @@ struct error *query_set(struct query *query, const char *name, const char *value
         if (strcmp(name, options[i].name) != 0)
             continue;
         if (options[i].flag) {
-            *options[i].flag = true;
+            /* A URL may say show-arguments=0, which must not turn it on. */
+            *options[i].flag =
+                !value || (strcmp(value, "0") != 0 && strcmp(value, "no") != 0 && strcmp(value, "false") != 0);
             return NULL;
         }
         if (!value || !*value)

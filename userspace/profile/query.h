@@ -65,6 +65,7 @@ struct query {
     enum unit by;
     bool split[SPLIT_COUNT];
     bool gc_caller, raw, invert, fold_recursion;
+    bool show_arguments; /* they may hold passwords, so what people pass on has none otherwise */
 
     /* How much text is printed. */
     bool sort_by_total, has_limit, has_min_percent;

@@ -244,9 +244,9 @@ static void put_functions(struct page_encoder *encoder)
     }
 }
 
-static json_t *process_name(const struct recording_process *process)
+static json_t *process_name(const struct recording_process *process, const struct query *query)
 {
-    const char *arguments = strchrnul(process->command_line, ' ');
+    const char *arguments = query->show_arguments ? strchrnul(process->command_line, ' ') : "";
     /* The end of a compiler's command line is what tells it from the others. */
     bool cut = strlen(arguments) > MAX_COMMAND_BYTES;
     if (cut)
@@ -276,7 +276,9 @@ static void put_menus(struct page_encoder *encoder)
 {
     start_table(encoder, "processes");
     VEC_FOR_EACH (process, &encoder->processes)
-        put_item(encoder, json_pack("{sosf}", "name", process_name(process->process), "share", process->share));
+        put_item(encoder, json_pack("{sosf}", "name",
+                                    process_name(process->process, &encoder->graph->layers.items[0].view->query),
+                                    "share", process->share));
 
     SCOPED_VEC VEC(struct menu_thread *) ranked = {0};
     VEC_FOR_EACH (thread, &encoder->threads)
