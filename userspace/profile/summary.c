@@ -125,9 +125,11 @@ static void add_stack(struct summary *summary, const struct profile_sample *samp
     add_amount(&summary->processes.items[sample->process].amount, amount);
 }
 
-static uint64_t thread_key(uint32_t process, uint64_t thread)
+/* By the label's text, as its id is given out afresh when the samples are dropped. */
+static uint64_t thread_key(uint32_t process, uint64_t thread, const char *label)
 {
-    return (uint64_t)process << 40 ^ thread;
+    uint64_t parts[] = {process, thread, strings_hash(label, strlen(label))};
+    return strings_hash(parts, sizeof(parts));
 }
 
 static int compare_threads(const void *a, const void *b)
@@ -135,7 +137,7 @@ static int compare_threads(const void *a, const void *b)
     const struct summary_thread *first = a, *second = b;
     return COMPARE(second->amount.weight, first->amount.weight)
                ?: COMPARE(second->allocated_bytes, first->allocated_bytes)
-               ?: COMPARE(thread_key(first->process, first->thread), thread_key(second->process, second->thread));
+               ?: COMPARE(first->process, second->process) ?: COMPARE(first->thread, second->thread) ?: strcmp(first->label, second->label);
 }
 
 static void forget_idlest_threads(struct summary *summary)
@@ -143,19 +145,22 @@ static void forget_idlest_threads(struct summary *summary)
     VEC_SORT(&summary->threads, compare_threads);
     summary->threads.count /= 2;
     map_clear(&summary->index->threads);
-    for (size_t i = 0; i < summary->threads.count; i++) {
-        const struct summary_thread *thread = &summary->threads.items[i];
-        *map_upsert(&summary->index->threads, thread_key(thread->process, thread->thread), NULL) = i + 1;
-    }
+    for (size_t i = 0; i < summary->threads.count; i++)
+        *map_upsert(&summary->index->threads, summary->threads.items[i].key, NULL) = i + 1;
 }
 
 static void add_to_thread(struct summary *summary, const struct profile_sample *sample, struct summary_amount amount)
 {
     if (summary->threads.count == MAX_THREADS)
         forget_idlest_threads(summary);
-    uint64_t *number = map_upsert(&summary->index->threads, thread_key(sample->process, sample->thread), NULL);
+    const char *label = profile_label(summary->view->profile, sample);
+    uint64_t key = thread_key(sample->process, sample->thread, label);
+    uint64_t *number = map_upsert(&summary->index->threads, key, NULL);
     if (!*number) {
-        VEC_PUSH(&summary->threads, (struct summary_thread){.process = sample->process, .thread = sample->thread});
+        struct summary_thread added = {.process = sample->process, .thread = sample->thread, .key = key};
+        snprintf(added.label, sizeof(added.label), "%s", label);
+        text_clean(added.label);
+        VEC_PUSH(&summary->threads, added);
         *number = summary->threads.count;
     }
     struct summary_thread *thread = &summary->threads.items[*number - 1];
@@ -163,10 +168,6 @@ static void add_to_thread(struct summary *summary, const struct profile_sample *
         add_amount(&thread->amount, amount);
     thread->allocated_bytes += sample->thread_allocated;
     summary->index->thread_allocated_bytes += sample->thread_allocated;
-    if (sample->label) {
-        snprintf(thread->label, sizeof(thread->label), "%s", profile_label(summary->view->profile, sample));
-        text_clean(thread->label);
-    }
 }
 
 static void add_counters(struct recording_counters *sum, const struct recording_counters *more)

@@ -15,12 +15,14 @@ struct summary_process {
     uint64_t allocated_bytes;
 };
 
+/* One Haskell thread while it had one label: a worker that is labelled for each job has a row for each. */
 struct summary_thread {
     uint32_t process;
     uint64_t thread;
-    char label[64]; /* the latest, cut to fit */
+    char label[64]; /* cut to fit */
     struct summary_amount amount;
     uint64_t allocated_bytes;
+    uint64_t key; /* private */
 };
 
 /* A package, or a plugin. */

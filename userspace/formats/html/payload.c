@@ -92,17 +92,17 @@ static uint32_t thread_of(struct page_encoder *encoder, const struct view *view,
         VEC_PUSH(&encoder->processes,
                  (struct menu_process){.process = &view->profile->processes.items[sample->process]});
 
-    uint64_t key[] = {process, sample->thread, sample->thread ? 0 : sample->os_thread};
+    /* A thread has an entry for each of its labels, or one label would be credited with the others' samples. */
+    const char *label = profile_label(view->profile, sample);
+    uint64_t key[] = {process, sample->thread, sample->thread ? 0 : sample->os_thread,
+                      strings_hash(label, strlen(label))};
     uint32_t index = index_of(&encoder->thread_index, strings_hash(key, sizeof(key)), encoder->threads.count);
     if (index == encoder->threads.count)
         VEC_PUSH(&encoder->threads,
                  (struct menu_thread){
-                     .process = process, .os_thread = sample->os_thread, .id = sample->thread, .label = ""});
+                     .process = process, .os_thread = sample->os_thread, .id = sample->thread, .label = label});
 
     struct menu_thread *thread = &encoder->threads.items[index];
-    const char *label = profile_label(view->profile, sample);
-    if (*label)
-        thread->label = label;
     double share = (double)sample->weight / (double)MAX(view->weight, 1);
     thread->share += share;
     encoder->processes.items[process].share += share;
