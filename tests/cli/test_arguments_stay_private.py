@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.built_recording import Process, Samples, build
-from support.pictures import page_payload
+from support.page_payload import page_payload
 from support.product import ghcprof
 
 SECRET = "--db-password=hunter2"

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from support.built_recording import Samples, build
-from support.pictures import page_header
+from support.page_payload import page_header
 from support.product import ghcprof, report_json
 
 

@@ -1,7 +1,7 @@
 """The page that `record` writes has the target's arguments only when asked."""
 import pytest
 
-from support.pictures import page_payload
+from support.page_payload import page_payload
 from support.product import ghcprof
 
 BUSY = ["sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done", "sh", "--db-password=hunter2"]
