@@ -44,17 +44,6 @@ struct {
     __uint(max_entries, 64 << 10);
 } alloc_notices SEC(".maps");
 
-static __always_inline __u64 user_word(__u64 address)
-{
-    __u64 word;
-    return read_user(&word, sizeof(word), address) ? word : 0;
-}
-
-static __always_inline __u32 pid_of(const struct task_struct *task)
-{
-    return settings.pid_namespace ? visible_pid((__u64)BPF_CORE_READ(task, group_leader, thread_pid)) : task->tgid;
-}
-
 static __always_inline struct process_account *process_account_of(const struct task_struct *task)
 {
     if (alloc_control.stopped)
@@ -99,7 +88,9 @@ __noinline int open_account(__u64 capability, __u32 total_offset)
     if (!process || !read_user(&account.total, sizeof(account.total), capability + total_offset))
         return false;
     account.total *= 8;
-    if (key.process.start_ns < alloc_control.start_ns && process->pid != alloc_control.command_pid) {
+    /* A forked child's counter holds its parent's bytes. Its own up to now reach userspace through send_totals. */
+    if ((task->group_leader->flags & PF_FORKNOEXEC) ||
+        (key.process.start_ns < alloc_control.start_ns && process->pid != alloc_control.command_pid)) {
         account.baseline = account.total;
         account.total = 0;
     }
@@ -108,6 +99,9 @@ __noinline int open_account(__u64 capability, __u32 total_offset)
         return false;
     __u32 index = __sync_fetch_and_add(&process->capability_count, 1);
     process->capabilities[index % ALLOC_MAX_CAPABILITIES] = capability;
+    remember_capability(capability);
+    if (!index)
+        send_totals(bpf_get_current_task(), process->collections);
     return true;
 }
 

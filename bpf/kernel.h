@@ -13,6 +13,7 @@
 
 enum {
     PF_EXITING = 0x4,
+    PF_FORKNOEXEC = 0x40,
     PF_KTHREAD = 0x00200000,
     MAX_PID_LEVELS = 32,
     PAGE_BYTES = 4096
@@ -49,6 +50,14 @@ struct thread_struct {
     unsigned long fsbase;
 } RELOCATED;
 
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct signal_struct {
+    atomic_t live;
+} RELOCATED;
+
 struct task_struct {
     unsigned int flags;
     unsigned int in_execve : 1;
@@ -56,6 +65,7 @@ struct task_struct {
     struct mm_struct *mm;
     struct task_struct *group_leader;
     struct pid *thread_pid;
+    struct signal_struct *signal;
     __u64 start_time;
     __u64 self_exec_id;
     struct thread_struct thread;

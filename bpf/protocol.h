@@ -26,18 +26,19 @@ struct user_registers {
     __u64 rbx, rbp, r12, r13, r14, r15, rip, rsp, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11;
 };
 
-/* Which program made a record. Each has its own scratch slot on each CPU. */
+/* Which program made a record. Each that takes samples has its own scratch slot on each CPU. */
 enum record_source {
     SOURCE_TICK,
-    SOURCE_WATCH, /* a watchpoint in the nursery */
-    SOURCE_PROBE, /* a probe in the runtime's allocator */
-    SOURCE_COUNT,
+    SOURCE_WATCH,  /* a watchpoint in the nursery */
+    SOURCE_PROBE,  /* a probe in the runtime's allocator */
+    SOURCE_TOTALS, /* no sample, only a capability's counters; its address is 0 if they could not be read */
 };
 
 enum record_flag {
     RECORD_IN_KERNEL = 1,
     RECORD_REGISTERS_PROVEN = 2, /* r13 leads to a running thread, and rbp lies in its stack */
     RECORD_NO_USER_STATE = 4,    /* the address space is gone, or is being replaced by exec */
+    RECORD_HAS_COLLECTIONS = 8,  /* SOURCE_TOTALS: the weight is the runtime's count of collections, less the probes' */
 };
 
 struct record_header {
@@ -114,6 +115,8 @@ struct sampler_settings {
     __u32 wakeup_bytes;  /* wake the reader when the ring holds this much */
     __u32 pid_namespace; /* the inode number of ghcprof's, or 0 for the root namespace */
     __u32 slots_per_cpu;
+    __u32 wake_at_fork; /* so that the child is probed at once */
+    __u32 padding;
 };
 
 enum counter {

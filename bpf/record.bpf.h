@@ -55,7 +55,7 @@ struct scratch_state {
     struct thread_key key;
     struct thread_facts facts, stored_facts;
     struct known_root root;
-    __u64 main_capability;
+    __u64 main_capability, remembered_capability;
     __u32 ignored;
     __u32 uses; /* since the maps were last asked */
 
@@ -63,6 +63,7 @@ struct scratch_state {
     __u64 tso_words[32];
     __u64 searched[WORDS_A_SEARCH];
     __u64 capability, thread_pointer, c_stack_top;
+    __u64 met_capability; /* 0 unless this sample has proved one to be real */
     /* The walk along one thread's chunks. */
     __u64 chunk, chunk_start, chunk_end, chunk_saved_sp, budget_bytes;
     struct span last, before_last; /* the chunks after the cut, as far as they were not copied */

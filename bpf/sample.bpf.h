@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/task.bpf.h"
+#include "bpf/totals.bpf.h"
 
 enum {
     RED_ZONE_BYTES = 128,
@@ -23,23 +24,6 @@ struct {
     __type(key, struct thread_key);
     __type(value, struct thread_facts);
 } facts_by_thread SEC(".maps");
-
-/* A PID as ghcprof sees it, or 0 if that process is outside ghcprof's namespace. */
-__noinline int visible_pid(__u64 pid_address)
-{
-    const struct pid *pid = (const struct pid *)pid_address;
-    const struct pid_number *numbers = (const void *)pid + bpf_core_field_offset(pid->numbers);
-    __u32 deepest = BPF_CORE_READ(pid, level);
-    for (__u32 level = 1; level <= MAX_PID_LEVELS && level <= deepest; level++) {
-        struct pid_number number;
-        if (bpf_probe_read_kernel(&number, sizeof(number), numbers + level))
-            break;
-        const struct pid_namespace *namespace = number.ns;
-        if (BPF_CORE_READ(namespace, ns.inum) == settings.pid_namespace)
-            return number.nr;
-    }
-    return 0;
-}
 
 /* A perf_event context allows only whole-word reads at fixed offsets. */
 static __always_inline void take_registers(struct user_registers *into, const struct pt_regs *from)
@@ -129,11 +113,6 @@ static __always_inline __u64 c_stack_top(const struct task_struct *task, __u64 r
     return main_top - rsp < MAX_THREAD_STACK_BYTES ? main_top + 8 : rsp + 4 * PAGE_BYTES;
 }
 
-static __always_inline struct process_key process_key_of(const struct task_struct *task)
-{
-    return (struct process_key){task->tgid, task->self_exec_id, task->group_leader->start_time};
-}
-
 static __always_inline __u32 slot_of(enum record_source source)
 {
     return bpf_get_smp_processor_id() * settings.slots_per_cpu + source;
@@ -195,6 +174,7 @@ static __always_inline void recall_thread(struct scratch_state *state, const str
     const struct thread_facts *facts = bpf_map_lookup_elem(&facts_by_thread, key);
     state->key = *key;
     state->uses = 0;
+    state->remembered_capability = 0;
     state->root.thread = 0;
     if (facts)
         state->facts = *facts;
@@ -237,7 +217,11 @@ __noinline int sample_end(__u32 source)
     } else if (header->pid) {
         state->thread_pointer = task->thread.fsbase;
         state->c_stack_top = c_stack_top(task, header->registers.rsp);
+        state->met_capability = 0;
         kept = copy_user_state(slot, scratch, state->ignored);
+        if (state->met_capability && state->met_capability != state->remembered_capability &&
+            remember_capability(state->met_capability))
+            state->remembered_capability = state->met_capability;
         if (kept && !same_words(&state->facts, &state->stored_facts, sizeof(state->facts))) {
             bpf_map_update_elem(&facts_by_thread, &state->key, &state->facts, BPF_ANY);
             state->stored_facts = state->facts;

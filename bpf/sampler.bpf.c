@@ -62,6 +62,52 @@ int on_tick(struct bpf_perf_event_data *context)
     return 0;
 }
 
+/* Runs in the parent, before the child does anything. */
+SEC("raw_tp")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+    const struct task_struct *parent = bpf_get_current_task_btf(), *child = (const void *)context->args[1];
+    struct process_key key = process_key_of(parent);
+    const struct known_runtime *runtime = bpf_map_lookup_elem(&known_runtimes, &key);
+    /* A new thread, or a child of vfork, has no counters of its own. */
+    if (!runtime || BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm))
+        return 0;
+    key = any_process_key(child);
+    bpf_map_update_elem(&known_runtimes, &key, runtime, BPF_ANY);
+    send_totals((__u64)child, 0);
+    return 0;
+}
+
+__noinline int send_last_totals(void)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    bool only_a_thread =
+        task->pid != task->tgid && !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) && task->signal->live.counter > 1;
+    if (!task->mm || only_a_thread)
+        return 0;
+    struct process_key key = process_key_of(task);
+    const struct process_account *account = bpf_map_lookup_elem(&process_accounts, &key);
+    /* Without a record, userspace would lack the key to the counts of a process that no tick has met. */
+    if (!send_totals(bpf_get_current_task(), account ? account->collections : 0) && account)
+        send_capability(bpf_get_current_task(), 0, 0, -1);
+    return 0;
+}
+
+/* Both run as a program exits or calls exec. Which of them finds its memory still there depends on the kernel. */
+SEC("raw_tp")
+int on_ending_tracepoint(__attribute__((unused)) struct bpf_raw_tracepoint_args *context)
+{
+    send_last_totals();
+    return 0;
+}
+
+SEC("kprobe")
+int on_ending_function(__attribute__((unused)) struct pt_regs *context)
+{
+    send_last_totals();
+    return 0;
+}
+
 char kernel_name[KERNEL_NAME_BYTES];
 
 /* Never attached: userspace runs it to name a kernel address, which is far cheaper than reading /proc/kallsyms. */

@@ -41,6 +41,7 @@ static __always_inline bool read_capability(struct scratch_state *state, __u64 a
 
 static __always_inline void add_capability(struct scratch *scratch)
 {
+    scratch->state.met_capability = scratch->state.capability;
     add_section(scratch, SECTION_CAPABILITY, 0, scratch->state.capability, scratch->state.capability_words,
                 CAPABILITY_COPY_BYTES);
 }
@@ -197,7 +198,7 @@ static __always_inline enum c_extent copy_threads_of_task(__u32 slot, struct scr
         return C_TO_TOP;
     }
     if (incall.suspended_tso) {
-        state->capability = incall.suspended_capability;
+        state->capability = state->met_capability = incall.suspended_capability;
         return copy_thread(slot, incall.suspended_tso, THREAD_SUSPENDED) ? copy_callers(slot, state) : C_TO_TOP;
     }
     if (read_capability(state, task.capability) && CAPABILITY_FIELD(state, RTS_CAP_RUNNING_TASK) == state->facts.task) {

@@ -142,15 +142,17 @@ static void set_costs(json_t *root, const struct summary *summary)
                 json_pack("{so so so}", "collections", json_count(summary->runtime.collections), "pause_seconds",
                           json_seconds(summary->runtime.pause_ns), "longest_pause_seconds",
                           json_seconds(summary->runtime.longest_pause_ns))));
+    if (summary_runtime_applies(summary) && summary->untimed_collections)
+        SET(json_object_get(root, "gc"), "untimed_collections", json_count(summary->untimed_collections));
 }
 
 static void set_quality(json_t *root, const struct summary *summary)
 {
     bool measured = !summary->view->profile->folded;
-    double samples = (double)summary->all.samples;
+    double samples = (double)summary->walked.samples;
     json_t *split = json_object(), *walk_ends = json_object();
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
-        if (activity != ACTIVITY_BLOCKED || summary->view->event == EVENT_WALL)
+        if (summary_shows_activity(summary, activity))
             SET(split, activity_words[activity].key,
                 json_if(summary->all.weight, json_real(summary_activity_share(summary, activity))));
     for (enum walk_end end = 0; end < WALK_END_COUNT; end++)

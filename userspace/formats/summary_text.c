@@ -145,9 +145,10 @@ static const char *weight_word(const struct screen *screen)
 static void print_quality(struct screen *screen)
 {
     const struct summary *summary = screen->summary;
-    ADD_PART(screen, "", "%s complete, %s named",
-             units_share(summary->by_walk_end[WALK_COMPLETE].samples, summary->all.samples).text,
-             units_share(summary->named.samples, summary->all.samples).text);
+    if (summary->walked.samples)
+        ADD_PART(screen, "", "%s complete, %s named",
+                 units_share(summary->by_walk_end[WALK_COMPLETE].samples, summary->walked.samples).text,
+                 units_share(summary->named.samples, summary->walked.samples).text);
     const char *separator = "; incomplete: ";
     for (enum walk_end end = WALK_COMPLETE + 1; end < WALK_END_COUNT; end++) {
         if (summary->by_walk_end[end].samples) {
@@ -158,7 +159,7 @@ static void print_quality(struct screen *screen)
     }
     end_line(screen, "Stacks");
     for (enum activity activity = 0; activity < ACTIVITY_COUNT; activity++)
-        if (activity != ACTIVITY_BLOCKED || screen->view->event == EVENT_WALL)
+        if (summary_shows_activity(summary, activity))
             ADD_PART(screen, ", ", "%s %.1f%%", activity_words[activity].phrase,
                      100 * summary_activity_share(summary, activity));
     if (!event_measures_time(screen->view->event))
@@ -180,10 +181,12 @@ static void print_memory(struct screen *screen)
     if (summary_runtime_applies(screen->summary) && runtime->has_collections) {
         ADD_PART(screen, "", "%s collection%s", units_count(runtime->collections).text,
                  runtime->collections == 1 ? "" : "s");
-        if (runtime->collections && runtime->pause_ns)
+        uint64_t untimed = screen->summary->untimed_collections, timed = runtime->collections - untimed;
+        if (untimed)
+            ADD_PART(screen, " ", "(%s not timed)", units_count(untimed).text);
+        if (timed)
             ADD_PART(screen, ", ", "paused %s in all, %s on average, %s at most",
-                     units_duration(runtime->pause_ns).text,
-                     units_duration(runtime->pause_ns / runtime->collections).text,
+                     units_duration(runtime->pause_ns).text, units_duration(runtime->pause_ns / timed).text,
                      units_duration(runtime->longest_pause_ns).text);
     }
     end_line(screen, "GC");

@@ -19,7 +19,8 @@ enum activity {
     ACTIVITY_RTS,
     ACTIVITY_C,
     ACTIVITY_KERNEL,
-    ACTIVITY_BLOCKED, /* EVENT_WALL only */
+    ACTIVITY_BLOCKED,   /* EVENT_WALL only */
+    ACTIVITY_UNSAMPLED, /* time or bytes that were counted, and that no sample could place */
     ACTIVITY_COUNT,
 };
 

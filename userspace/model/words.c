@@ -10,6 +10,7 @@ const struct word activity_words[ACTIVITY_COUNT] = {
     [ACTIVITY_C] = {"c", "C"},
     [ACTIVITY_KERNEL] = {"kernel", "kernel"},
     [ACTIVITY_BLOCKED] = {"blocked", "blocked"},
+    [ACTIVITY_UNSAMPLED] = {"unsampled", "unsampled"},
 };
 
 const struct word walk_end_words[WALK_END_COUNT] = {

@@ -116,10 +116,13 @@ static void add_stack(struct summary *summary, const struct profile_sample *samp
     struct view_stack stack = view_stack(summary->view, sample);
     function_table_add_stack(&summary->functions, summary->view, &stack, amount.weight, amount.samples);
     add_to_groups(summary, &stack, amount.weight);
-    add_naming(summary, sample, stack.running, amount);
     add_amount(&summary->all, amount);
     add_amount(&summary->by_activity[sample->activity], amount);
-    add_amount(&summary->by_walk_end[sample->walk_end], amount);
+    if (sample->activity != ACTIVITY_UNSAMPLED) {
+        add_amount(&summary->walked, amount);
+        add_amount(&summary->by_walk_end[sample->walk_end], amount);
+        add_naming(summary, sample, stack.running, amount);
+    }
     if (sample->activity == ACTIVITY_HASKELL && sample->walk_end == WALK_COMPLETE)
         add_amount(&summary->haskell_complete, amount);
     add_amount(&summary->processes.items[sample->process].amount, amount);
@@ -189,6 +192,7 @@ static void add_runtime(struct summary *summary, const struct recording_runtime 
         return;
     sum->has_collections = true;
     sum->collections += more->collections;
+    summary->untimed_collections += more->pause_ns ? 0 : more->collections;
     sum->pause_ns += more->pause_ns;
     sum->longest_pause_ns = MAX(sum->longest_pause_ns, more->longest_pause_ns);
 }
@@ -295,6 +299,13 @@ bool summary_kernel_cpu_ns(const struct summary *summary, uint64_t *ns)
     return summary->counters.has_cpu_ns && !query_filters_threads(query) && !query_filters_stacks(query) &&
            !query->pids.count && !query->processes.count && query->since.kind == MOMENT_OPEN &&
            query->until.kind == MOMENT_OPEN;
+}
+
+bool summary_shows_activity(const struct summary *summary, enum activity activity)
+{
+    if (activity == ACTIVITY_UNSAMPLED)
+        return summary->by_activity[activity].weight;
+    return activity != ACTIVITY_BLOCKED || summary->view->event == EVENT_WALL;
 }
 
 double summary_activity_share(const struct summary *summary, enum activity activity)

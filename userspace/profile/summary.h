@@ -47,6 +47,7 @@ struct summary {
 
     /* Of the view's event. */
     struct summary_amount all, named, haskell_complete;
+    struct summary_amount walked; /* all but the unsampled, which have no stack that could be complete or named */
     struct summary_amount by_activity[ACTIVITY_COUNT], by_walk_end[WALK_END_COUNT];
     VEC(struct summary_process) processes; /* by the profile's process id */
     summary_groups packages, plugins;
@@ -60,6 +61,7 @@ struct summary {
     /* Sums of the records in the query's time range. */
     struct recording_counters counters;
     struct recording_runtime runtime;
+    uint64_t untimed_collections; /* those of the runtime's that its pauses leave out */
     bool has_runtime;
 
     struct summary_index *index; /* private */
@@ -80,6 +82,7 @@ bool summary_kernel_cpu_ns(const struct summary *summary, uint64_t *ns);
 /* Whether the runtime's records, which are a process's, describe what the query selects. */
 bool summary_runtime_applies(const struct summary *summary);
 /* An activity's fraction of the view's event. */
+bool summary_shows_activity(const struct summary *summary, enum activity activity);
 double summary_activity_share(const struct summary *summary, enum activity activity);
 /* If the samples are too few to trust: a warning with the remedy, which the caller frees. Otherwise NULL. */
 char *summary_sparse_warning(enum event event, uint64_t samples);

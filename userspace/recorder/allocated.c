@@ -38,26 +38,39 @@ static bool read_thread_counter(const struct snapshot *snapshot, const struct sn
     return used <= RTS_BLOCK_BYTES;
 }
 
-uint64_t allocated_update(struct allocated *allocated, const struct snapshot *snapshot,
-                          const struct snapshot_thread *thread, const struct rts_layout *layout, bool from_zero)
+void allocated_read_process(struct allocated *allocated, const struct snapshot *snapshot,
+                            const struct rts_layout *layout, bool from_zero)
+{
+    uint64_t words;
+    if (layout->cap_total_allocated && snapshot->capability_address && allocated->by_capability.count < MAX_READINGS &&
+        snapshot_capability_field(snapshot, layout->cap_total_allocated, 8, &words))
+        allocated->total_bytes +=
+            take_reading(&allocated->by_capability, snapshot->capability_address, words * 8, from_zero);
+
+    uint64_t collections = snapshot->header->weight;
+    if (!(snapshot->header->flags & RECORD_HAS_COLLECTIONS) || collections < allocated->collections_reading)
+        return;
+    if (from_zero || allocated->has_collections_reading)
+        allocated->unprobed_collections += collections - allocated->collections_reading;
+    allocated->collections_reading = collections;
+    allocated->has_collections_reading = true;
+}
+
+uint64_t allocated_read_thread(struct allocated *allocated, const struct snapshot *snapshot,
+                               const struct snapshot_thread *thread, const struct rts_layout *layout, bool from_zero)
 {
     if (allocated->by_thread.count >= MAX_READINGS) {
         map_clear(&allocated->by_thread);
         allocated->forgot_threads = true;
     }
-    uint64_t thread_bytes = 0, id, reading;
+    uint64_t bytes = 0, id, reading;
     if (thread && snapshot_tso_field(thread, layout->tso_id, 4, &id) &&
         read_thread_counter(snapshot, thread, layout, &reading))
-        thread_bytes = take_reading(&allocated->by_thread, id, reading, from_zero && !allocated->forgot_threads);
-
-    /* A capability's total also covers the threads that no sample met. */
+        bytes = take_reading(&allocated->by_thread, id, reading, from_zero && !allocated->forgot_threads);
+    /* Only the second choice: a capability's total also covers the threads that no sample met. */
     if (!layout->cap_total_allocated)
-        allocated->unreported_bytes += thread_bytes;
-    else if (allocated->by_capability.count < MAX_READINGS &&
-             snapshot_capability_field(snapshot, layout->cap_total_allocated, 8, &reading))
-        allocated->unreported_bytes +=
-            take_reading(&allocated->by_capability, snapshot->capability_address, reading * 8, from_zero);
-    return thread_bytes;
+        allocated->total_bytes += bytes;
+    return bytes;
 }
 
 void allocated_deinit(struct allocated *allocated)

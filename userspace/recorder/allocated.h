@@ -1,4 +1,4 @@
-/* How much a process and its Haskell threads allocated, from the runtime's counters in each sample. */
+/* How much a process and its Haskell threads allocated, from the runtime's counters in each record. */
 #pragma once
 
 #include "userspace/unwind/snapshot.h"
@@ -6,14 +6,19 @@
 /* Zeroed is ready. */
 struct allocated {
     struct map by_capability, by_thread; /* the latest readings */
-    uint64_t unreported_bytes;           /* of the whole process */
-    bool forgot_threads;
+    uint64_t total_bytes;                /* of the whole process */
+    uint64_t unprobed_collections;       /* those that no probe saw */
+    uint64_t collections_reading;
+    bool has_collections_reading, forgot_threads;
 };
 
 /*
- * Takes the readings in a snapshot, and gives what `thread` (which may be NULL) allocated since its previous one. With
- * `from_zero` a first reading counts in full; otherwise it is only the baseline.
+ * In both, with `from_zero` a counter's first reading counts in full. Otherwise it is only the baseline, which keeps a
+ * forked child from being charged its parent's bytes.
  */
-uint64_t allocated_update(struct allocated *allocated, const struct snapshot *snapshot,
-                          const struct snapshot_thread *thread, const struct rts_layout *layout, bool from_zero);
+void allocated_read_process(struct allocated *allocated, const struct snapshot *snapshot,
+                            const struct rts_layout *layout, bool from_zero);
+/* Gives what `thread` (which may be NULL) allocated since its previous reading. */
+uint64_t allocated_read_thread(struct allocated *allocated, const struct snapshot *snapshot,
+                               const struct snapshot_thread *thread, const struct rts_layout *layout, bool from_zero);
 void allocated_deinit(struct allocated *allocated);

@@ -18,9 +18,10 @@ struct previous_stack {
 struct recorded_process {
     struct process_hint hint; /* as the sampler last got it */
     bool sampled;
-    uint64_t sampled_ns; /* of its latest sample */
+    uint64_t sampled_ns; /* of its latest sample, or reading of its counters */
     uint32_t id;         /* in the segment process->recorded_in */
     struct allocated allocated;
+    uint64_t reported_bytes; /* the part of its total that is in the recording */
     struct previous_stack previous[PREVIOUS_STACKS];
     address_list gc_caller; /* innermost first: what began the latest collection that was sampled */
     uint64_t gc_caller_ns;

@@ -42,11 +42,12 @@ static void write_totals(struct recorder *recorder, struct process *process, boo
     /* Its details may have come in after its last sample. */
     if (recorded->sampled && !process->recorded_in)
         process_id(recorder, process);
-    /* The source of allocation has exact totals, and these would count the bytes twice. */
+    /* The source of allocation reports these with its own, so the bytes would count twice. */
     if (!recorder->period[EVENT_ALLOC])
-        recorder_add_runtime(recorder, process,
-                             (struct recording_runtime){.allocated_bytes = recorded->allocated.unreported_bytes});
-    recorded->allocated.unreported_bytes = 0;
+        recorder_add_runtime(
+            recorder, process,
+            (struct recording_runtime){.allocated_bytes = recorded->allocated.total_bytes - recorded->reported_bytes});
+    recorded->reported_bytes = recorded->allocated.total_bytes;
 }
 
 static void retire(void *context, struct process *process)
@@ -117,7 +118,8 @@ void recorder_show_processes(struct recorder *recorder)
 
 void recorder_begin_segment(struct recorder *recorder, const struct recording_segment *segment)
 {
-    recorder->segment++;
+    if (!recorder->segment++)
+        recorder->start_ns = segment->monotonic_ns;
     locations_reset(&recorder->locations);
     recording_begin_segment(recorder->writer, segment);
 }
@@ -256,11 +258,10 @@ static void add_snapshot(struct recorder *recorder, struct process *process, con
     if (!is_tick && !complete_record(recorder, &walked))
         return;
     /* A reading that goes into no sample would take its bytes from the thread's next one. */
-    bool only_finds_processes = is_tick && !recorder->period[EVENT_CPU] && recorder->period[EVENT_ALLOC];
-    if (layout && !only_finds_processes)
+    bool gives_no_sample = is_tick && !recorder->period[EVENT_CPU] && recorder->period[EVENT_ALLOC];
+    if (layout && !gives_no_sample)
         walked.sample.thread_allocated =
-            allocated_update(&recorded->allocated, snapshot, stack->thread, layout, process->from_exec);
-    recorded->sampled_ns = header->time_ns;
+            allocated_read_thread(&recorded->allocated, snapshot, stack->thread, layout, process->from_exec);
     recorder->haskell_samples += process->runtime.haskell;
     if (is_tick) {
         TELL_SOURCES(recorder, see_tick, &walked);
@@ -278,6 +279,29 @@ static void catch_up(struct recorder *recorder, uint64_t time_ns)
         processes_apply(&recorder->processes, &changes->items[recorder->next_change++]);
 }
 
+static void read_counters(struct recorder *recorder, struct process *process, const struct rts_layout *layout)
+{
+    struct recorded_process *recorded = recorded_process_of(process);
+    recorded->sampled_ns = recorder->snapshot.header->time_ns;
+    if (layout)
+        allocated_read_process(&recorded->allocated, &recorder->snapshot, layout, process->from_exec);
+    /* The timers already run while the probes go in, and what happens then would all be [unsampled]. */
+    if (recorded->sampled_ns < recorder->start_ns && recorder->period[EVENT_ALLOC])
+        recorded->allocated.total_bytes = recorded->allocated.unprobed_collections = 0;
+}
+
+const struct allocated *recorder_allocated(struct process *process)
+{
+    return &recorded_process_of(process)->allocated;
+}
+
+/* A program's last counters can be overtaken by the news of its exec, and the next program must not get them. */
+static bool is_of_earlier_program(struct recorder *recorder, const struct record_header *header)
+{
+    const struct process *process = processes_find(&recorder->processes, (pid_t)header->pid);
+    return process && process->from_exec && header->time_ns < process->start_ns;
+}
+
 static void add_record(struct recorder *recorder, const uint8_t *record, size_t length)
 {
     if (!snapshot_read(&recorder->snapshot, record, length)) {
@@ -286,21 +310,26 @@ static void add_record(struct recorder *recorder, const uint8_t *record, size_t 
     }
     const struct record_header *header = recorder->snapshot.header;
     catch_up(recorder, header->time_ns);
+    bool is_sample = header->source != SOURCE_TOTALS;
+    if (!is_sample && is_of_earlier_program(recorder, header))
+        return;
     struct process *process = processes_get_sampled(&recorder->processes, header);
     if (!process) {
-        recorder->counters.lost[LOSS_PROCESS_LIMIT]++;
+        recorder->counters.lost[LOSS_PROCESS_LIMIT] += is_sample;
         return;
     }
-    process_examine(process, recorder->snapshot.thread_count > 0);
+    process_examine(process, recorder->snapshot.thread_count > 0 || !is_sample);
     bool kept = processes_keep(&recorder->processes, process);
     const struct rts_layout *layout = kept ? confirmed_layout(recorder, process) : NULL;
     send_hint(recorder, process, layout, kept);
     if (!kept) {
-        recorder->counters.other_ticks++;
+        recorder->counters.other_ticks += is_sample;
         return;
     }
     TELL_SOURCES(recorder, see_process, process);
-    add_snapshot(recorder, process, layout);
+    read_counters(recorder, process, layout);
+    if (is_sample)
+        add_snapshot(recorder, process, layout);
 }
 
 static int compare_changes(const void *a, const void *b)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "userspace/process/locations.h"
+#include "userspace/recorder/allocated.h"
 #include "userspace/recorder/sampler.h"
 #include "userspace/recorder/source.h"
 
@@ -18,7 +19,8 @@ struct recorder {
     bool retired;
     struct processes processes;
     struct locations locations;
-    uint32_t segment; /* counts from 1 */
+    uint32_t segment;  /* counts from 1 */
+    uint64_t start_ns; /* of the first */
 
     change_list changes; /* sorted; those from `next_change` on are later than every sample so far */
     size_t next_change;
@@ -62,6 +64,8 @@ void recorder_add_sample(struct recorder *recorder, struct process *process, con
 /* Writes what a process's runtime did since the previous call, unless that is nothing. Fills in the time and process.
  */
 void recorder_add_runtime(struct recorder *recorder, struct process *process, struct recording_runtime runtime);
+/* What the process's own counters have shown since the recording began. */
+const struct allocated *recorder_allocated(struct process *process);
 /* The source's own `state_bytes` for this process, zeroed at first. */
 void *recorder_source_state(const struct event_source *source, struct process *process);
 /* Shows the sources the processes that are known now. Each batch does that too. */

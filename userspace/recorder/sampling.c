@@ -4,11 +4,6 @@
 #include "base/vec.h"
 #include "userspace/system/units.h"
 
-enum {
-    /* For allocation alone, ticks only show which processes run. */
-    DISCOVERY_HZ = 199
-};
-
 static struct error *find_event(const char *what, const char *word, enum event *found)
 {
     SCOPED_BUFFER struct buffer choices = {0};
@@ -48,8 +43,7 @@ bool sampling_wants(const struct sampling *sampling, enum event event)
 
 uint32_t sampling_frequency_hz(const struct sampling *sampling)
 {
-    bool few = !sampling_wants(sampling, EVENT_CPU) && !sampling->wall_hz;
-    return sampling->frequency_hz ?: few ? DISCOVERY_HZ : PIPELINE_DEFAULT_HZ;
+    return sampling->frequency_hz ?: PIPELINE_DEFAULT_HZ;
 }
 
 uint64_t sampling_period_ns(const struct sampling *sampling)

@@ -24,7 +24,7 @@ struct walked_snapshot {
 };
 
 struct event_source {
-    /* A process that is recorded has a new snapshot, which has yet to be walked. */
+    /* A process that is recorded has a new snapshot, which has yet to be walked, or has just been forked. */
     void (*see_process)(struct event_source *source, struct process *process);
     /* A tick of a CPU timer. The timers run whichever events are wanted. */
     void (*see_tick)(struct event_source *source, const struct walked_snapshot *tick);

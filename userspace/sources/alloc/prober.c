@@ -129,6 +129,13 @@ static struct error *attach_plan(struct prober *prober, const struct probe_targe
         return error_create(ERROR_LIMIT, "only %d processes are probed at a time; record fewer", ALLOC_MAX_PROCESSES);
     struct attachment attachment = {.pid = target->pid, .file = file};
     SCOPED_FREE char *path = xasprintf("/proc/self/fd/%d", target->fd);
+    /* Also if the process has gone by now, as it is then missed altogether. */
+    VEC_FOR_EACH (probe, &file->plan.probes)
+        if (probe->kind == PROBE_COUNTED_ENTRY && target->late)
+            warnings_add(&prober->own_warnings,
+                         "the count of %s is a lower bound: it lacks any entries in the moment before %s could be "
+                         "probed; for an exact count, name an executable that does not fork in COMMAND itself",
+                         prober->request.options->counted[probe->cookie], basename(target->path));
     int failure = 0;
     VEC_FOR_EACH (probe, &file->plan.probes) {
         LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe->cookie);
@@ -139,11 +146,6 @@ static struct error *attach_plan(struct prober *prober, const struct probe_targe
             break;
         }
         VEC_PUSH(&attachment.links, link);
-        if (probe->kind == PROBE_COUNTED_ENTRY && target->late)
-            warnings_add(&prober->own_warnings,
-                         "the count of %s lacks any entries in the moment before %s could be probed; for an exact "
-                         "count, name its executable in COMMAND itself",
-                         prober->request.options->counted[probe->cookie], basename(target->path));
     }
     pthread_mutex_lock(&prober->lock);
     VEC_PUSH(&prober->attachments, attachment);

@@ -9,7 +9,7 @@
 struct alloc_totals {
     uint32_t offered_changes; /* space.changes + 1 when its files were given to the prober */
     uint64_t reported_bytes, sampled_bytes;
-    uint64_t collections, pause_ns, longest_pause_ns;
+    uint64_t collections, unprobed_collections, pause_ns, longest_pause_ns;
     uint64_t entries[ALLOC_MAX_COUNTED];
     int64_t owed_bytes;  /* measured, but in no sample yet; negative if the samples are ahead */
     double usual_excess; /* the running mean of `worth` less one */

@@ -22,6 +22,7 @@ struct tracker {
     struct watch_placer *placer;
     struct attribution attribution;
     bool found[ALLOC_MAX_COUNTED];
+    uint64_t unread_programs; /* that ended before any tick or probe had found their counters */
 };
 
 static struct probe_target probe_target_of(pid_t pid, const struct mapped_file *file, bool late)
@@ -197,7 +198,8 @@ static void add_total(struct recorder *recorder, struct process *process, enum e
                                                    .label = "",
                                                    .closure = RECORDING_NONE,
                                                    .event = event,
-                                                   .activity = ACTIVITY_HASKELL});
+                                                   .activity = runtime_address == MARKER_UNSAMPLED ? ACTIVITY_UNSAMPLED
+                                                                                                   : ACTIVITY_HASKELL});
 }
 
 static void write_calls(struct tracker *tracker, struct process *process, const struct process_account *account)
@@ -213,32 +215,66 @@ static void write_calls(struct tracker *tracker, struct process *process, const 
     }
 }
 
+/* Those that no probe saw go in a record of their own, without a pause, so that they do not lower the mean. */
+static void write_collections(struct tracker *tracker, struct process *process, const struct process_account *account)
+{
+    struct recorder *recorder = tracker->source.recorder;
+    struct alloc_totals *totals = recorder_source_state(&tracker->source, process);
+    struct recording_runtime timed = {.collections = advance(&totals->collections, account->collections),
+                                      .pause_ns = advance(&totals->pause_ns, account->pause_ns),
+                                      .has_collections = true};
+    /* Only the longest pause ever is kept. Where it has not grown, the mean is a lower bound for this period. */
+    if (advance(&totals->longest_pause_ns, account->longest_pause_ns))
+        timed.longest_pause_ns = account->longest_pause_ns;
+    else if (timed.collections)
+        timed.longest_pause_ns = timed.pause_ns / timed.collections;
+    recorder_add_runtime(recorder, process, timed);
+    uint64_t untimed = advance(&totals->unprobed_collections, recorder_allocated(process)->unprobed_collections);
+    recorder_add_runtime(recorder, process,
+                         (struct recording_runtime){.collections = untimed, .has_collections = true});
+}
+
+/* The probes' total lacks what came before they were in, and the recorder's what came after its latest record. */
+static void write_bytes(struct tracker *tracker, struct process *process, const struct process_account *account,
+                        bool last)
+{
+    struct recorder *recorder = tracker->source.recorder;
+    struct alloc_totals *totals = recorder_source_state(&tracker->source, process);
+    uint64_t probed = take_total_bytes(tracker, process, account, last);
+    uint64_t total = MAX(probed, recorder_allocated(process)->total_bytes);
+    recorder_add_runtime(recorder, process,
+                         (struct recording_runtime){.allocated_bytes = advance(&totals->reported_bytes, total)});
+    if (last)
+        add_total(recorder, process, EVENT_ALLOC, advance(&totals->sampled_bytes, total), MARKER_UNSAMPLED);
+}
+
+static bool ended_unread(struct tracker *tracker, struct process *process)
+{
+    if (!process->from_exec || !process->exit_ns || recorder_allocated(process)->by_capability.count)
+        return false;
+    process_examine(process, false);
+    return process->runtime.file && processes_keep(&tracker->source.recorder->processes, process);
+}
+
 static void write_totals(struct event_source *source, struct process *process, bool last)
 {
     struct tracker *tracker = (struct tracker *)source;
-    struct process_account account = {0};
+    struct process_account account;
     bool seen = find_account(tracker, process, &account);
-    write_calls(tracker, process, &account);
-    if (last && process->exit_ns)
-        prober_forget(tracker->prober, process->pid);
     if (!seen)
-        return;
-    struct alloc_totals *totals = recorder_source_state(source, process);
-    uint64_t total = take_total_bytes(tracker, process, &account, last);
-    struct recording_runtime runtime = {.allocated_bytes = advance(&totals->reported_bytes, total),
-                                        .collections = advance(&totals->collections, account.collections),
-                                        .pause_ns = advance(&totals->pause_ns, account.pause_ns),
-                                        .has_collections = account.collections > 0};
-    /* Only the longest pause ever is kept. Where it has not grown, the mean is a lower bound for this period. */
-    if (advance(&totals->longest_pause_ns, account.longest_pause_ns))
-        runtime.longest_pause_ns = account.longest_pause_ns;
-    else if (runtime.collections)
-        runtime.longest_pause_ns = runtime.pause_ns / runtime.collections;
-    recorder_add_runtime(source->recorder, process, runtime);
-    if (last) {
-        add_total(source->recorder, process, EVENT_ALLOC, advance(&totals->sampled_bytes, total), MARKER_UNSAMPLED);
-        bpf_map_delete_elem(bpf_map__fd(tracker->bpf->maps.process_accounts), &process->key);
+        account = (struct process_account){0};
+    write_calls(tracker, process, &account);
+    if (tracker->alloc->bytes && (seen || process->recorded)) {
+        write_bytes(tracker, process, &account, last);
+        write_collections(tracker, process, &account);
     }
+    if (!last)
+        return;
+    tracker->unread_programs += tracker->alloc->bytes && !seen && ended_unread(tracker, process);
+    if (process->exit_ns)
+        prober_forget(tracker->prober, process->pid);
+    if (seen)
+        bpf_map_delete_elem(bpf_map__fd(tracker->bpf->maps.process_accounts), &process->key);
 }
 
 /* Passes on what went wrong in the background; with `last`, also which functions were never found. */
@@ -247,6 +283,11 @@ static void before_flush(struct event_source *source, bool last)
     struct tracker *tracker = (struct tracker *)source;
     const struct alloc_options *alloc = tracker->alloc;
     prober_pass_warnings(tracker->prober, tracker->source.recorder->warnings);
+    if (last && tracker->unread_programs)
+        warnings_add(tracker->source.recorder->warnings,
+                     "%s of the GHC programs ended before a tick or a probe met them, so the totals lack their bytes; "
+                     "each ran Haskell code for about a tick at most",
+                     units_count(tracker->unread_programs).text);
     for (size_t i = 0; last && i < alloc->counted_count; i++) {
         SCOPED_ERROR struct error *error = tracker->found[i] ? NULL : not_found(alloc->counted[i]);
         if (error)

@@ -1,6 +1,7 @@
 #include "userspace/sources/bpf/programs.h"
 
 #include "base/memory.h"
+#include "userspace/sources/bpf/lifecycle.h"
 #include "userspace/system/units.h"
 
 #include <bpf/bpf.h>
@@ -23,6 +24,7 @@ enum {
 struct programs {
     struct sampler_bpf *bpf;
     struct ring_buffer *ring;
+    struct lifecycle lifecycle;
     int cpu_count;
     struct buffer *records; /* during programs_drain */
     size_t drained;
@@ -72,7 +74,8 @@ static void configure(struct programs *programs, const struct programs_options *
                                         .c_stack_bytes =
                                             MIN(2 * options->stack_bytes, (uint32_t)MAX_C_STACK_BYTES) & ~7U,
                                         .pid_namespace = own_pid_namespace(),
-                                        .slots_per_cpu = options->alloc.bytes ? SOURCE_COUNT : SOURCE_TICK + 1};
+                                        .slots_per_cpu = (options->alloc.bytes ? SOURCE_PROBE : SOURCE_TICK) + 1,
+                                        .wake_at_fork = alloc_uses_probes(&options->alloc)};
     settings.record_bytes = settings.stack_bytes + 2 * USUAL_CHUNK_BYTES + settings.c_stack_bytes + SECTION_SLACK_BYTES;
     uint32_t ring = ring_bytes(options, settings.record_bytes);
     settings.wakeup_bytes = ring / 4;
@@ -110,6 +113,7 @@ struct error *programs_create(const struct programs_options *options, struct pro
         return error_create(ERROR_FAILURE, "the kernel refused the BPF sampler: %s; %s", strerror(errno),
                             errno == EPERM ? "a container, lockdown or security policy may forbid BPF, even to root"
                                            : "set GHCPROF_BPF_LOG=1 to see the verifier's reason");
+    lifecycle_attach(programs->bpf, &programs->lifecycle);
     programs->ring = ring_buffer__new(bpf_map__fd(programs->bpf->maps.ring), take_record, programs, NULL);
     if (!programs->ring)
         return error_from_errno(errno, "cannot map the sample ring");
@@ -121,6 +125,7 @@ void programs_destroy(struct programs *programs)
 {
     if (!programs)
         return;
+    lifecycle_deinit(&programs->lifecycle);
     ring_buffer__free(programs->ring);
     sampler_bpf__destroy(programs->bpf);
     free(programs);

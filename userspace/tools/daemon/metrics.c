@@ -34,7 +34,7 @@ void metrics_count(struct metrics *metrics, const uint8_t *bytes, size_t length,
         metrics->samples[event] += summary->by_event[event].samples - before.by_event[event].samples;
     for (int cause = 0; cause < LOSS_COUNT; cause++)
         metrics->lost[cause] += summary->counters.lost[cause] - before.counters.lost[cause];
-    metrics->judged_samples += summary->all.samples - before.all.samples;
+    metrics->judged_samples += summary->walked.samples - before.walked.samples;
     metrics->named_samples += summary->named.samples - before.named.samples;
     metrics->complete_samples +=
         summary->by_walk_end[WALK_COMPLETE].samples - before.by_walk_end[WALK_COMPLETE].samples;

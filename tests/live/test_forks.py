@@ -1,0 +1,78 @@
+"""Each process is charged what it allocated itself, however it began and however soon it ended."""
+import re
+
+import pytest
+
+from support import compilers
+from support.product import report_json
+from support.recording import launch
+
+GHC = compilers.GHC_9_0
+ALLOC = ("-e", "alloc")
+PLAIN, THREADED = (), ("-threaded", "-with-rtsopts=-T -N2")
+
+
+def forking(*arguments, way=PLAIN, ghc=GHC):
+    return ghc.command(ghc.program(["Forking.hs"], "-g", *way), *arguments)
+
+
+def own_work(recording):
+    """The bytes and the collections that the processes printed, and how many processes did."""
+    rows = re.findall(r"^own \d+ (\d+) (\d+)$", recording.output, re.MULTILINE)
+    return sum(int(row[0]) for row in rows), sum(int(row[1]) for row in rows), len(rows)
+
+
+def assert_bytes(recording):
+    expected = own_work(recording)[0]
+    assert recording.json["allocated_bytes"] == pytest.approx(expected, rel=0.01)
+    if recording.json["event"] == "alloc":
+        assert recording.stacks().total() == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("ghc, way", [(GHC, PLAIN), (compilers.GHC_9_10, THREADED)], ids=["plain", "threaded"])
+def test_a_child_is_not_charged_its_parents_bytes(ghc, way):
+    recording = launch(forking(2000, 2, 3000, "exit", way=way, ghc=ghc), *ALLOC)
+    assert_bytes(recording)
+    stacks = recording.stacks()
+    assert stacks.share("Main.inParent") == pytest.approx(0.25, abs=0.01)
+    assert stacks.share("Main.inChild") + stacks.share("[unsampled]") == pytest.approx(0.75, abs=0.01)
+    assert stacks.share("Main.inChild") > 0.5
+
+
+@pytest.mark.parametrize("ending", ["exit", "kill", "exec"])
+@pytest.mark.parametrize("event", ["alloc", "cpu"])
+def test_children_too_short_to_be_sampled_are_counted(event, ending):
+    assert_bytes(launch(forking(100, 30, 10, ending), "-e", event))
+
+
+def test_the_collections_of_short_children_are_counted():
+    recording = launch(forking(100, 30, 10, "kill"), *ALLOC)
+    # The parent collects once or twice more as it exits.
+    assert 0 <= recording.json["gc"]["collections"] - own_work(recording)[1] <= 2
+    assert recording.json["gc"]["untimed_collections"] > 0 and "not timed" in recording.screen
+
+
+@pytest.mark.parametrize("event", ["alloc", "cpu"])
+def test_the_short_programs_of_a_build_are_counted(event):
+    *root, program = forking()
+    script = f"for i in $(seq 30); do {program} 30 0 0 exit; done"
+    assert_bytes(launch([*root, "sh", "-c", script], "-e", event))
+
+
+def test_programs_that_nothing_met_are_counted_in_a_warning():
+    *root, program = forking()
+    script = f"for i in $(seq 20); do {program} 0 0 0 exit; done"
+    recording = launch([*root, "sh", "-c", script], "-e", "cpu,alloc", "-F", 1)
+    read = sum(bool(process["allocated_bytes"]) for process in report_json(recording.path, *ALLOC)["processes"])
+    assert f"{20 - read} of the GHC programs ended before" in recording.screen
+
+
+def test_a_count_that_may_lack_a_short_child_says_so():
+    recording = launch(forking(100, 1, 0, "kill"), "--count", "Main.inChild")
+    assert "the count of Main.inChild is a lower bound" in recording.screen
+
+
+def test_bytes_that_no_sample_placed_are_no_haskell_code():
+    recording = launch(forking(100, 30, 3, "kill"), *ALLOC)
+    share = recording.stacks().share("[unsampled]")
+    assert share > 0.1 and recording.json["split"]["unsampled"] == pytest.approx(share, abs=0.001)
