@@ -90,13 +90,29 @@ enum {
 
 /* Words after an object's header. */
 enum {
+    RTS_THUNK_PAYLOAD = 1, /* the word before is kept for the result */
+    RTS_ARRAY_COUNT = 0,   /* of bytes, in a byte array */
+    RTS_ARRAY_WORDS = 1,   /* the elements and their card table */
+    RTS_ARRAY_ELEMENTS = 2,
+    RTS_SMALL_ARRAY_ELEMENTS = 1, /* also a byte array's bytes */
+    /* Of a PAP. In an AP or AP_STACK they come after the word for the result. */
+    RTS_APPLICATION_COUNTS = 0, /* the arguments' words are its high half; in an AP_STACK, all of it */
+    RTS_APPLICATION_FUNCTION = 1,
+    RTS_APPLICATION_ARGUMENTS = 2,
+    RTS_BCO_COUNTS = 3, /* the object's words are its high half */
+    RTS_BCO_BITMAP = 4,
+    RTS_WEAK_POINTERS = 4, /* its table counts only the first */
+    RTS_CONTINUATION_WORDS = 2,
+    RTS_CONTINUATION_FRAMES = 3,
     RTS_BLACK_HOLE_MESSAGE_THUNK = 2,
     RTS_THROW_MESSAGE_TARGET = 2,
     RTS_BLOCKING_QUEUE_OWNER = 2,
     RTS_TRANSACTION_CHUNK = 1,
     RTS_TREC_CHUNK_COUNT = 1,
     RTS_TREC_CHUNK_ENTRIES = 2,
+    RTS_TREC_CHUNK_CAPACITY = 16,
     /* An entry is a TVar, two values, and with threads a count. */
+    RTS_TREC_ENTRY_POINTERS = 3,
     RTS_PLAIN_TREC_ENTRY_WORDS = 3,
     RTS_THREADED_TREC_ENTRY_WORDS = 4,
 };
@@ -122,6 +138,28 @@ enum {
 
     RTS_RET_HEAP_OVERFLOW = 1,
 };
+
+/* Which of a function's arguments are pointers. Every other pattern stands for a fixed bitmap. */
+enum {
+    RTS_ARGUMENTS_SMALL_BITMAP = 0,
+    RTS_ARGUMENTS_BIG_BITMAP = 1,
+    /* From the pattern in the table, for those two. */
+    RTS_ARGUMENTS_BITMAP = -8,
+    RTS_ARGUMENTS_SLOW_ENTRY = -16,
+    /* Words after the info pointer of a RET_FUN or RET_BCO frame. */
+    RTS_FUNCTION_FRAME_SIZE = 1,
+    RTS_FUNCTION_FRAME_FUNCTION = 2,
+    RTS_BYTECODE_FRAME_OBJECT = 1,
+};
+
+/* A bit for each word of a fixed pattern's arguments that is no pointer; -1 if the pattern is not known. */
+static inline int rts_pattern_bitmap(__u32 pattern)
+{
+    /* None; a word, a pointer, a float, a double, a long; three vectors; then two, three and more words or pointers. */
+    static const __u8 bitmaps[] = {0, 1, 0, 1, 1, 1, 0x3, 0xf, 0xff, 3, 1, 2, 0, 7, 3, 5, 1, 6, 2, 4, 0, 0, 0, 0, 0, 0};
+    const __u32 first = 3;
+    return pattern - first < sizeof(bitmaps) ? bitmaps[pattern - first] : -1;
+}
 
 enum {
     RTS_LAYOUT_COUNT = 6
@@ -189,15 +227,26 @@ enum closure_type {
     CLOSURE_STOP_FRAME = 36,
     CLOSURE_BLOCKING_QUEUE = 37,
     CLOSURE_BLACKHOLE = 38,
+    CLOSURE_MVAR_CLEAN = 39,
+    CLOSURE_MVAR_DIRTY = 40,
     CLOSURE_TVAR = 41,
     CLOSURE_ARR_WORDS = 42,
+    CLOSURE_ARRAY_FIRST = 43,
+    CLOSURE_ARRAY_LAST = 46,
     CLOSURE_MUT_VAR_CLEAN = 47,
     CLOSURE_MUT_VAR_DIRTY = 48,
+    CLOSURE_WEAK = 49,
+    CLOSURE_PRIM = 50,
+    CLOSURE_MUT_PRIM = 51,
     CLOSURE_TSO = 52,
     CLOSURE_STACK = 53,
     CLOSURE_TREC_CHUNK = 54,
     CLOSURE_ATOMICALLY_FRAME = 55,
     CLOSURE_CATCH_RETRY_FRAME = 56,
     CLOSURE_CATCH_STM_FRAME = 57,
+    CLOSURE_SMALL_ARRAY_FIRST = 59,
+    CLOSURE_SMALL_ARRAY_LAST = 62,
+    CLOSURE_COMPACT = 63,
+    CLOSURE_CONTINUATION = 64,
     CLOSURE_ANN_FRAME = 65,
 };

@@ -28,6 +28,12 @@ static inline bool closure_is_local(unsigned type)
            type != CLOSURE_THUNK_STATIC;
 }
 
+static inline bool closure_is_frame(unsigned type)
+{
+    return (type >= CLOSURE_RET_BCO && type <= CLOSURE_STOP_FRAME) ||
+           (type >= CLOSURE_ATOMICALLY_FRAME && type <= CLOSURE_CATCH_STM_FRAME) || type == CLOSURE_ANN_FRAME;
+}
+
 /* A return point of compiled code, which lies inside its procedure. */
 static inline bool closure_is_continuation(unsigned type)
 {

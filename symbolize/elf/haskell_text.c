@@ -1,6 +1,6 @@
 #include "symbolize/elf/haskell_text.h"
 
-#include "bpf/layout.h"
+#include "symbolize/info_fields.h"
 
 enum {
     TABLE_BYTES = -RTS_INFO_LAYOUT,
@@ -12,9 +12,9 @@ enum {
 /* Only tables with small numbers count: no instruction holds so many zero bytes in this pattern. */
 static bool is_table(const uint8_t *entry)
 {
-    uint32_t words[3];
-    memcpy(words, entry - TABLE_BYTES, sizeof(words));
-    return words[2] - 1 < CLOSURE_STOP_FRAME && words[1] < 0x100 && words[0] < 0x10000;
+    struct info_fields fields;
+    memcpy(&fields, entry - TABLE_BYTES, sizeof(fields));
+    return fields.type - 1 < CLOSURE_STOP_FRAME && fields.non_pointers < 0x100 && fields.pointers < 0x10000;
 }
 
 /* The first info pointer met on going from `from` to `to`, in either direction, or 0. */

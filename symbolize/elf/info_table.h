@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "symbolize/closure_type.h"
 #include "symbolize/elf/image.h"
+#include "symbolize/info_fields.h"
 
 struct info_table {
     uint64_t start_address;      /* the bytes from here to the entry are data, not code */
@@ -13,6 +13,7 @@ struct info_table {
     uint64_t slow_entry_address; /* of a function with an unusual argument pattern, or 0 */
     const char *description;     /* of a constructor: "package:Module.Name", unchecked; otherwise NULL */
     uint32_t pointers;           /* of a closure's payload */
+    uint32_t payload_words;      /* as info_payload_words gives them */
     uint8_t type;                /* enum closure_type */
 };
 

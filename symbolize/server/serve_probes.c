@@ -39,14 +39,9 @@ struct error *serve_closure_shape(struct served_file *file, struct cursor *reque
         return cursor_error(request, "address");
     struct closure_shape shape = {0};
     struct info_table table;
-    struct cursor layout = image_cursor(file->image, address + RTS_INFO_LAYOUT);
-    uint32_t counts[2];
-    if (info_table_at(file->image, address, &table) && CURSOR_READ(&layout, &counts) &&
-        (table.type < CLOSURE_RET_BCO || table.type > CLOSURE_STOP_FRAME)) {
-        shape.type = table.type;
-        shape.payload_words =
-            table.type < CLOSURE_THUNK_SELECTOR ? counts[0] + counts[1] : table.type == CLOSURE_THUNK_SELECTOR;
-    }
+    if (info_table_at(file->image, address, &table) &&
+        (table.type < CLOSURE_RET_BCO || table.type > CLOSURE_STOP_FRAME))
+        shape = (struct closure_shape){table.type, table.payload_words};
     buffer_append(reply, &shape, sizeof(shape));
     return NULL;
 }

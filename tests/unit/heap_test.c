@@ -1,62 +1,19 @@
 /* Reading a built heap: annotations, which no compiler here emits, and stacks of any shape. */
-#include "tests/unit/unit.h"
+#include "tests/unit/built_heap.h"
 
 #include "userspace/heap/annotation.h"
 #include "userspace/heap/thread_copy.h"
 
-enum {
-    BASE = 0x400000,
-    HEAP_WORDS = 1 << 16
-};
-
-static struct {
-    uint64_t words[HEAP_WORDS];
-    size_t used;
-    int reads_left; /* before one fails, if not 0 */
-} heap;
-
-static bool read_heap(__attribute__((unused)) void *context, uint64_t address, size_t length, void *into)
-{
-    if (address < BASE || length > sizeof(heap.words) || address - BASE > sizeof(heap.words) - length ||
-        (heap.reads_left && !--heap.reads_left))
-        return false;
-    memcpy(into, (uint8_t *)heap.words + (address - BASE), length);
-    return true;
-}
-
-static uint64_t *word_at(uint64_t address)
-{
-    return &heap.words[(address - BASE) / 8];
-}
-
-static uint64_t put(const void *bytes, size_t length)
-{
-    memcpy(heap.words + heap.used, bytes, length);
-    heap.used += (length + 7) / 8;
-    return BASE + heap.used * 8 - (length + 7) / 8 * 8;
-}
-
-#define PUT(...) put((uint64_t[]){__VA_ARGS__}, sizeof((uint64_t[]){__VA_ARGS__}))
-
-static uint64_t table(uint32_t type, uint32_t layout, const char *description)
-{
-    uint64_t text = put(description, strlen(description) + 1), info = BASE + (heap.used + 3) * 8;
-    PUT((uint32_t)(text - info), layout, type, 0);
-    return info;
-}
-
 static struct remote new_remote(void)
 {
-    memset(&heap, 0, sizeof(heap));
-    return (struct remote){.memory = {read_heap, NULL},
-                           .layout = {.header_bytes = 8,
-                                      .tso_stackobj = 8,
-                                      .tso_what_next = 16,
-                                      .tso_why_blocked = 24,
-                                      .tso_block_info = 32,
-                                      .tso_id = 40,
-                                      .tso_cap = 48,
-                                      .tso_alloc_limit = 56}};
+    return new_heap((struct rts_layout){.header_bytes = 8,
+                                        .tso_stackobj = 8,
+                                        .tso_what_next = 16,
+                                        .tso_why_blocked = 24,
+                                        .tso_block_info = 32,
+                                        .tso_id = 40,
+                                        .tso_cap = 48,
+                                        .tso_alloc_limit = 56});
 }
 
 static uint64_t string(const uint32_t *codes, uint64_t tail)
@@ -96,8 +53,8 @@ UNIT_TEST(an_annotation_shows_as_far_as_it_is_evaluated)
 
 static frame_shape load_shape(void *remote, uint64_t info)
 {
-    struct remote_table found = remote_table_at(remote, info);
-    return stg_frame_shape(found.type, found.layout, 0);
+    struct info_fields found = closure_table_at(remote, info);
+    return stg_frame_shape(found.type, found.bitmap, 0);
 }
 
 /* A thread that waits on an MVar, whose frames are all annotations. Gives their number too. */

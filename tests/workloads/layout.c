@@ -6,6 +6,7 @@
 
 #define SHOW(name, value) printf(#name " %zu\n", (size_t)(value))
 #define BASE(field) (sizeof(StgFunTable) + offsetof(StgRegTable, field))
+#define FIELD(type, field) ((offsetof(type, field) - sizeof(StgHeader)) / sizeof(StgWord))
 
 int main(void)
 {
@@ -43,6 +44,34 @@ int main(void)
     SHOW(RTS_STACK_SP, offsetof(StgStack, sp) - sizeof(StgHeader));
     SHOW(RTS_STACK_WORDS, offsetof(StgStack, stack) - sizeof(StgHeader));
     SHOW(RTS_STACK_RESERVED_BYTES, RESERVED_STACK_WORDS * sizeof(StgWord));
+    SHOW(RTS_CAP_COST_CENTRES, BASE(rCCCS));
+    SHOW(RTS_CAP_GC_THUNK, offsetof(StgFunTable, stgGCEnter1));
+    SHOW(RTS_CAP_GC_FUNCTION, offsetof(StgFunTable, stgGCFun));
+    SHOW(RTS_TSO_CAP_TO_TRANSACTION, offsetof(StgTSO, trec) - offsetof(StgTSO, cap));
+    SHOW(RTS_THUNK_PAYLOAD, FIELD(StgThunk, payload));
+    SHOW(RTS_ARRAY_WORDS, FIELD(StgMutArrPtrs, size));
+    SHOW(RTS_ARRAY_ELEMENTS, FIELD(StgMutArrPtrs, payload));
+    SHOW(RTS_SMALL_ARRAY_ELEMENTS, FIELD(StgSmallMutArrPtrs, payload));
+    SHOW(RTS_APPLICATION_FUNCTION, FIELD(StgPAP, fun));
+    SHOW(RTS_APPLICATION_ARGUMENTS, FIELD(StgPAP, payload));
+    SHOW(RTS_BCO_COUNTS, FIELD(StgBCO, size));
+    SHOW(RTS_BCO_BITMAP, FIELD(StgBCO, bitmap));
+    SHOW(RTS_WEAK_POINTERS, FIELD(StgWeak, link));
+    SHOW(RTS_BLACK_HOLE_MESSAGE_THUNK, FIELD(MessageBlackHole, bh));
+    SHOW(RTS_THROW_MESSAGE_TARGET, FIELD(MessageThrowTo, target));
+    SHOW(RTS_BLOCKING_QUEUE_OWNER, FIELD(StgBlockingQueue, owner));
+    SHOW(RTS_TRANSACTION_CHUNK, FIELD(StgTRecHeader, current_chunk));
+    SHOW(RTS_TREC_CHUNK_ENTRIES, FIELD(StgTRecChunk, entries));
+#if __GLASGOW_HASKELL__ >= 906
+    SHOW(RTS_CONTINUATION_WORDS, FIELD(StgContinuation, stack_size));
+    SHOW(RTS_CONTINUATION_FRAMES, FIELD(StgContinuation, stack));
+#endif
+    SHOW(RTS_TREC_CHUNK_CAPACITY, TREC_CHUNK_NUM_ENTRIES);
+    SHOW(RTS_BLOCKED_ON_THROW_TO, BlockedOnMsgThrowTo);
+    SHOW(RTS_BLOCKED_ON_MVAR_READ, BlockedOnMVarRead);
+    SHOW(CLOSURE_ARRAY_LAST, MUT_ARR_PTRS_FROZEN_CLEAN);
+    SHOW(CLOSURE_SMALL_ARRAY_FIRST, SMALL_MUT_ARR_PTRS_CLEAN);
+    SHOW(CLOSURE_WEAK, WEAK);
     SHOW(CLOSURE_BLOCKING_QUEUE, BLOCKING_QUEUE);
     SHOW(CLOSURE_TVAR, TVAR);
     SHOW(CLOSURE_MUT_VAR_DIRTY, MUT_VAR_DIRTY);

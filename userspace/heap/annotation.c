@@ -12,10 +12,12 @@ static bool is_named(const char *description, const char *name)
 /* The last pointer field of a constructor of this name, or 0. Dictionaries and source locations come before it. */
 static uint64_t last_field_of(struct remote *remote, uint64_t pointer, const char *name)
 {
-    char description[REMOTE_DESCRIPTION_BYTES];
-    uint64_t object = remote_constructor(remote, pointer, description), field;
-    uint32_t pointers = remote_table_of(remote, object).layout;
-    return is_named(description, name) && pointers && remote_field(remote, object, pointers - 1, &field) ? field : 0;
+    char description[CLOSURE_DESCRIPTION_BYTES];
+    struct closure closure;
+    uint64_t field;
+    bool found = closure_read(remote, closure_constructor(remote, pointer, description), &closure) &&
+                 is_named(description, name) && closure_pointer(remote, &closure, closure.pointer_count - 1, &field);
+    return found ? field : 0;
 }
 
 static void append_character(struct buffer *text, uint64_t code)
@@ -33,16 +35,16 @@ char *annotation_text(struct remote *remote, uint64_t annotation)
 {
     uint64_t list = last_field_of(remote, last_field_of(remote, annotation, "SomeStackAnnotation"), "StringAnnotation");
     struct buffer text = {0};
-    char description[REMOTE_DESCRIPTION_BYTES] = "";
+    char description[CLOSURE_DESCRIPTION_BYTES] = "";
     for (int i = 0; i < ANNOTATION_MAX_CHARS; i++) {
-        uint64_t cell = remote_constructor(remote, list, description), head, code;
-        if (!is_named(description, ":") || !remote_field(remote, cell, 0, &head) ||
-            !remote_field(remote, cell, 1, &list) || !(head = remote_constructor(remote, head, description)) ||
-            !is_named(description, "C#") || !remote_field(remote, head, 0, &code))
+        uint64_t cell = closure_constructor(remote, list, description), head, code;
+        if (!is_named(description, ":") || !closure_field(remote, cell, 0, &head) ||
+            !closure_field(remote, cell, 1, &list) || !(head = closure_constructor(remote, head, description)) ||
+            !is_named(description, "C#") || !closure_field(remote, head, 0, &code))
             break;
         append_character(&text, code);
     }
-    if (text.bytes && !(remote_constructor(remote, list, description) && is_named(description, "[]")))
+    if (text.bytes && !(closure_constructor(remote, list, description) && is_named(description, "[]")))
         buffer_printf(&text, "...");
     return text.bytes ? text_clean((char *)text.bytes) : NULL;
 }

@@ -1,7 +1,7 @@
 /* The text of GHC 9.14's stack annotations, where the program has already evaluated it. */
 #pragma once
 
-#include "userspace/heap/remote.h"
+#include "userspace/heap/closure.h"
 
 enum {
     ANNOTATION_MAX_CHARS = 120

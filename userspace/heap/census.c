@@ -53,8 +53,8 @@ static bool adopt_generations(struct census *census, uint64_t address)
             !remote_word(remote, address + RTS_GENERATION_NEXT, &next) || next - address > MAX_GENERATION_BYTES ||
             !remote_word(remote, address + RTS_GENERATION_THREADS, &first_thread))
             return false;
-        uint32_t type = remote_table_of(remote, first_thread).type;
-        if (type != CLOSURE_TSO && (type < CLOSURE_CONSTR_FIRST || type > CLOSURE_CONSTR_LAST))
+        uint32_t type = closure_type_of(remote, first_thread);
+        if (type != CLOSURE_TSO && !closure_is_constructor(type))
             return false;
         census->generations[index].address = address;
         census->oldest_relisted = true;
@@ -98,7 +98,7 @@ static void find_a_capability(struct census *census)
     for (size_t i = 0; i < census->generation_count; i++) {
         uint64_t thread, capability;
         if (remote_word(remote, census->generations[i].address + RTS_GENERATION_THREADS, &thread) &&
-            remote_table_of(remote, thread).type == CLOSURE_TSO &&
+            closure_type_of(remote, thread) == CLOSURE_TSO &&
             remote_word(remote, thread + remote->layout.tso_cap, &capability))
             add_capability(census, capability);
     }
@@ -185,8 +185,7 @@ uint64_t census_collections(struct census *census)
 
 static bool ends_list(struct remote *remote, uint64_t link)
 {
-    uint32_t type = remote_table_of(remote, link).type;
-    return type >= CLOSURE_CONSTR_FIRST && type <= CLOSURE_CONSTR_LAST;
+    return closure_is_constructor(closure_type_of(remote, link));
 }
 
 static enum census_result list_generation(struct census *census, size_t index)
@@ -213,7 +212,7 @@ static enum census_result list_generation(struct census *census, size_t index)
         uint64_t capability;
         if (known + added.count >= CENSUS_MAX_THREADS)
             return CENSUS_TOO_MANY;
-        if (remote_table_of(remote, link).type != CLOSURE_TSO ||
+        if (closure_type_of(remote, link) != CLOSURE_TSO ||
             !remote_read(remote, link + layout->tso_id, sizeof(entry.id), &entry.id) ||
             !remote_word(remote, link + layout->tso_cap, &capability) ||
             !remote_word(remote, link + layout->tso_global_link, &link))
@@ -233,7 +232,7 @@ static bool is_non_moving_thread(struct remote *remote, uint64_t address)
     uint64_t descriptor = rts_descriptor_of(address);
     uint16_t flags;
     return address % 8 == 0 && remote_read(remote, descriptor + RTS_DESCRIPTOR_FLAGS, sizeof(flags), &flags) &&
-           (flags & RTS_BLOCK_NON_MOVING) && remote_table_of(remote, address).type == CLOSURE_TSO;
+           (flags & RTS_BLOCK_NON_MOVING) && closure_type_of(remote, address) == CLOSURE_TSO;
 }
 
 /*

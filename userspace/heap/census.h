@@ -5,7 +5,7 @@
 #pragma once
 
 #include "symbolize/symbolizer.h"
-#include "userspace/heap/remote.h"
+#include "userspace/heap/closure.h"
 
 enum {
     CENSUS_MAX_THREADS = 1 << 20,

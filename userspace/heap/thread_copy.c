@@ -16,14 +16,13 @@ typedef VEC(struct chunk) chunk_list;
 
 static bool read_chunk(struct remote *remote, uint64_t address, struct chunk *chunk)
 {
-    uint64_t fields = address + remote->layout.header_bytes;
-    uint32_t words;
-    if (address % 8 || remote_table_of(remote, address).type != CLOSURE_STACK ||
-        !remote_read(remote, fields + RTS_STACK_SIZE_WORDS, sizeof(words), &words) ||
+    uint64_t fields = closure_field_address(remote, address, 0);
+    struct closure closure;
+    if (address % 8 || !closure_read(remote, address, &closure) || closure.type != CLOSURE_STACK ||
         !remote_word(remote, fields + RTS_STACK_SP, &chunk->sp))
         return false;
     chunk->start = fields + RTS_STACK_WORDS;
-    chunk->end = chunk->start + words * 8ULL;
+    chunk->end = address + closure.bytes;
     return chunk->sp >= chunk->start && chunk->sp < chunk->end && chunk->sp % 8 == 0;
 }
 
@@ -35,7 +34,7 @@ static void list_chunks(struct remote *remote, uint64_t address, chunk_list *chu
         VEC_PUSH(chunks, chunk);
         uint64_t frame;
         if (!remote_word(remote, chunk.end - 16, &frame) || !remote_word(remote, chunk.end - 8, &address) ||
-            chunk.end - chunk.sp < 16 || remote_table_at(remote, frame).type != CLOSURE_UNDERFLOW_FRAME)
+            chunk.end - chunk.sp < 16 || closure_table_at(remote, frame).type != CLOSURE_UNDERFLOW_FRAME)
             return;
     }
 }
@@ -96,8 +95,9 @@ static void copy_label(struct thread_copy *copy, struct remote *remote)
 {
     uint64_t label, bytes;
     if (remote->layout.tso_label && remote_word(remote, copy->address + remote->layout.tso_label, &label) &&
-        remote_table_of(remote, label).type == CLOSURE_ARR_WORDS && remote_field(remote, label, 0, &bytes) &&
-        remote_read(remote, label + remote->layout.header_bytes + 8, MIN(bytes, LABEL_MAX_BYTES), copy->label))
+        closure_type_of(remote, label) == CLOSURE_ARR_WORDS && closure_field(remote, label, RTS_ARRAY_COUNT, &bytes) &&
+        remote_read(remote, closure_field_address(remote, label, RTS_SMALL_ARRAY_ELEMENTS), MIN(bytes, LABEL_MAX_BYTES),
+                    copy->label))
         text_clean(copy->label);
     else
         *copy->label = 0;
@@ -108,7 +108,7 @@ bool thread_copy_init(struct thread_copy *copy, struct remote *remote, uint64_t 
     const struct rts_layout *layout = &remote->layout;
     *copy = (struct thread_copy){.address = address};
     uint64_t limit, top_chunk;
-    if (address % 8 || remote_table_of(remote, address).type != CLOSURE_TSO ||
+    if (address % 8 || closure_type_of(remote, address) != CLOSURE_TSO ||
         !remote_read(remote, address + layout->tso_id, sizeof(copy->id), &copy->id) ||
         !remote_word(remote, address + layout->tso_alloc_limit, &limit) ||
         !remote_word(remote, address + layout->tso_stackobj, &top_chunk) ||

@@ -48,7 +48,7 @@ static enum thread_state state_of(uint16_t why_blocked)
 
 static void set_other_thread(struct remote *remote, uint64_t thread, struct waiting *waiting)
 {
-    if (remote_table_of(remote, thread).type != CLOSURE_TSO ||
+    if (closure_type_of(remote, thread) != CLOSURE_TSO ||
         !remote_read(remote, thread + remote->layout.tso_id, sizeof(waiting->other_thread), &waiting->other_thread))
         waiting->other_thread = 0;
 }
@@ -56,12 +56,12 @@ static void set_other_thread(struct remote *remote, uint64_t thread, struct wait
 static void read_black_hole(struct remote *remote, uint64_t message, struct waiting *waiting)
 {
     uint64_t thunk, owner;
-    if (!remote_field(remote, message, RTS_BLACK_HOLE_MESSAGE_THUNK, &thunk) ||
-        remote_table_of(remote, thunk).type != CLOSURE_BLACKHOLE || !remote_field(remote, thunk, 0, &owner))
+    if (!closure_field(remote, message, RTS_BLACK_HOLE_MESSAGE_THUNK, &thunk) ||
+        closure_type_of(remote, thunk) != CLOSURE_BLACKHOLE || !closure_field(remote, thunk, 0, &owner))
         return;
-    waiting->objects[waiting->object_count++] = thunk & ~(uint64_t)RTS_POINTER_TAG_MASK;
-    if (remote_table_of(remote, owner).type != CLOSURE_BLOCKING_QUEUE ||
-        remote_field(remote, owner, RTS_BLOCKING_QUEUE_OWNER, &owner))
+    waiting->objects[waiting->object_count++] = closure_untagged(thunk);
+    if (closure_type_of(remote, owner) != CLOSURE_BLOCKING_QUEUE ||
+        closure_field(remote, owner, RTS_BLOCKING_QUEUE_OWNER, &owner))
         set_other_thread(remote, owner, waiting);
 }
 
@@ -69,16 +69,13 @@ static void read_transaction(struct remote *remote, uint64_t thread, struct wait
 {
     uint64_t transaction, chunk, count, word;
     if (!remote_word(remote, thread + remote->layout.tso_cap + RTS_TSO_CAP_TO_TRANSACTION, &transaction) ||
-        !remote_field(remote, transaction, RTS_TRANSACTION_CHUNK, &chunk) ||
-        remote_table_of(remote, chunk).type != CLOSURE_TREC_CHUNK ||
-        !remote_field(remote, chunk, RTS_TREC_CHUNK_COUNT, &count))
+        !closure_field(remote, transaction, RTS_TRANSACTION_CHUNK, &chunk) ||
+        closure_type_of(remote, chunk) != CLOSURE_TREC_CHUNK ||
+        !closure_field(remote, chunk, RTS_TREC_CHUNK_COUNT, &count))
         return;
     for (size_t i = 0; i < MIN(count, WAITING_MAX_OBJECTS); i++)
-        if (remote_field(remote, chunk,
-                         RTS_TREC_CHUNK_ENTRIES +
-                             i * (remote->threaded ? RTS_THREADED_TREC_ENTRY_WORDS : RTS_PLAIN_TREC_ENTRY_WORDS),
-                         &word) &&
-            remote_table_of(remote, word).type == CLOSURE_TVAR)
+        if (closure_field(remote, chunk, RTS_TREC_CHUNK_ENTRIES + i * closure_transaction_entry_words(remote), &word) &&
+            closure_type_of(remote, word) == CLOSURE_TVAR)
             waiting->objects[waiting->object_count++] = word;
 }
 
@@ -106,7 +103,7 @@ bool waiting_read(struct remote *remote, uint64_t thread, struct waiting *waitin
         read_black_hole(remote, object, waiting);
     else if (waiting->state == STATE_STM)
         read_transaction(remote, thread, waiting);
-    else if (waiting->state == STATE_THROW_TO && remote_field(remote, object, RTS_THROW_MESSAGE_TARGET, &object))
+    else if (waiting->state == STATE_THROW_TO && closure_field(remote, object, RTS_THROW_MESSAGE_TARGET, &object))
         set_other_thread(remote, object, waiting);
     return true;
 }
@@ -114,27 +111,27 @@ bool waiting_read(struct remote *remote, uint64_t thread, struct waiting *waitin
 /* The handler directly under the frame that waits, or 0. */
 static uint64_t adjacent_handler(struct remote *remote, const uint64_t *stack, size_t words)
 {
-    size_t at = 1 + (remote_table_at(remote, stack[0]).layout & RTS_SMALL_BITMAP_SIZE_MASK);
-    struct remote_table table = at < words ? remote_table_at(remote, stack[at]) : (struct remote_table){0};
-    at += table.layout & RTS_SMALL_BITMAP_SIZE_MASK;
+    struct info_fields table = closure_table_at(remote, stack[0]);
+    size_t at = 1 + info_small_frame_words(&table);
+    table = at < words ? closure_table_at(remote, stack[at]) : (struct info_fields){0};
+    at += info_small_frame_words(&table);
     return table.type == CLOSURE_CATCH_FRAME && at < words ? stack[at] : 0;
 }
 
 /* threadDelay's handler holds the queue of timers, to leave it; threadWaitRead's holds the I/O manager's back end. */
 static enum thread_state state_by_handler(struct remote *remote, uint64_t handler)
 {
-    struct remote_table table = remote_table_of(remote, handler);
-    bool is_function = table.type >= CLOSURE_FUN_FIRST && table.type < CLOSURE_FUN_STATIC;
+    struct closure closure;
+    if (!closure_read(remote, handler, &closure) || !closure_is_function(closure.type) ||
+        closure.type == CLOSURE_FUN_STATIC)
+        return STATE_MVAR;
     enum thread_state state = STATE_MVAR;
-    uint64_t variable;
-    for (size_t i = 0; is_function && i < MIN(table.layout, MAX_FREE_VARIABLES); i++) {
-        if (!remote_field(remote, handler, i, &variable))
-            break;
-        uint32_t type = remote_table_of(remote, variable).type;
-        char name[REMOTE_DESCRIPTION_BYTES];
+    for (uint64_t i = 0, variable; i < MAX_FREE_VARIABLES && closure_pointer(remote, &closure, i, &variable); i++) {
+        uint32_t type = closure_type_of(remote, variable);
+        char name[CLOSURE_DESCRIPTION_BYTES];
         if (((type == CLOSURE_MUT_VAR_CLEAN || type == CLOSURE_MUT_VAR_DIRTY) &&
-             !remote_field(remote, variable, 0, &variable)) ||
-            !remote_constructor(remote, variable, name) ||
+             !closure_field(remote, variable, 0, &variable)) ||
+            !closure_constructor(remote, variable, name) ||
             (!strstr(name, ":GHC.Event.") && !strstr(name, ":GHC.Internal.Event.")))
             continue;
         if (strstr(name, ".PSQ.") || strstr(name, ".TimerManager."))

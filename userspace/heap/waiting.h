@@ -1,7 +1,7 @@
 /* What a Haskell thread is doing, or what it waits for. */
 #pragma once
 
-#include "userspace/heap/remote.h"
+#include "userspace/heap/closure.h"
 #include "userspace/unwind/lookup.h"
 
 enum thread_state {

@@ -1,6 +1,7 @@
 /* Frame shapes and unwind rules for the walkers, cached for each file and, on the hottest path, for each process. */
 #include "userspace/process/space.h"
 
+#include "symbolize/info_fields.h"
 #include "userspace/system/proc.h"
 #include "userspace/unwind/stg_walk.h"
 
@@ -16,8 +17,9 @@ struct code_reader {
 };
 
 /* An info table is plain bytes at a known place, so it is read here: a trip to the symbolizer would cost far more. */
-static bool read_code(const struct code_reader *reader, uint64_t address, size_t length, void *into)
+static bool read_code(void *context, uint64_t address, size_t length, void *into)
 {
+    const struct code_reader *reader = context;
     if (!reader->file)
         return proc_read_memory(reader->pid, address, length, into);
     for (uint32_t i = 0; i < reader->file->info.segment_count; i++) {
@@ -29,19 +31,16 @@ static bool read_code(const struct code_reader *reader, uint64_t address, size_t
     return false;
 }
 
-static frame_shape read_shape(const struct code_reader *reader, uint64_t info)
+static frame_shape read_shape(struct code_reader *reader, uint64_t info)
 {
-    struct {
-        uint64_t layout;
-        uint32_t type, srt;
-    } table;
+    struct info_fields fields;
     uint64_t big_bitmap_words = 0;
-    if (!read_code(reader, info + RTS_INFO_LAYOUT, sizeof(table), &table))
+    if (!info_read((struct memory_reader){read_code, reader}, info, &fields))
         return SHAPE_UNREADABLE;
-    if (table.type == CLOSURE_RET_BIG &&
-        !read_code(reader, info + (uint64_t)(int32_t)table.layout, sizeof(big_bitmap_words), &big_bitmap_words))
+    if (fields.type == CLOSURE_RET_BIG &&
+        !read_code(reader, info_big_bitmap_address(info, &fields), sizeof(big_bitmap_words), &big_bitmap_words))
         return SHAPE_NOT_A_FRAME;
-    return stg_frame_shape(table.type, table.layout, big_bitmap_words);
+    return stg_frame_shape(fields.type, fields.bitmap, big_bitmap_words);
 }
 
 static void remember_shape(struct map *shapes, uint64_t address, frame_shape shape)

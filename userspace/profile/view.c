@@ -1,7 +1,7 @@
 #include "userspace/profile/view.h"
 
 #include "base/buffer.h"
-#include "bpf/layout.h"
+#include "symbolize/closure_type.h"
 
 #include <inttypes.h>
 
@@ -156,11 +156,11 @@ static uint32_t code_frame(struct view *view, const struct recording_location *l
 
 static const char *closure_kind(uint8_t type)
 {
-    if (type >= CLOSURE_CONSTR_FIRST && type <= CLOSURE_CONSTR_LAST)
+    if (closure_is_constructor(type))
         return "constructor";
-    if (type >= CLOSURE_FUN_FIRST && type <= CLOSURE_FUN_STATIC)
+    if (closure_is_function(type))
         return "function";
-    if (type >= CLOSURE_THUNK_FIRST && type <= CLOSURE_THUNK_SELECTOR)
+    if (closure_is_thunk(type))
         return "thunk";
     return NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/memory_reader.h"
 #include "base/vec.h"
 
 #include <stdbool.h>
@@ -52,9 +53,4 @@ void proc_list_threads(pid_t pid, pid_list *tids);
 bool proc_read_memory(pid_t pid, uint64_t runtime_address, size_t length, void *into);
 
 /* The same as a value, so that what reads a heap can be tested on a built one. */
-struct memory_reader {
-    bool (*read)(void *context, uint64_t runtime_address, size_t length, void *into);
-    void *context;
-};
-
 struct memory_reader proc_memory_reader(pid_t pid);

@@ -1,6 +1,7 @@
 #include "userspace/sources/alloc/attribution.h"
 
 #include "base/cursor.h"
+#include "symbolize/closure_type.h"
 
 enum {
     WORD = 8,
@@ -62,7 +63,7 @@ static struct closure_shape shape_of(struct attribution *attribution, const stru
 
 static bool is_thunk(struct closure_shape shape)
 {
-    return (shape.type >= CLOSURE_THUNK_FIRST && shape.type <= CLOSURE_THUNK_SELECTOR) || shape.type == CLOSURE_AP;
+    return closure_is_thunk(shape.type) || shape.type == CLOSURE_AP;
 }
 
 static const char *runtime_object_name(uint32_t type)

@@ -86,7 +86,7 @@ static void copy_annotations(const struct process_copy *copied, struct copied_th
     VEC_FOR_EACH (slice, &thread->copy.slices)
         for (size_t i = 0; i < slice->count; i++)
             if (slice->words[i] - copied->code_start < copied->code_end - copied->code_start &&
-                remote_table_at(remote, slice->words[i]).type == CLOSURE_ANN_FRAME)
+                closure_table_at(remote, slice->words[i]).type == CLOSURE_ANN_FRAME)
                 VEC_PUSH(&thread->annotations,
                          i + 1 < slice->count ? annotation_text(remote, slice->words[i + 1]) : NULL);
 }
