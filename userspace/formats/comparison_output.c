@@ -83,18 +83,32 @@ static void print_overview(const struct comparison *comparison, const char *line
         fprintf(out, "No significant change in any %s: noise explains each difference below.\n\n", unit);
 }
 
+static void add_figures(struct table *table, const struct comparison *comparison, const struct comparison_row *row,
+                        bool pad)
+{
+    struct units_text total = difference_text(comparison, &row->total), self = difference_text(comparison, &row->self);
+    table_add_text(table, amount_text(comparison, row->total.before).text);
+    table_add_text(table, amount_text(comparison, row->total.after).text);
+    table_add_text(table, pad ? padded(total).text : total.text);
+    table_add_text(table, relative_text(&row->total).text);
+    table_add_text(table, pad ? padded(self).text : self.text);
+}
+
 struct error *comparison_write_text(const struct comparison *comparison, FILE *out)
 {
     print_overview(comparison, "\n", out);
-    fprintf(out, "%10s %10s %12s %8s %12s  %s\n", "before", "after", "change ", "relative", "in self ",
-            query_unit_name(comparison->after->query.by));
+    const struct table_column columns[] = {
+        {"before", TABLE_FIGURES, 0, 10},   {"after", TABLE_FIGURES, 1, 10},
+        {"change ", TABLE_FIGURES, 1, 12},  {"relative", TABLE_FIGURES, 1, 8},
+        {"in self ", TABLE_FIGURES, 1, 12}, TEXT_NAME_COLUMN(query_unit_name(comparison->after->query.by)),
+    };
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
     size_t count = shown_rows(comparison, DEFAULT_ROWS);
     for (const struct comparison_row *row = comparison->rows.items; count--; row++) {
-        fprintf(out, "%10s %10s %12s %8s %12s  ", amount_text(comparison, row->total.before).text,
-                amount_text(comparison, row->total.after).text, padded(difference_text(comparison, &row->total)).text,
-                relative_text(&row->total).text, padded(difference_text(comparison, &row->self)).text);
-        text_print_frame(out, &row->frame, 0, 0);
+        add_figures(&table, comparison, row, true);
+        table_take(&table, text_of_frame(&row->frame, 0, 0));
     }
+    table_print(&table, out);
     count = shown_rows(comparison, DEFAULT_ROWS);
     if (count < comparison->rows.count)
         fprintf(out, "and %s more; --limit 0 shows all\n", units_count(comparison->rows.count - count).text);
@@ -104,17 +118,21 @@ struct error *comparison_write_text(const struct comparison *comparison, FILE *o
 struct error *comparison_write_markdown(const struct comparison *comparison, FILE *out)
 {
     print_overview(comparison, "\n\n", out);
-    fprintf(out, "| %s | before | after | change | relative | in self |\n|---|--:|--:|--:|--:|--:|\n",
-            query_unit_name(comparison->after->query.by));
+    const struct table_column columns[] = {
+        TEXT_NAME_COLUMN(query_unit_name(comparison->after->query.by)),
+        {.heading = "before"},
+        {.heading = "after"},
+        {.heading = "change"},
+        {.heading = "relative"},
+        {.heading = "in self"},
+    };
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
     size_t count = shown_rows(comparison, DEFAULT_ROWS);
     for (const struct comparison_row *row = comparison->rows.items; count--; row++) {
-        fputs("| ", out);
-        for (const char *next = row->frame.name; *next; next++)
-            fprintf(out, strchr("\\`*_[]<>|&~$@#!:", *next) ? "\\%c" : "%c", *next);
-        fprintf(out, " | %s | %s | %s | %s | %s |\n", amount_text(comparison, row->total.before).text,
-                amount_text(comparison, row->total.after).text, difference_text(comparison, &row->total).text,
-                relative_text(&row->total).text, difference_text(comparison, &row->self).text);
+        table_add_text(&table, row->frame.name);
+        add_figures(&table, comparison, row, false);
     }
+    table_print_markdown(&table, out);
     return NULL;
 }
 

@@ -5,12 +5,14 @@
 #include "userspace/profile/moment.h"
 #include "userspace/profile/naming_advice.h"
 #include "userspace/profile/summary.h"
+#include "userspace/terminal/width.h"
 
 #include <inttypes.h>
 
 enum {
     LABEL_COLUMNS = 12,
-    SHARES_COLUMNS = 15, /* "100.0% 100.0%  " */
+    SHARES_COLUMNS = 15,  /* "100.0% 100.0%  " */
+    PROCESS_COLUMNS = 27, /* what stands before a command line */
     NAME_COLUMNS = 56,
     FUNCTION_ROWS = 12,
     OTHER_ROWS = 8,
@@ -18,6 +20,7 @@ enum {
 };
 
 #define LEAST_PERCENT_SHOWN 0.5
+#define PID_COLUMN ((struct table_column){"pid", TABLE_FIGURES, 1, 8})
 
 struct screen {
     FILE *out;
@@ -50,7 +53,7 @@ static void end_line(struct screen *screen, const char *label)
     if (!screen->line.length)
         return;
     fprintf(screen->out, "%-*s", LABEL_COLUMNS, label);
-    text_print_wrapped(screen->out, (const char *)screen->line.bytes, LABEL_COLUMNS);
+    text_print_wrapped(screen->out, (const char *)screen->line.bytes, LABEL_COLUMNS, TEXT_COLUMNS);
     screen->line.length = 0;
 }
 
@@ -192,27 +195,31 @@ static void print_memory(struct screen *screen)
     end_line(screen, "GC");
 }
 
-static void print_table_heading(const struct screen *screen, const char *title)
+static void print_table(const struct screen *screen, struct table *table)
 {
-    fprintf(screen->out, "\n%6s %6s  %s\n", "total", "self", title);
+    fputc('\n', screen->out);
+    table_print(table, screen->out);
 }
 
-static void print_shares(const struct screen *screen, uint64_t total, uint64_t self)
+static void add_share(const struct screen *screen, struct table *table, uint64_t weight)
 {
-    fprintf(screen->out, "%5.1f%% %5.1f%%  ", share(screen, total), share(screen, self));
+    text_add_share(table, weight, screen->summary->all.weight);
 }
 
 static void print_functions(const struct screen *screen, const char *title, const function_rows *rows)
 {
     size_t count = MIN(rows->count, row_limit(screen, FUNCTION_ROWS));
     size_t name_width = text_name_width(screen->view, rows->items, count, NAME_COLUMNS);
-    if (count)
-        print_table_heading(screen, title);
+    const struct table_column columns[] = {TEXT_TOTAL_COLUMN, TEXT_SELF_COLUMN, TEXT_NAME_COLUMN(title)};
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
     for (size_t i = 0; i < count; i++) {
-        print_shares(screen, rows->items[i].total, rows->items[i].self);
-        text_print_frame(screen->out, &screen->view->frames.items[rows->items[i].frame], name_width,
-                         TEXT_COLUMNS - SHARES_COLUMNS);
+        add_share(screen, &table, rows->items[i].total);
+        add_share(screen, &table, rows->items[i].self);
+        table_take(&table, text_of_frame(&screen->view->frames.items[rows->items[i].frame], name_width,
+                                         TEXT_COLUMNS - SHARES_COLUMNS));
     }
+    if (count)
+        print_table(screen, &table);
 }
 
 static void print_by_self(const struct screen *screen)
@@ -276,11 +283,13 @@ static int compare_totals(const void *a, const void *b)
     return COMPARE(((const struct summary_group *)b)->total, ((const struct summary_group *)a)->total);
 }
 
-static void print_group(const struct screen *screen, const struct summary_group *group, const char *mark)
+static void add_group(const struct screen *screen, struct table *table, const struct summary_group *group,
+                      const char *mark)
 {
-    print_shares(screen, group->total, group->self);
-    text_print_cut(screen->out, group->name, TEXT_COLUMNS - SHARES_COLUMNS - strlen(mark));
-    fprintf(screen->out, "%s\n", mark);
+    SCOPED_FREE char *name = text_shorten(group->name, TEXT_COLUMNS - SHARES_COLUMNS - strlen(mark));
+    add_share(screen, table, group->total);
+    add_share(screen, table, group->self);
+    table_add(table, "%s%s", name, mark);
 }
 
 static void print_plugins(const struct screen *screen)
@@ -289,21 +298,27 @@ static void print_plugins(const struct screen *screen)
     summary_list_groups(&screen->summary->plugins, &plugins);
     VEC_SORT(&plugins, compare_totals);
     bool gc_apart = !screen->view->query.gc_caller && screen->summary->by_activity[ACTIVITY_GC].samples;
-    if (plugins.count)
-        print_table_heading(screen, gc_apart ? "Plugins (without their GC; report --gc caller adds it)" : "Plugins");
+    const char *title = gc_apart ? "Plugins (without their GC; report --gc caller adds it)" : "Plugins";
+    const struct table_column columns[] = {TEXT_TOTAL_COLUMN, TEXT_SELF_COLUMN, TEXT_NAME_COLUMN(title)};
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
     for (size_t i = 0; i < MIN(plugins.count, row_limit(screen, FUNCTION_ROWS)); i++) {
         SCOPED_FREE char *amount = xasprintf(", %s", view_weight_text(screen->view, plugins.items[i].total).text);
-        print_group(screen, &plugins.items[i], amount);
+        add_group(screen, &table, &plugins.items[i], amount);
     }
+    if (plugins.count)
+        print_table(screen, &table);
 }
 
 static void print_packages(const struct screen *screen)
 {
     SCOPED_VEC summary_groups packages = {0};
     summary_list_groups(&screen->summary->packages, &packages);
-    print_table_heading(screen, "Packages and libraries");
+    const struct table_column columns[] = {TEXT_TOTAL_COLUMN, TEXT_SELF_COLUMN,
+                                           TEXT_NAME_COLUMN("Packages and libraries")};
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
     for (size_t i = 0; i < MIN(packages.count, row_limit(screen, OTHER_ROWS)); i++)
-        print_group(screen, &packages.items[i], packages.items[i].plugin ? " [plugin]" : "");
+        add_group(screen, &table, &packages.items[i], packages.items[i].plugin ? " [plugin]" : "");
+    print_table(screen, &table);
 }
 
 static void print_remainder(const struct screen *screen, size_t shown, size_t count)
@@ -317,19 +332,22 @@ static void print_processes(const struct screen *screen)
     if (screen->processes.count < 2)
         return;
     size_t count = MIN(screen->processes.count, row_limit(screen, OTHER_ROWS));
-    fprintf(screen->out, "\n%6s %9s %8s  Processes\n", "total", "", "pid");
+    const struct table_column columns[] = {
+        TEXT_TOTAL_COLUMN, {"", TABLE_FIGURES, 1, 9}, PID_COLUMN, TEXT_NAME_COLUMN("Processes")};
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
     for (size_t i = 0; i < count; i++) {
         uint32_t id = screen->processes.items[i];
         const struct recording_process *process = &screen->profile->processes.items[id];
         uint64_t weight = screen->summary->processes.items[id].amount.weight;
-        int column = fprintf(screen->out, "%5.1f%% %9s %8u  ", share(screen, weight),
-                             view_weight_text(screen->view, weight).text, process->pid);
+        add_share(screen, &table, weight);
+        table_add_text(&table, view_weight_text(screen->view, weight).text);
+        table_add(&table, "%u", process->pid);
         /* The program's folder would fill the line. */
         const char *command = *process->command_line ? process->command_line : process->name;
         const char *slash = memrchr(command, '/', strcspn(command, " "));
-        text_print_cut(screen->out, slash ? slash + 1 : command, (size_t)(TEXT_COLUMNS - column));
-        fputc('\n', screen->out);
+        table_take(&table, text_shorten(slash ? slash + 1 : command, TEXT_COLUMNS - PROCESS_COLUMNS));
     }
+    print_table(screen, &table);
     print_remainder(screen, count, screen->processes.count);
 }
 
@@ -344,14 +362,17 @@ static void print_threads(const struct screen *screen)
     if (!worthwhile)
         return;
     size_t count = MIN(threads.count, row_limit(screen, OTHER_ROWS));
-    fprintf(screen->out, "\n%6s %9s %8s  Haskell threads\n", "total", "allocated", "pid");
+    const struct table_column columns[] = {
+        TEXT_TOTAL_COLUMN, {"allocated", TABLE_FIGURES, 1, 9}, PID_COLUMN, TEXT_NAME_COLUMN("Haskell threads")};
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
     for (size_t i = 0; i < count; i++) {
         const struct summary_thread *thread = &threads.items[i];
-        fprintf(screen->out, "%5.1f%% %9s %8u  %" PRIu64 "%s%s\n", share(screen, thread->amount.weight),
-                thread->allocated_bytes ? units_bytes(thread->allocated_bytes).text : "-",
-                screen->profile->processes.items[thread->process].pid, thread->thread, *thread->label ? " " : "",
-                thread->label);
+        add_share(screen, &table, thread->amount.weight);
+        table_add_text(&table, thread->allocated_bytes ? units_bytes(thread->allocated_bytes).text : "-");
+        table_add(&table, "%u", screen->profile->processes.items[thread->process].pid);
+        table_add(&table, "%" PRIu64 "%s%s", thread->thread, *thread->label ? " " : "", thread->label);
     }
+    print_table(screen, &table);
     print_remainder(screen, count, threads.count);
 }
 
@@ -360,14 +381,17 @@ static void print_calls(const struct screen *screen)
     const struct view *view = screen->summary->calls_view;
     SCOPED_VEC function_rows rows = {0};
     function_table_list(&screen->summary->calls, view, FUNCTION_ORDER_SELF, &rows);
-    if (rows.count)
-        fprintf(screen->out, "\n%13s  Counted functions\n", "calls");
+    const struct table_column columns[] = {{"calls", TABLE_FIGURES, 0, SHARES_COLUMNS - 2},
+                                           TEXT_NAME_COLUMN("Counted functions")};
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
     VEC_FOR_EACH (row, &rows) {
         if (row->self_samples) {
-            fprintf(screen->out, "%13s  ", units_count(row->self).text);
-            text_print_frame(screen->out, &view->frames.items[row->frame], 0, TEXT_COLUMNS - SHARES_COLUMNS);
+            table_add_text(&table, units_count(row->self).text);
+            table_take(&table, text_of_frame(&view->frames.items[row->frame], 0, TEXT_COLUMNS - SHARES_COLUMNS));
         }
     }
+    if (rows.count)
+        print_table(screen, &table);
 }
 
 /* Packages that have the same remedy share a paragraph. */

@@ -2,6 +2,7 @@
 
 #include "userspace/model/words.h"
 #include "userspace/profile/call_tree.h"
+#include "userspace/terminal/width.h"
 
 enum {
     DEFAULT_TOP_ROWS = 40,
@@ -11,52 +12,6 @@ enum {
 
 #define DEFAULT_TREE_PERCENT 1.0
 #define PLUGIN_MARK " [plugin]"
-
-static bool starts_character(char byte)
-{
-    return (byte & 0xc0) != 0x80;
-}
-
-size_t text_width(const char *text)
-{
-    size_t width = 0;
-    for (; *text; text++)
-        width += starts_character(*text);
-    return width;
-}
-
-static const char *skip_characters(const char *text, size_t count)
-{
-    for (; *text && (count || !starts_character(*text)); text++)
-        count -= starts_character(*text);
-    return text;
-}
-
-size_t text_print_cut(FILE *out, const char *text, size_t width)
-{
-    size_t whole = text_width(text);
-    if (whole <= width || width < 4) {
-        fputs(text, out);
-        return whole;
-    }
-    size_t head = (width - 3) * 2 / 5, tail = width - 3 - head;
-    fprintf(out, "%.*s...%s", (int)(skip_characters(text, head) - text), text, skip_characters(text, whole - tail));
-    return width;
-}
-
-void text_print_wrapped(FILE *out, const char *text, size_t indent)
-{
-    for (;;) {
-        const char *end = skip_characters(text, TEXT_COLUMNS - indent);
-        const char *space = *end ? memrchr(text, ' ', (size_t)(end - text) + 1) : NULL;
-        end = space && space > text ? space : end;
-        fprintf(out, "%.*s\n", (int)(end - text), text);
-        text = end + strspn(end, " ");
-        if (!*text)
-            return;
-        fprintf(out, "%*s", (int)indent, "");
-    }
-}
 
 static const char *mark_of(const struct view_frame *frame)
 {
@@ -71,7 +26,7 @@ static const char *path_within(const char *path, size_t width)
     return path;
 }
 
-void text_print_frame(FILE *out, const struct view_frame *frame, size_t name_width, size_t width)
+char *text_of_frame(const struct view_frame *frame, size_t name_width, size_t width)
 {
     const char *mark = mark_of(frame);
     SCOPED_FREE char *source = frame->line ? xasprintf("%s:%u", frame->file, frame->line) : xstrdup(frame->file);
@@ -79,14 +34,17 @@ void text_print_frame(FILE *out, const struct view_frame *frame, size_t name_wid
         *source = 0;
     width = width ?: SIZE_MAX / 2;
     size_t source_width = *source ? MIN(text_width(basename(source)), width / 2) + 2 : 0;
-    size_t column = text_print_cut(out, frame->name, width - source_width - strlen(mark)) + strlen(mark);
-    fputs(mark, out);
-    if (*source) {
-        size_t start = MAX(column, MIN(name_width, width - source_width)) + 2;
-        fprintf(out, "%*s", (int)(start - column), "");
-        text_print_cut(out, path_within(source, width - start), width - start);
-    }
-    fputc('\n', out);
+    SCOPED_FREE char *name = text_shorten(frame->name, width - source_width - strlen(mark));
+    if (!*source)
+        return xasprintf("%s%s", name, mark);
+    size_t column = text_width(name) + strlen(mark), start = MAX(column, MIN(name_width, width - source_width)) + 2;
+    SCOPED_FREE char *path = text_shorten(path_within(source, width - start), width - start);
+    return xasprintf("%s%s%*s%s", name, mark, (int)(start - column), "", path);
+}
+
+void text_add_share(struct table *table, uint64_t part, uint64_t whole)
+{
+    table_add(table, "%.1f%%", text_percent(part, whole));
 }
 
 size_t text_name_width(const struct view *view, const struct function_row *rows, size_t count, size_t most)
@@ -113,22 +71,29 @@ static void print_heading(FILE *out, const struct view *view)
 struct error *text_render_top(const struct profile *profile, const struct query *query, FILE *out)
 {
     SCOPED(view_destroy_scoped) struct view *view = view_create(profile, query);
-    SCOPED(function_table_deinit) struct function_table table = {0};
+    SCOPED(function_table_deinit) struct function_table functions = {0};
     SCOPED_VEC function_rows rows = {0};
-    function_table_add(&table, view);
-    function_table_list(&table, view, query->sort_by_total ? FUNCTION_ORDER_TOTAL : FUNCTION_ORDER_SELF, &rows);
+    function_table_add(&functions, view);
+    function_table_list(&functions, view, query->sort_by_total ? FUNCTION_ORDER_TOTAL : FUNCTION_ORDER_SELF, &rows);
     size_t count = MIN(rows.count, query->has_limit ? query->limit ?: SIZE_MAX : DEFAULT_TOP_ROWS);
     size_t name_width = text_name_width(view, rows.items, count, TOP_NAME_COLUMNS);
 
     print_heading(out, view);
-    fprintf(out, "%6s %6s %11s %11s  %s\n", "total", "self", "total", "self", query_unit_name(query->by));
+    const struct table_column columns[] = {TEXT_TOTAL_COLUMN,
+                                           TEXT_SELF_COLUMN,
+                                           {"total", TABLE_FIGURES, 1, 11},
+                                           {"self", TABLE_FIGURES, 1, 11},
+                                           TEXT_NAME_COLUMN(query_unit_name(query->by))};
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
     for (size_t i = 0; i < count; i++) {
         const struct function_row *row = &rows.items[i];
-        fprintf(out, "%5.1f%% %5.1f%% %11s %11s  ", text_percent(row->total, table.weight),
-                text_percent(row->self, table.weight), view_weight_text(view, row->total).text,
-                row->self ? view_weight_text(view, row->self).text : "-");
-        text_print_frame(out, &view->frames.items[row->frame], name_width, 0);
+        text_add_share(&table, row->total, functions.weight);
+        text_add_share(&table, row->self, functions.weight);
+        table_add_text(&table, view_weight_text(view, row->total).text);
+        table_add_text(&table, row->self ? view_weight_text(view, row->self).text : "-");
+        table_take(&table, text_of_frame(&view->frames.items[row->frame], name_width, 0));
     }
+    table_print(&table, out);
     if (count < rows.count)
         fprintf(out, "and %s more; --limit 0 shows all\n", units_count(rows.count - count).text);
     return NULL;
@@ -151,7 +116,10 @@ struct error *text_render_tree(const struct profile *profile, const struct query
     call_tree_sort(&tree, view, CALL_ORDER_WEIGHT);
     double least = query->has_min_percent ? query->min_percent : DEFAULT_TREE_PERCENT;
     print_heading(out, view);
-    fprintf(out, "%6s %6s  %s, from %g%%\n", "total", "self", view->inverted ? "callers" : "calls", least);
+    SCOPED_FREE char *title = xasprintf("%s, from %g%%", view->inverted ? "callers" : "calls", least);
+    const struct table_column columns[] = {TEXT_TOTAL_COLUMN, TEXT_SELF_COLUMN, TEXT_NAME_COLUMN(title)};
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
+    table_print(&table, out);
 
     char rails[MAX_TREE_INDENT];
     SCOPED_VEC VEC(size_t) indents = {0}; /* by depth: that of the callees of the node there */
@@ -165,9 +133,11 @@ struct error *text_render_tree(const struct profile *profile, const struct query
         bool branch = more || tree.nodes.items[node->parent].first_child != id;
         size_t indent = indents.items[depth - 1];
         uint64_t self = !view->inverted ? node->self : depth == 1 ? node->total : 0;
-        fprintf(out, "%5.1f%% %5.1f%%  %.*s%s", text_percent(node->total, view->weight),
-                text_percent(self, view->weight), (int)indent, indent ? rails : "", branch ? "+-" : "");
-        text_print_frame(out, &view->frames.items[node->frame], 0, 0);
+        SCOPED_FREE char *frame = text_of_frame(&view->frames.items[node->frame], 0, 0);
+        text_add_share(&table, node->total, view->weight);
+        text_add_share(&table, self, view->weight);
+        table_add(&table, "%.*s%s%s", (int)indent, indent ? rails : "", branch ? "+-" : "", frame);
+        table_print(&table, out);
         if (branch && indent < MAX_TREE_INDENT) {
             rails[indent++] = more ? '|' : ' ';
             rails[indent++] = ' ';

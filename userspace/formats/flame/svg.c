@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "userspace/formats/flame/caption.h"
+#include "userspace/terminal/width.h"
 
 #include <math.h>
 
@@ -125,38 +126,16 @@ static void lay_out(struct picture *picture)
             lay_out_children(picture, picture->boxes.items[i], picture->boxes.items[i].node, least);
 }
 
-static size_t character_bytes(const char *text)
-{
-    size_t bytes = 1;
-    while (((unsigned char)text[bytes] & 0xc0) == 0x80)
-        bytes++;
-    return bytes;
-}
-
-/* From U+3000 on, most characters are double width. */
-static size_t character_columns(const char *text)
-{
-    return (unsigned char)*text >= 0xe3 ? 2 : 1;
-}
-
-static size_t text_columns(const char *text)
-{
-    size_t columns = 0;
-    for (; *text; text += character_bytes(text))
-        columns += character_columns(text);
-    return columns;
-}
-
 /* As XML text, cut to `columns` with an ellipsis. */
 static void put_text(FILE *out, const char *text, size_t columns)
 {
-    bool cut = text_columns(text) > columns;
-    for (size_t used = cut; *text && (used += character_columns(text)) <= columns; text += character_bytes(text)) {
+    bool cut = text_width(text) > columns;
+    for (const char *end = text_head_end(text, columns - MIN(columns, cut)); text < end; text++) {
         const char *entity = *text == '<' ? "&lt;" : *text == '>' ? "&gt;" : *text == '&' ? "&amp;" : NULL;
         if (entity)
             fputs(entity, out);
         else
-            fwrite(text, 1, character_bytes(text), out);
+            fputc(*text, out);
     }
     if (cut)
         fputs("…", out);
@@ -201,7 +180,7 @@ static void put_tooltip(const struct picture *picture, const struct box *box, co
 static void put_label(FILE *out, const struct view_frame *frame, const char *brief, size_t columns)
 {
     SCOPED_FREE char *short_name = graph_short_name(frame);
-    size_t needed = text_columns(frame->name);
+    size_t needed = text_width(frame->name);
     put_text(out, needed <= columns ? frame->name : short_name, columns);
     if (needed + strlen(brief) + 2 <= columns)
         fprintf(out, " <tspan>%s</tspan>", brief);
@@ -264,7 +243,7 @@ static void put_line(FILE *out, const char *class, int baseline, const char *tex
 /* Moves `left` along. An entry that does not fit is left out. */
 static void put_key(FILE *out, struct colour colour, const char *name, int baseline, double *left)
 {
-    size_t columns = MIN(text_columns(name), 40);
+    size_t columns = MIN(text_width(name), 40);
     double width = 14 + (double)columns * COLUMN;
     if (*left + width > WIDTH - MARGIN)
         return;

@@ -1,5 +1,6 @@
 #include "userspace/tools/annotate/page.h"
 
+#include "userspace/formats/text.h"
 #include "userspace/model/words.h"
 
 #define BOLD "\033[1m"
@@ -63,20 +64,15 @@ const char *page_line_text(const struct source_text *text, uint32_t line)
     return text && line && line <= text->lines.count ? text->lines.items[line - 1].text : "";
 }
 
-static double percent(uint64_t part, uint64_t whole)
-{
-    return whole ? 100 * (double)part / (double)whole : 0;
-}
-
 void page_print_title(const struct page *page)
 {
     const struct subject *subject = page->subject;
     const struct view *view = subject->view;
     uint64_t total = subject->heat.self + subject->heat.calls;
     fprintf(page->out, "%s%s%s: %.1f%% of all %s, %s; %.1f%% in its own code, from %s samples%s\n",
-            page->colour ? BOLD : "", subject->name, page->colour ? PLAIN : "", percent(total, view->weight),
+            page->colour ? BOLD : "", subject->name, page->colour ? PLAIN : "", text_percent(total, view->weight),
             event_kinds[view->event].phrase, view_weight_text(view, total).text,
-            percent(subject->heat.self, view->weight), units_count(subject->self_samples).text,
+            text_percent(subject->heat.self, view->weight), units_count(subject->self_samples).text,
             subject->self_samples < FEW_SAMPLES && subject->self_samples ? ", which is few" : "");
     fputs("Shares are of this function's total: `self` in the line's own code, `calls` in what it called.\n",
           page->out);
@@ -90,12 +86,12 @@ void page_print_columns(const struct page *page, const char *third)
 void page_print_line(const struct page *page, struct heat heat, const char *format, ...)
 {
     uint64_t total = page->subject->heat.self + page->subject->heat.calls, weights[] = {heat.self, heat.calls};
-    double share = percent(heat.self + heat.calls, total);
+    double share = text_percent(heat.self + heat.calls, total);
     const char *colour = !page->colour || !share ? "" : share >= HOT_PERCENT ? RED : YELLOW;
     fputs(colour, page->out);
     for (size_t i = 0; i < ARRAY_LENGTH(weights); i++) {
         if (weights[i])
-            fprintf(page->out, "%6.1f%% ", percent(weights[i], total));
+            fprintf(page->out, "%6.1f%% ", text_percent(weights[i], total));
         else
             fprintf(page->out, "%*s", SHARE_COLUMNS / 2, "");
     }

@@ -1,12 +1,16 @@
 #include "userspace/tools/doctor/survey.h"
 
+#include "base/buffer.h"
 #include "userspace/system/units.h"
+#include "userspace/terminal/table.h"
+#include "userspace/terminal/width.h"
 
 enum {
     SMALLEST_STRIDE_BYTES = 64,
     MAX_HASKELL_PROBES = 32768,
     MAX_C_PROBES = 512,
     MAX_PACKAGES = 4096,
+    MAX_NAME_COLUMNS = 48,
 };
 
 void survey_deinit(struct survey *survey)
@@ -81,7 +85,7 @@ static int compare_packages(const void *a, const void *b)
     return COMPARE(right->haskell, left->haskell) ?: COMPARE(right->bytes, left->bytes) ?: strcmp(left->name, right->name);
 }
 
-static void print_evidence(uint32_t evidence, FILE *out)
+static void add_evidence(struct table *table, uint32_t evidence)
 {
     static const struct {
         enum name_evidence evidence;
@@ -91,26 +95,33 @@ static void print_evidence(uint32_t evidence, FILE *out)
                  {EVIDENCE_SYMBOL, "symbols"},
                  {EVIDENCE_CONSTRUCTOR, "constructors"},
                  {EVIDENCE_CODE, "code"}};
-    const char *separator = "";
+    SCOPED_BUFFER struct buffer list = {0};
     for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
-        if (evidence & 1U << words[i].evidence) {
-            fprintf(out, "%s%s", separator, words[i].word);
-            separator = ", ";
-        }
-    fputs(*separator ? "\n" : "nothing\n", out);
+        if (evidence & 1U << words[i].evidence)
+            buffer_printf(&list, "%s%s", list.length ? ", " : "", words[i].word);
+    table_add_text(table, list.length ? (char *)list.bytes : "nothing");
 }
 
 void survey_print(struct survey *survey, FILE *out)
 {
     VEC_SORT(&survey->packages, compare_packages);
-    int width = (int)strlen("PACKAGE");
+    size_t width = strlen("PACKAGE");
     VEC_FOR_EACH (package, &survey->packages)
-        width = MAX(width, (int)strnlen(package->name, 48));
-    fprintf(out, "  %-*s %10s %6s %6s  %s\n", width, "PACKAGE", "CODE", "NAMED", "LINES", "FROM");
+        width = MAX(width, text_width(package->name));
+    const struct table_column columns[] = {
+        {"PACKAGE", TABLE_CODE, 2, MIN(width, MAX_NAME_COLUMNS)},
+        {"CODE", TABLE_FIGURES, 1, 10},
+        {"NAMED", TABLE_FIGURES, 1, 6},
+        {"LINES", TABLE_FIGURES, 1, 6},
+        {"FROM", TABLE_WORDS, 2, 0},
+    };
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
     VEC_FOR_EACH (package, &survey->packages) {
-        fprintf(out, "  %-*s %10s %5.0f%% %5.0f%%  ", width, package->name, units_bytes(package->bytes).text,
-                100.0 * (double)package->named_bytes / (double)package->bytes,
-                100.0 * (double)package->located_bytes / (double)package->bytes);
-        print_evidence(package->evidence, out);
+        table_add_text(&table, package->name);
+        table_add_text(&table, units_bytes(package->bytes).text);
+        table_add(&table, "%.0f%%", 100.0 * (double)package->named_bytes / (double)package->bytes);
+        table_add(&table, "%.0f%%", 100.0 * (double)package->located_bytes / (double)package->bytes);
+        add_evidence(&table, package->evidence);
     }
+    table_print(&table, out);
 }

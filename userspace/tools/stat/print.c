@@ -6,6 +6,9 @@
 
 #include <math.h>
 
+#define WORDS(heading) ((struct table_column){heading, TABLE_WORDS, 2, 0})
+#define FIGURES(heading) ((struct table_column){heading, TABLE_FIGURES, 2, 0})
+
 struct page {
     const struct print_options *options;
     FILE *out;
@@ -48,9 +51,12 @@ PRINTF_LIKE(3) static void print_line(const struct page *page, bool heading, con
     fputs("\n\n", page->out);
 }
 
-static void print_table(const struct page *page, const struct stat_table *table)
+static void print_table(const struct page *page, struct table *table)
 {
-    stat_table_print(table, page->markdown, page->out);
+    if (page->markdown)
+        table_print_markdown(table, page->out);
+    else
+        table_print(table, page->out);
     fputc('\n', page->out);
 }
 
@@ -95,16 +101,15 @@ static bool is_of(const struct absence *absence, const char *program)
     return !absence->program || !strcmp(absence->program, program);
 }
 
-static void add_absent_rows(const struct page *page, const char *program, struct stat_table *table)
+static void add_absent_rows(const struct page *page, const char *program, struct table *table)
 {
     for (size_t i = 0; i < page->options->absence_count; i++) {
         const struct absence *absence = &page->options->absences[i];
         if (absence->is_group || !is_of(absence, program))
             continue;
-        stat_table_add(table, "%s", metric_traits(absence->metric).name);
-        stat_table_add(table, "%s", absence->reason);
-        while (table->cells.count % strlen(table->alignment))
-            stat_table_add(table, "%s", "");
+        table_add_text(table, metric_traits(absence->metric).name);
+        table_add_text(table, absence->reason);
+        table_end_row(table);
     }
 }
 
@@ -119,12 +124,6 @@ static void print_closing_notes(const struct page *page)
         print_line(page, false, "--summarize shows every metric.");
 }
 
-static void add_headings(struct stat_table *table, const char *const *headings)
-{
-    for (size_t i = 0; table->alignment[i]; i++)
-        stat_table_add(table, "%s", headings[i]);
-}
-
 const char *print_phase_of(const struct results *results, const char *program)
 {
     VEC_FOR_EACH (series, &results->series)
@@ -133,20 +132,20 @@ const char *print_phase_of(const struct results *results, const char *program)
     return PHASE_FAILED;
 }
 
-static void add_summary_row(struct stat_table *table, const struct series *series)
+static void add_summary_row(struct table *table, const struct series *series)
 {
     struct metric_traits traits = metric_traits(series->metric);
     struct value_summary summary = statistics_summarize(series->values.items, series->values.count);
-    stat_table_add(table, "%s", traits.name);
-    stat_table_add(table, "%s", format_value(summary.mean, traits.unit).text);
-    if (strlen(table->alignment) == 2)
+    table_add_text(table, traits.name);
+    table_add_text(table, format_value(summary.mean, traits.unit).text);
+    if (table->column_count == 2)
         return;
     if (summary.count > 1 && summary.mean != 0)
-        stat_table_add(table, "+-%.2f%%", 100 * summary.margin / fabs(summary.mean));
+        table_add(table, "+-%.2f%%", 100 * summary.margin / fabs(summary.mean));
     else
-        stat_table_add(table, "%s", "");
-    stat_table_add(table, "%s", format_value(summary.least, traits.unit).text);
-    stat_table_add(table, "%s", format_value(summary.most, traits.unit).text);
+        table_add_text(table, "");
+    table_add_text(table, format_value(summary.least, traits.unit).text);
+    table_add_text(table, format_value(summary.most, traits.unit).text);
 }
 
 static void print_program(struct page *page, const struct results *results, const char *program)
@@ -158,8 +157,9 @@ static void print_program(struct page *page, const struct results *results, cons
             runs = MAX(runs, series->values.count);
     if (!runs)
         return;
-    SCOPED(stat_table_deinit) struct stat_table table = {.alignment = runs > 1 ? "lrrrr" : "lr"};
-    add_headings(&table, (const char *[]){"metric", runs > 1 ? "mean" : "value", "99% interval", "least", "most"});
+    const struct table_column columns[] = {WORDS("metric"), FIGURES(runs > 1 ? "mean" : "value"),
+                                           FIGURES("99% interval"), FIGURES("least"), FIGURES("most")};
+    SCOPED_TABLE struct table table = table_of(columns, runs > 1 ? ARRAY_LENGTH(columns) : 2);
     VEC_FOR_EACH (series, &results->series)
         if (series->program == program && series_in_phase(series, phase) && is_shown(page, series->metric))
             add_summary_row(&table, series);
@@ -180,7 +180,7 @@ void print_summary(const struct results *results, const struct print_options *op
     print_closing_notes(&page);
 }
 
-static void add_verdict(struct page *page, struct stat_table *table, const struct metric_change *change)
+static void add_verdict(struct page *page, struct table *table, const struct metric_change *change)
 {
     enum metric_unit unit = metric_traits(change->metric).unit;
     bool is_time = unit == METRIC_SECONDS || unit == METRIC_MILLISECONDS;
@@ -193,28 +193,28 @@ static void add_verdict(struct page *page, struct stat_table *table, const struc
     page->saw_change_of_speed |=
         metric_traits(change->metric).drifts && (change->verdict == VERDICT_HIGHER || change->verdict == VERDICT_LOWER);
     page->saw_one_run |= change->verdict == VERDICT_TOO_FEW_RUNS;
-    stat_table_add(table, "%s%s", words[change->verdict], change->above_limit ? ", above the limit" : "");
+    table_add(table, "%s%s", words[change->verdict], change->above_limit ? ", above the limit" : "");
 }
 
-static void add_change_rows(struct page *page, struct stat_table *table, const change_list *changes)
+static void add_change_rows(struct page *page, struct table *table, const change_list *changes)
 {
     VEC_FOR_EACH (change, changes) {
         if (!change->limited && !is_shown(page, change->metric))
             continue;
         struct metric_traits traits = metric_traits(change->metric);
         const struct ratio *ratio = &change->ratio;
-        stat_table_add(table, "%s", traits.name);
+        table_add_text(table, traits.name);
         if (change->program_count) {
-            stat_table_add(table, "%zu", change->program_count);
+            table_add(table, "%zu", change->program_count);
         } else {
-            stat_table_add(table, "%s", format_value(change->before.mean, traits.unit).text);
-            stat_table_add(table, "%s", format_value(change->after.mean, traits.unit).text);
+            table_add_text(table, format_value(change->before.mean, traits.unit).text);
+            table_add_text(table, format_value(change->after.mean, traits.unit).text);
         }
-        stat_table_add(table, "%s", isnan(ratio->value) ? "-" : format_change(ratio->value).text);
+        table_add_text(table, isnan(ratio->value) ? "-" : format_change(ratio->value).text);
         if (isnan(ratio->low))
-            stat_table_add(table, "-");
+            table_add(table, "-");
         else
-            stat_table_add(table, "%s to %s", format_change(ratio->low).text, format_change(ratio->high).text);
+            table_add(table, "%s to %s", format_change(ratio->low).text, format_change(ratio->high).text);
         add_verdict(page, table, change);
     }
 }
@@ -233,9 +233,13 @@ static void print_pair(struct page *page, const struct result_comparison *compar
         print_line(page, true, "%s: %zu interleaved run%s each", title, before_runs, plural);
     else
         print_line(page, true, "%s: %zu run%s before, %zu after", title, before_runs, plural, after_runs);
-    SCOPED(stat_table_deinit) struct stat_table table = {.alignment = "lrrrrl"};
-    add_headings(&table, (const char *[]){"metric", renamed ? pair->before : "before", renamed ? pair->after : "after",
-                                          "change", "99% interval", "verdict"});
+    const struct table_column columns[] = {WORDS("metric"),
+                                           FIGURES(renamed ? pair->before : "before"),
+                                           FIGURES(renamed ? pair->after : "after"),
+                                           FIGURES("change"),
+                                           FIGURES("99% interval"),
+                                           WORDS("verdict")};
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
     add_change_rows(page, &table, &pair->changes);
     add_absent_rows(page, pair->after, &table);
     print_table(page, &table);
@@ -251,8 +255,9 @@ void print_comparison(const struct result_comparison *comparison, const struct p
     VEC_FOR_EACH (pair, &comparison->pairs)
         print_pair(&page, comparison, pair);
     if (comparison->geometric_means.count) {
-        SCOPED(stat_table_deinit) struct stat_table table = {.alignment = "lrrrl"};
-        add_headings(&table, (const char *[]){"metric", "programs", "change", "99% interval", "verdict"});
+        const struct table_column columns[] = {WORDS("metric"), FIGURES("programs"), FIGURES("change"),
+                                               FIGURES("99% interval"), WORDS("verdict")};
+        SCOPED_TABLE struct table table = TABLE_OF(columns);
         add_change_rows(&page, &table, &comparison->geometric_means);
         print_line(&page, true, "Geometric mean");
         print_table(&page, &table);

@@ -1,6 +1,7 @@
 #include "userspace/tools/top/screen.h"
 
 #include "base/text.h"
+#include "userspace/terminal/width.h"
 #include "userspace/tools/top/terminal.h"
 
 #include <curses.h>
@@ -96,9 +97,9 @@ static void draw_row(const struct screen *screen, size_t index, int line, int de
     if (detail_column < COLS - 4 && move(line, detail_column) == OK) {
         /* The end of a path says most. */
         SCOPED_FREE char *detail = sheet_detail(row);
-        bool cut = row->line && terminal_tail(detail, columns_left()) != detail;
+        bool cut = row->line && text_width(detail) > (size_t)columns_left();
         put(A_DIM, cut ? "<" : "");
-        put(A_DIM, cut ? terminal_tail(detail, columns_left()) : detail);
+        put(A_DIM, cut ? text_tail(detail, (size_t)columns_left()) : detail);
     }
     if (index == screen->cursor)
         mvchgat(line, 0, -1, A_REVERSE, 0, NULL);

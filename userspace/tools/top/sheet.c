@@ -1,16 +1,13 @@
 #include "userspace/tools/top/sheet.h"
 
 #include "base/buffer.h"
+#include "userspace/formats/text.h"
 #include "userspace/system/proc.h"
+#include "userspace/terminal/width.h"
 
 enum {
     MAX_NAME_COLUMNS = 80
 };
-
-static double percent(uint64_t part, uint64_t whole)
-{
-    return whole ? 100 * (double)part / (double)whole : 0;
-}
 
 static struct units_text allocation_rate(const struct window_totals *totals, uint64_t duration_ns)
 {
@@ -48,14 +45,14 @@ static void describe_load(struct sheet *sheet, const struct window *window, cons
 {
     uint64_t duration_ns = window_duration_ns(window), weight = totals->weight;
     sheet->load = xasprintf("Last %.0f s: CPU %.0f%%, allocation %s, %s samples, %s incomplete, %s lost",
-                            (double)duration_ns / 1e9, percent(weight, duration_ns),
+                            (double)duration_ns / 1e9, text_percent(weight, duration_ns),
                             allocation_rate(totals, duration_ns).text, units_count(totals->samples).text,
                             units_count(totals->incomplete).text, units_count(window_lost(window)).text);
     const uint64_t *by = totals->by_activity;
     sheet->split = xasprintf("Haskell %.1f%%   GC %.1f%%   runtime %.1f%%   C %.1f%%   kernel %.1f%%",
-                             percent(by[ACTIVITY_HASKELL], weight), percent(by[ACTIVITY_GC], weight),
-                             percent(by[ACTIVITY_RTS], weight), percent(by[ACTIVITY_C], weight),
-                             percent(by[ACTIVITY_KERNEL], weight));
+                             text_percent(by[ACTIVITY_HASKELL], weight), text_percent(by[ACTIVITY_GC], weight),
+                             text_percent(by[ACTIVITY_RTS], weight), text_percent(by[ACTIVITY_C], weight),
+                             text_percent(by[ACTIVITY_KERNEL], weight));
 }
 
 /* Whether this is still the program that its pid runs. `seen` has the pids of the later processes. */
@@ -89,7 +86,8 @@ static void list_programs(struct sheet *sheet, const struct window *window, cons
             continue;
         struct sheet_row row = {.id = (uint32_t)id, .name = process->name, .detail = process->command_line};
         snprintf(row.figures, sizeof(row.figures), "%7u %5.0f%% %4.0f%% %11.11s %-7.7s", process->pid,
-                 percent(totals->weight, duration_ns), percent(totals->by_activity[ACTIVITY_GC], totals->weight),
+                 text_percent(totals->weight, duration_ns),
+                 text_percent(totals->by_activity[ACTIVITY_GC], totals->weight),
                  allocation_rate(totals, duration_ns).text, *process->ghc_version ? process->ghc_version : "?");
         VEC_PUSH(&sheet->rows, row);
     }
@@ -168,8 +166,8 @@ static void list_code(struct sheet *sheet, const struct window *window, const st
         if (!strcasestr(row.name, choice->filter))
             continue;
         snprintf(row.figures, sizeof(row.figures), "%6.1f%% %6.1f%%",
-                 callers ? percent(found->total, callee_weight) : percent(found->self, weight),
-                 percent(found->total, weight));
+                 callers ? text_percent(found->total, callee_weight) : text_percent(found->self, weight),
+                 text_percent(found->total, weight));
         VEC_PUSH(&sheet->rows, row);
     }
     sheet->heading = code_heading(view, choice);
@@ -214,7 +212,7 @@ size_t sheet_name_columns(const struct sheet *sheet, size_t first, size_t count)
 {
     size_t columns = sizeof("THREAD LABEL");
     for (size_t i = first; i < sheet->rows.count && i - first < count; i++)
-        columns = MAX(columns, strlen(sheet->rows.items[i].name));
+        columns = MAX(columns, text_width(sheet->rows.items[i].name));
     return MIN(columns, MAX_NAME_COLUMNS);
 }
 
@@ -224,11 +222,6 @@ char *sheet_detail(const struct sheet_row *row)
     return row->line ? xasprintf("%s:%u%s", row->detail, row->line, mark) : xasprintf("%s%s", row->detail, mark);
 }
 
-static void print_columns(const char *left, size_t columns, const char *detail, FILE *out)
-{
-    fprintf(out, "%-*s%s%s\n", *detail ? (int)columns : 0, left, *detail ? "  " : "", detail);
-}
-
 void sheet_print(const struct sheet *sheet, size_t limit, FILE *out)
 {
     size_t count = limit ? MIN(limit, sheet->rows.count) : sheet->rows.count;
@@ -236,12 +229,14 @@ void sheet_print(const struct sheet *sheet, size_t limit, FILE *out)
         fprintf(out, "%s\n", sheet->when_empty);
         return;
     }
-    size_t columns = strlen(sheet->rows.items[0].figures) + 2 + sheet_name_columns(sheet, 0, count);
-    print_columns(sheet->heading, columns, sheet->detail_heading, out);
+    size_t width = strlen(sheet->rows.items[0].figures) + 2 + sheet_name_columns(sheet, 0, count);
+    const struct table_column columns[] = {{sheet->heading, TABLE_CODE, 0, width},
+                                           TEXT_NAME_COLUMN(sheet->detail_heading)};
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
     for (size_t i = 0; i < count; i++) {
         const struct sheet_row *row = &sheet->rows.items[i];
-        SCOPED_FREE char *left = xasprintf("%s  %s", row->figures, row->name);
-        SCOPED_FREE char *detail = sheet_detail(row);
-        print_columns(left, columns, detail, out);
+        table_add(&table, "%s  %s", row->figures, row->name);
+        table_take(&table, sheet_detail(row));
     }
+    table_print(&table, out);
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/scope.h"
+#include "userspace/terminal/width.h"
 
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
@@ -13,6 +14,7 @@
 #include <term.h>
 #include <termios.h>
 #include <wchar.h>
+#include <wctype.h>
 
 enum {
     ESCAPE_DELAY_MS = 25
@@ -117,45 +119,22 @@ bool terminal_has_hung_up(void)
     return poll(&(struct pollfd){.fd = terminal_key_fd()}, 1, 0) > 0;
 }
 
-/* Steps over one character. One that the locale cannot show becomes '?'. */
-static wchar_t next_character(const char **text)
-{
-    size_t bytes = 1;
-    while (((unsigned char)(*text)[bytes] & 0xc0) == 0x80)
-        bytes++;
-    wchar_t character;
-    bool shown = mbrtowc(&character, *text, bytes, &(mbstate_t){0}) == bytes && wcwidth(character) >= 0;
-    *text += bytes;
-    return shown ? character : L'?';
-}
-
-static int text_width(const char *text)
-{
-    int width = 0;
-    while (*text)
-        width += wcwidth(next_character(&text));
-    return width;
-}
-
 void terminal_put(const char *text, int room)
 {
     if (room <= 0)
         return;
-    bool cut = text_width(text) > room;
-    for (int used = cut; *text;) {
-        wchar_t character = next_character(&text);
-        used += wcwidth(character);
-        if (used > room)
-            break;
-        addnwstr(&character, 1);
+    bool cut = text_width(text) > (size_t)room;
+    for (const char *end = text_head_end(text, (size_t)room - cut); text < end;) {
+        const char *start = text;
+        int width = (int)text_step(&text);
+        size_t bytes = (size_t)(text - start);
+        wchar_t character;
+        /* What the locale cannot show keeps its width, or the rest of the line would move. */
+        if (mbrtowc(&character, start, bytes, &(mbstate_t){0}) == bytes && iswprint((wint_t)character))
+            addnwstr(&character, 1);
+        else if (width)
+            addnstr("??", width);
     }
     if (cut)
         addch('>');
-}
-
-const char *terminal_tail(const char *text, int room)
-{
-    for (int width = text_width(text); width > room && *text;)
-        width -= wcwidth(next_character(&text));
-    return text;
 }

@@ -19,5 +19,3 @@ bool terminal_has_hung_up(void);
 
 /* Writes UTF-8 at the cursor in at most `room` columns, ending in '>' if it was cut. */
 void terminal_put(const char *text, int room);
-/* The longest end of `text` that fits. */
-const char *terminal_tail(const char *text, int room);
