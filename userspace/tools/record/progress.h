@@ -1,11 +1,12 @@
-/* The live line at the bottom of the terminal. A command's own output scrolls above it, undisturbed. */
+/* How a recording is getting on, in the status line. */
 #pragma once
 
 #include "userspace/session/pipeline.h"
+#include "userspace/terminal/status_line.h"
 
 /* Zeroed is ready. */
 struct progress_line {
-    unsigned rows; /* of the terminal when the line was reserved; 0 while it is not */
+    struct status_line status;
     uint64_t drawn_ns;
 };
 

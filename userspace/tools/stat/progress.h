@@ -1,15 +1,14 @@
-/* A progress bar on a terminal's last row. The rows above it scroll, so it never mixes with a command's own output. */
+/* A bar in the status line that shows how many of the runs are done. */
 #pragma once
 
-#include <stddef.h>
+#include "userspace/terminal/status_line.h"
+
 #include <stdint.h>
-#include <stdio.h>
 
 struct progress {
-    FILE *terminal; /* NULL for no bar */
+    struct status_line status; /* without a terminal for no bar */
     size_t done, total;
     uint64_t start_ns, drawn_ns;
-    int rows; /* 0 until the last row is taken */
 };
 
 /* Shows nothing unless `out` is a capable terminal, and there is more than one step. */
