@@ -166,9 +166,8 @@ static void print_json(const struct symbols *symbols, uint64_t address, const st
     json_t *object = json_object();
     for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
         json_object_set_new(object, fields[i].key, fields[i].value);
-    SCOPED_FREE char *text = json_dumps(object, JSON_COMPACT);
-    printf("%s\n%s", symbols->printed ? "," : "", text ?: "null");
-    json_decref(object);
+    printf("%s\n", symbols->printed ? "," : "");
+    json_put(object, JSON_LAYOUT_COMPACT, stdout);
 }
 
 static struct error *print_points(struct symbols *symbols, struct symbolizer *symbolizer, uint32_t file,

@@ -46,13 +46,19 @@ json_t *json_frame(const struct view_frame *frame)
                      flags);
 }
 
+void json_put(json_t *value, enum json_layout layout, FILE *out)
+{
+    static const size_t flags[] = {
+        [JSON_LAYOUT_INDENTED] = JSON_INDENT(2), [JSON_LAYOUT_LINE] = 0, [JSON_LAYOUT_COMPACT] = JSON_COMPACT};
+    json_dumpf(value, out, flags[layout] | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+    json_decref(value);
+}
+
 struct error *json_print(json_t *document, FILE *out)
 {
     if (!document)
         return error_create(ERROR_FAILURE, "cannot build the JSON document");
-    /* A failed write shows in the stream's error flag, which the caller checks. */
-    json_dumpf(document, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-    json_decref(document);
+    json_put(document, JSON_LAYOUT_INDENTED, out);
     fputc('\n', out);
     return NULL;
 }

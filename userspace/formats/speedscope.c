@@ -27,12 +27,6 @@ struct speedscope {
     struct buffer line;
 };
 
-static void put_json(FILE *out, json_t *value)
-{
-    json_dumpf(value, out, JSON_COMPACT | JSON_ENCODE_ANY);
-    json_decref(value);
-}
-
 static int compare_timelines(const void *a, const void *b)
 {
     const struct timeline *first = a, *second = b;
@@ -96,7 +90,7 @@ static void put_timeline(struct speedscope *writer, const struct timeline *timel
     FILE *out = writer->out;
     const char *unit = view_unit(writer->view);
     fputs("{\"type\":\"sampled\",\"name\":", out);
-    put_json(out, timeline_name(writer, timeline));
+    json_put(timeline_name(writer, timeline), JSON_LAYOUT_COMPACT, out);
     fprintf(out, ",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64 ",\n\"samples\":[",
             !strcmp(unit, "nanoseconds") || !strcmp(unit, "bytes") ? unit : "none", timeline->weight);
     for (size_t i = 0; i < timeline->samples.count; i++) {
@@ -113,8 +107,9 @@ static void put_frames(const struct view *view, FILE *out)
 {
     VEC_FOR_EACH (frame, &view->frames) {
         fputs(frame == view->frames.items ? "" : ",\n", out);
-        put_json(out, json_pack("{ss ss* so*}", "name", frame->name, "file", *frame->file ? frame->file : NULL, "line",
-                                frame->line ? json_count(frame->line) : NULL));
+        json_put(json_pack("{ss ss* so*}", "name", frame->name, "file", *frame->file ? frame->file : NULL, "line",
+                           frame->line ? json_count(frame->line) : NULL),
+                 JSON_LAYOUT_COMPACT, out);
     }
 }
 
@@ -134,7 +129,8 @@ struct error *speedscope_render(const struct profile *profile, const struct quer
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"exporter\":\"ghcprof@" GHCPROF_VERSION
           "\",\"activeProfileIndex\":0,\"name\":",
           out);
-    put_json(out, json_string(query->show_arguments && *profile->command ? profile->command : "ghcprof"));
+    json_put(json_string(query->show_arguments && *profile->command ? profile->command : "ghcprof"),
+             JSON_LAYOUT_COMPACT, out);
     fputs(",\n\"profiles\":[", out);
     VEC_FOR_EACH (timeline, &all) {
         fputs(timeline == all.items ? "" : ",\n", out);

@@ -1,13 +1,9 @@
 #include "base/text.h"
+#include "userspace/formats/json.h"
 #include "userspace/tools/stat/metrics.h"
 #include "userspace/tools/stat/print.h"
 
-#include <jansson.h>
 #include <math.h>
-
-enum {
-    SCHEMA = 1
-};
 
 static json_t *number(double value)
 {
@@ -32,10 +28,10 @@ static void print_document(json_t *body, const struct print_options *options, FI
         json_array_append_new(absences, json_pack("{ss? ss ss}", "program", absence->program, "metric", absence->metric,
                                                   "reason", reason));
     }
-    json_auto_t *document = json_pack("{si sf}", "schema", SCHEMA, "confidence", CONFIDENCE);
+    json_t *document = json_pack("{si sf}", "schema", REPORT_JSON_SCHEMA, "confidence", CONFIDENCE);
     json_object_update_new(document, body);
     json_object_set_new(document, "not_measured", absences);
-    json_dumpf(document, out, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    json_put(document, JSON_LAYOUT_INDENTED, out);
     fputc('\n', out);
 }
 

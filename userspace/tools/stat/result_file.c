@@ -1,6 +1,7 @@
 #include "userspace/tools/stat/result_file.h"
 
 #include "base/decode.h"
+#include "userspace/formats/json.h"
 #include "userspace/system/output_file.h"
 #include "userspace/system/proc.h"
 #include "userspace/tools/stat/delimited.h"
@@ -8,7 +9,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <jansson.h>
 #include <libgen.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -114,11 +114,11 @@ static void write_json(const struct results *results, FILE *out)
     fputs("[", out);
     VEC_FOR_EACH (row, &results->rows) {
         SCOPED_FREE char *copy = xstrdup(row->label);
-        json_auto_t *label = json_array();
+        json_t *label = json_array();
         for (char *rest = copy, *part; (part = strsep(&rest, LABEL_SEPARATOR));)
             json_array_append_new(label, json_string(part));
         fputs(row == results->rows.items ? "\n  [" : ",\n  [", out);
-        json_dumpf(label, out, 0);
+        json_put(label, JSON_LAYOUT_LINE, out);
         fprintf(out, ", %s]", number_format(row->value).text);
     }
     fputs("\n]\n", out);
