@@ -6,6 +6,8 @@
 #include "userspace/formats/html/html.h"
 #include "userspace/formats/pprof.h"
 #include "userspace/formats/speedscope.h"
+#include "userspace/formats/summary_json.h"
+#include "userspace/formats/summary_text.h"
 #include "userspace/formats/text.h"
 #include "userspace/profile/comparison.h"
 #include "userspace/profile/summary.h"

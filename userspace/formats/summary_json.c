@@ -1,8 +1,8 @@
-/* The summary as JSON. docs/formats.md promises its fields. */
+#include "userspace/formats/summary_json.h"
+
 #include "userspace/formats/json.h"
 #include "userspace/model/words.h"
 #include "userspace/profile/naming_advice.h"
-#include "userspace/profile/summary.h"
 
 #define SET json_object_set_new
 

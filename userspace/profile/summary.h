@@ -92,7 +92,3 @@ void summary_list_groups(const summary_groups *groups, summary_groups *listed);
 void summary_list_unnamed(const struct summary *summary, summary_groups *listed);
 void summary_list_processes(const struct summary *summary, summary_process_ids *ids);
 void summary_list_threads(const struct summary *summary, summary_threads *listed);
-
-/* The screen, within 100 columns. */
-void summary_print(const struct summary *summary, FILE *out);
-MUST_CHECK struct error *summary_write_json(const struct summary *summary, FILE *out);

@@ -1,6 +1,7 @@
 #include "userspace/tools/record/outputs.h"
 
 #include "base/text.h"
+#include "userspace/formats/summary_text.h"
 #include "userspace/recording/wire.h"
 #include "userspace/system/units.h"
 

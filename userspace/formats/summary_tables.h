@@ -1,0 +1,25 @@
+/* The tables in the middle of the summary's screen, and what they share with the paragraphs around them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "userspace/profile/summary.h"
+
+enum {
+    SUMMARY_OTHER_ROWS = 8 /* in a list of anything but functions */
+};
+
+#define SUMMARY_LEAST_PERCENT 0.5
+
+struct summary_screen {
+    FILE *out;
+    const struct summary *summary;
+    const struct view *view;
+    const struct profile *profile;
+    summary_process_ids processes;
+    struct buffer line; /* the paragraph so far */
+};
+
+double summary_percent(const struct summary_screen *screen, uint64_t weight);
+/* What the view's event counts, such as "time". */
+const char *summary_weight_word(const struct summary_screen *screen);
+void summary_tables_print(const struct summary_screen *screen);
