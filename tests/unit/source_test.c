@@ -80,7 +80,7 @@ static void put(const char *path, mode_t mode)
 }
 
 /* Each file holds its own name. `expected` is that, or part of the error. */
-static void assert_read(struct source_options options, struct source_origin origin, const char *path,
+static void assert_read(struct source_file_options options, struct source_origin origin, const char *path,
                         const char *expected)
 {
     options.invoker = &invoker;
@@ -95,8 +95,8 @@ static void assert_read(struct source_options options, struct source_origin orig
 UNIT_TEST(moved_files_are_found)
 {
     struct source_origin origin = {.owner = getuid()};
-    struct source_options none = {0}, named = {.directories = (const char *[]){"open"}, .directory_count = 1};
-    struct source_options mapped = {.prefix_maps = (const char *[]){"/old/=open"}, .prefix_map_count = 1};
+    struct source_file_options none = {0}, named = {.directories = (const char *[]){"open"}, .directory_count = 1};
+    struct source_file_options mapped = {.prefix_maps = (const char *[]){"/old/=open"}, .prefix_map_count = 1};
     assert_read(none, origin, "A.hs", "cannot find");
     assert_read(named, origin, "/build/src/A.hs", "open/A.hs");
     assert_read(named, origin, "src/Data/A.hs", "cannot find");
@@ -110,7 +110,7 @@ UNIT_TEST(moved_files_are_found)
 UNIT_TEST(a_stranger_cannot_name_private_files)
 {
     struct source_origin stranger = {.owner = getuid() + 12345}, self = {.owner = getuid()};
-    struct source_options none = {0}, named = {.directories = (const char *[]){"open"}, .directory_count = 1};
+    struct source_file_options none = {0}, named = {.directories = (const char *[]){"open"}, .directory_count = 1};
     assert_read(none, stranger, "open/A.hs", "open/A.hs");
     assert_read(none, self, "closed/B.hs", "closed/B.hs");
     assert_read(none, stranger, "closed/B.hs", "owner");

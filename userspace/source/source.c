@@ -14,8 +14,8 @@ enum {
     MAX_BINARY_ANCESTORS = 12
 };
 
-struct search {
-    const struct source_options *options;
+struct source_search {
+    const struct source_file_options *options;
     const struct source_origin *origin;
     uint32_t owner;
     int fd;
@@ -44,7 +44,7 @@ static bool is_set(const char *text)
     return text && *text;
 }
 
-static const char *refusal_of(const struct search *search, int fd, enum open_scope scope)
+static const char *refusal_of(const struct source_search *search, int fd, enum open_scope scope)
 {
     SCOPED_FREE char *real = source_real_path(fd);
     if (!real || !has_source_suffix(real))
@@ -58,7 +58,7 @@ static const char *refusal_of(const struct search *search, int fd, enum open_sco
     return "the profiled program's owner may not be able to read it";
 }
 
-static bool try_open(struct search *search, const char *directory, enum open_scope scope, const char *path)
+static bool try_open(struct source_search *search, const char *directory, enum open_scope scope, const char *path)
 {
     SCOPED_FD int fd = source_open_regular(directory, scope, path);
     const char *refusal = fd >= 0           ? refusal_of(search, fd, scope)
@@ -73,13 +73,13 @@ static bool try_open(struct search *search, const char *directory, enum open_sco
 }
 
 /* A directory that the invoker named vouches for what is inside it, and not for where its links lead. */
-static bool try_named(struct search *search, const char *directory, const char *path)
+static bool try_named(struct source_search *search, const char *directory, const char *path)
 {
     path += strspn(path, "/");
     return try_open(search, directory, OPEN_BENEATH, path) || try_open(search, directory, OPEN_ANYWHERE, path);
 }
 
-static bool try_prefix_map(struct search *search, const char *map, const char *path)
+static bool try_prefix_map(struct source_search *search, const char *map, const char *path)
 {
     const char *equals = strchr(map, '=');
     size_t length = equals ? (size_t)(equals - map) : 0;
@@ -91,7 +91,7 @@ static bool try_prefix_map(struct search *search, const char *map, const char *p
 }
 
 /* Drops leading directories one by one, but none of a module's name: Data/Map/Internal.hs is not any Internal.hs. */
-static bool try_source_directory(struct search *search, const char *directory, const char *path)
+static bool try_source_directory(struct source_search *search, const char *directory, const char *path)
 {
     const char *slash = strrchr(path, '/'), *shortest = slash ? slash + 1 : path;
     for (const char *at = slash; at && at > path; at--) {
@@ -108,14 +108,14 @@ static bool try_source_directory(struct search *search, const char *directory, c
     return false;
 }
 
-static bool try_as_process(struct search *search, const char *directory, size_t length, const char *path)
+static bool try_as_process(struct source_search *search, const char *directory, size_t length, const char *path)
 {
     SCOPED_FREE char *whole = xasprintf("%.*s/%s", (int)length, directory, path);
     const char *root = search->origin->root;
     return (is_set(root) && try_open(search, root, OPEN_IN_ROOT, whole)) || try_open(search, "/", OPEN_ANYWHERE, whole);
 }
 
-static bool try_origin(struct search *search, const char *path)
+static bool try_origin(struct source_search *search, const char *path)
 {
     const char *directory = search->origin->directory, *binary = search->origin->binary;
     if (path[0] == '/')
@@ -130,9 +130,9 @@ static bool try_origin(struct search *search, const char *path)
            try_open(search, ".", OPEN_ANYWHERE, path);
 }
 
-static bool find(struct search *search, const char *path)
+static bool find(struct source_search *search, const char *path)
 {
-    const struct source_options *options = search->options;
+    const struct source_file_options *options = search->options;
     struct stat recording;
     if (options->recording_path && !stat(options->recording_path, &recording) && recording.st_uid &&
         recording.st_uid != options->invoker->uid)
@@ -174,15 +174,15 @@ struct error *source_check_prefix_map(const char *map)
     return NULL;
 }
 
-struct error *source_read(const struct source_options *options, const struct source_origin *origin, const char *path,
-                          struct source_file *file)
+struct error *source_read(const struct source_file_options *options, const struct source_origin *origin,
+                          const char *path, struct source_file *file)
 {
     *file = (struct source_file){0};
     if (strlen(path) >= PATH_MAX || !has_source_suffix(path))
         return error_create(ERROR_FAILURE, "%.200s is not shown: that is not the name of a source file", path);
     while (!strncmp(path, "./", 2))
         path += 1 + strspn(path + 1, "/");
-    struct search search = {.options = options, .origin = origin, .owner = origin->owner, .fd = -1};
+    struct source_search search = {.options = options, .origin = origin, .owner = origin->owner, .fd = -1};
     invoker_enter_files(options->invoker);
     find(&search, path);
     invoker_leave_files(options->invoker);

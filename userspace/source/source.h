@@ -10,7 +10,7 @@
 
 #define SOURCE_OWNER_UNKNOWN UINT32_MAX
 
-struct source_options {
+struct source_file_options {
     const char *const *directories; /* --source-dir */
     size_t directory_count;
     const char *const *prefix_maps; /* --prefix-map, each OLD=NEW */
@@ -37,7 +37,7 @@ struct source_file {
 MUST_CHECK struct error *source_check_prefix_map(const char *map);
 
 /* `path` is as the compiler saw it. The error says why no file was read, and what to do. */
-MUST_CHECK struct error *source_read(const struct source_options *options, const struct source_origin *origin,
+MUST_CHECK struct error *source_read(const struct source_file_options *options, const struct source_origin *origin,
                                      const char *path, struct source_file *file);
 /* Safe on a zeroed file. */
 void source_file_deinit(struct source_file *file);

@@ -59,7 +59,7 @@ static void read_source(const struct profile *profile, const struct invoker *inv
                                    .binary = binary->path,
                                    .owner = SOURCE_OWNER_UNKNOWN};
     SCOPED_ERROR struct error *error =
-        source_read(&(struct source_options){.invoker = invoker}, &origin, line->location->name.source_file, file);
+        source_read(&(struct source_file_options){.invoker = invoker}, &origin, line->location->name.source_file, file);
     if (error || file->modified_ns > binary->modified_ns) {
         source_file_deinit(file);
         *file = (struct source_file){0};

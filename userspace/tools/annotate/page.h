@@ -15,7 +15,7 @@ struct page {
     const struct subject *subject;
     FILE *out;
     bool colour;
-    struct source_options source_options;
+    struct source_file_options source_options;
     const struct warnings *warnings;
     VEC(struct page_source *) sources;
 };

@@ -9,7 +9,7 @@
 #define WORDS(heading) ((struct table_column){heading, TABLE_WORDS, 2, 0})
 #define FIGURES(heading) ((struct table_column){heading, TABLE_FIGURES, 2, 0})
 
-struct page {
+struct stat_report {
     const struct print_options *options;
     FILE *out;
     bool markdown;
@@ -36,28 +36,28 @@ enum print_format print_format_of_path(const char *path)
     return strcmp(suffix, ".md") != 0 ? PRINT_TEXT : PRINT_MARKDOWN;
 }
 
-PRINTF_LIKE(3) static void print_line(const struct page *page, bool heading, const char *format, ...)
+PRINTF_LIKE(3) static void print_line(const struct stat_report *report, bool heading, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     SCOPED_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    if (!page->markdown) {
-        fprintf(page->out, "%s\n", text);
+    if (!report->markdown) {
+        fprintf(report->out, "%s\n", text);
         return;
     }
-    fputs(heading ? "### " : "", page->out);
-    markdown_print_text(text, page->out);
-    fputs("\n\n", page->out);
+    fputs(heading ? "### " : "", report->out);
+    markdown_print_text(text, report->out);
+    fputs("\n\n", report->out);
 }
 
-static void print_table(const struct page *page, struct table *table)
+static void print_table(const struct stat_report *report, struct table *table)
 {
-    if (page->markdown)
-        table_print_markdown(table, page->out);
+    if (report->markdown)
+        table_print_markdown(table, report->out);
     else
-        table_print(table, page->out);
-    fputc('\n', page->out);
+        table_print(table, report->out);
+    fputc('\n', report->out);
 }
 
 /* Counts and sizes keep every digit, as small changes in them are real. */
@@ -89,10 +89,10 @@ static struct units_text format_change(double ratio)
     return result;
 }
 
-static bool is_shown(struct page *page, const char *metric)
+static bool is_shown(struct stat_report *report, const char *metric)
 {
-    bool shown = page->options->all_metrics || metric_traits(metric).principal;
-    page->hid_metrics |= !shown;
+    bool shown = report->options->all_metrics || metric_traits(metric).principal;
+    report->hid_metrics |= !shown;
     return shown;
 }
 
@@ -101,10 +101,10 @@ static bool is_of(const struct absence *absence, const char *program)
     return !absence->program || !strcmp(absence->program, program);
 }
 
-static void add_absent_rows(const struct page *page, const char *program, struct table *table)
+static void add_absent_rows(const struct stat_report *report, const char *program, struct table *table)
 {
-    for (size_t i = 0; i < page->options->absence_count; i++) {
-        const struct absence *absence = &page->options->absences[i];
+    for (size_t i = 0; i < report->options->absence_count; i++) {
+        const struct absence *absence = &report->options->absences[i];
         if (absence->is_group || !is_of(absence, program))
             continue;
         table_add_text(table, metric_traits(absence->metric).name);
@@ -113,15 +113,15 @@ static void add_absent_rows(const struct page *page, const char *program, struct
     }
 }
 
-static void print_closing_notes(const struct page *page)
+static void print_closing_notes(const struct stat_report *report)
 {
-    for (size_t i = 0; i < page->options->absence_count; i++) {
-        const struct absence *absence = &page->options->absences[i];
+    for (size_t i = 0; i < report->options->absence_count; i++) {
+        const struct absence *absence = &report->options->absences[i];
         if (absence->is_group)
-            print_line(page, false, "No RTS statistics for %s: %s.", absence->program, absence->reason);
+            print_line(report, false, "No RTS statistics for %s: %s.", absence->program, absence->reason);
     }
-    if (page->hid_metrics && !page->markdown)
-        print_line(page, false, "--summarize shows every metric.");
+    if (report->hid_metrics && !report->markdown)
+        print_line(report, false, "--summarize shows every metric.");
 }
 
 const char *print_phase_of(const struct results *results, const char *program)
@@ -148,7 +148,7 @@ static void add_summary_row(struct table *table, const struct series *series)
     table_add_text(table, format_value(summary.most, traits.unit).text);
 }
 
-static void print_program(struct page *page, const struct results *results, const char *program)
+static void print_program(struct stat_report *report, const struct results *results, const char *program)
 {
     const char *phase = print_phase_of(results, program);
     size_t runs = 0;
@@ -161,11 +161,11 @@ static void print_program(struct page *page, const struct results *results, cons
                                            FIGURES("99% interval"), FIGURES("least"), FIGURES("most")};
     SCOPED_TABLE struct table table = table_of(columns, runs > 1 ? ARRAY_LENGTH(columns) : 2);
     VEC_FOR_EACH (series, &results->series)
-        if (series->program == program && series_in_phase(series, phase) && is_shown(page, series->metric))
+        if (series->program == program && series_in_phase(series, phase) && is_shown(report, series->metric))
             add_summary_row(&table, series);
-    add_absent_rows(page, program, &table);
-    print_line(page, true, "%s: %zu %s%s", program, runs, phase, runs > 1 ? "s" : "");
-    print_table(page, &table);
+    add_absent_rows(report, program, &table);
+    print_line(report, true, "%s: %zu %s%s", program, runs, phase, runs > 1 ? "s" : "");
+    print_table(report, &table);
 }
 
 void print_summary(const struct results *results, const struct print_options *options, FILE *out)
@@ -174,13 +174,13 @@ void print_summary(const struct results *results, const struct print_options *op
         print_summary_json(results, options, out);
         return;
     }
-    struct page page = {.options = options, .out = out, .markdown = options->format == PRINT_MARKDOWN};
+    struct stat_report report = {.options = options, .out = out, .markdown = options->format == PRINT_MARKDOWN};
     VEC_FOR_EACH (program, &results->programs)
-        print_program(&page, results, *program);
-    print_closing_notes(&page);
+        print_program(&report, results, *program);
+    print_closing_notes(&report);
 }
 
-static void add_verdict(struct page *page, struct table *table, const struct metric_change *change)
+static void add_verdict(struct stat_report *report, struct table *table, const struct metric_change *change)
 {
     enum metric_unit unit = metric_traits(change->metric).unit;
     bool is_time = unit == METRIC_SECONDS || unit == METRIC_MILLISECONDS;
@@ -189,17 +189,17 @@ static void add_verdict(struct page *page, struct table *table, const struct met
         [VERDICT_TOO_FEW_RUNS] = "too few runs",        [VERDICT_HIGHER] = is_time ? "slower" : "higher",
         [VERDICT_LOWER] = is_time ? "faster" : "lower",
     };
-    page->saw_drift |= change->verdict == VERDICT_WITHIN_DRIFT;
-    page->saw_change_of_speed |=
+    report->saw_drift |= change->verdict == VERDICT_WITHIN_DRIFT;
+    report->saw_change_of_speed |=
         metric_traits(change->metric).drifts && (change->verdict == VERDICT_HIGHER || change->verdict == VERDICT_LOWER);
-    page->saw_one_run |= change->verdict == VERDICT_TOO_FEW_RUNS;
+    report->saw_one_run |= change->verdict == VERDICT_TOO_FEW_RUNS;
     table_add(table, "%s%s", words[change->verdict], change->above_limit ? ", above the limit" : "");
 }
 
-static void add_change_rows(struct page *page, struct table *table, const change_list *changes)
+static void add_change_rows(struct stat_report *report, struct table *table, const change_list *changes)
 {
     VEC_FOR_EACH (change, changes) {
-        if (!change->limited && !is_shown(page, change->metric))
+        if (!change->limited && !is_shown(report, change->metric))
             continue;
         struct metric_traits traits = metric_traits(change->metric);
         const struct ratio *ratio = &change->ratio;
@@ -215,11 +215,12 @@ static void add_change_rows(struct page *page, struct table *table, const change
             table_add(table, "-");
         else
             table_add(table, "%s to %s", format_change(ratio->low).text, format_change(ratio->high).text);
-        add_verdict(page, table, change);
+        add_verdict(report, table, change);
     }
 }
 
-static void print_pair(struct page *page, const struct result_comparison *comparison, const struct program_pair *pair)
+static void print_pair(struct stat_report *report, const struct result_comparison *comparison,
+                       const struct program_pair *pair)
 {
     size_t before_runs = 0, after_runs = 0;
     VEC_FOR_EACH (change, &pair->changes) {
@@ -230,9 +231,9 @@ static void print_pair(struct page *page, const struct result_comparison *compar
     SCOPED_FREE char *title = renamed ? xasprintf("%s against %s", pair->after, pair->before) : xstrdup(pair->after);
     const char *plural = before_runs > 1 ? "s" : "";
     if (comparison->interleaved)
-        print_line(page, true, "%s: %zu interleaved run%s each", title, before_runs, plural);
+        print_line(report, true, "%s: %zu interleaved run%s each", title, before_runs, plural);
     else
-        print_line(page, true, "%s: %zu run%s before, %zu after", title, before_runs, plural, after_runs);
+        print_line(report, true, "%s: %zu run%s before, %zu after", title, before_runs, plural, after_runs);
     const struct table_column columns[] = {WORDS("metric"),
                                            FIGURES(renamed ? pair->before : "before"),
                                            FIGURES(renamed ? pair->after : "after"),
@@ -240,9 +241,9 @@ static void print_pair(struct page *page, const struct result_comparison *compar
                                            FIGURES("99% interval"),
                                            WORDS("verdict")};
     SCOPED_TABLE struct table table = TABLE_OF(columns);
-    add_change_rows(page, &table, &pair->changes);
-    add_absent_rows(page, pair->after, &table);
-    print_table(page, &table);
+    add_change_rows(report, &table, &pair->changes);
+    add_absent_rows(report, pair->after, &table);
+    print_table(report, &table);
 }
 
 void print_comparison(const struct result_comparison *comparison, const struct print_options *options, FILE *out)
@@ -251,29 +252,29 @@ void print_comparison(const struct result_comparison *comparison, const struct p
         print_comparison_json(comparison, options, out);
         return;
     }
-    struct page page = {.options = options, .out = out, .markdown = options->format == PRINT_MARKDOWN};
+    struct stat_report report = {.options = options, .out = out, .markdown = options->format == PRINT_MARKDOWN};
     VEC_FOR_EACH (pair, &comparison->pairs)
-        print_pair(&page, comparison, pair);
+        print_pair(&report, comparison, pair);
     if (comparison->geometric_means.count) {
         const struct table_column columns[] = {WORDS("metric"), FIGURES("programs"), FIGURES("change"),
                                                FIGURES("99% interval"), WORDS("verdict")};
         SCOPED_TABLE struct table table = TABLE_OF(columns);
-        add_change_rows(&page, &table, &comparison->geometric_means);
-        print_line(&page, true, "Geometric mean");
-        print_table(&page, &table);
+        add_change_rows(&report, &table, &comparison->geometric_means);
+        print_line(&report, true, "Geometric mean");
+        print_table(&report, &table);
     }
     VEC_FOR_EACH (note, &comparison->notes)
-        print_line(&page, false, "%s", *note);
-    if (page.saw_drift)
-        print_line(&page, false,
+        print_line(&report, false, "%s", *note);
+    if (report.saw_drift)
+        print_line(&report, false,
                    "(drift): times measured on separate occasions wander by about %g%%. To see smaller changes, "
                    "interleave: ghcprof stat -- OLD --vs NEW",
                    comparison->drift_percent);
-    if (page.saw_change_of_speed && !comparison->interleaved)
-        print_line(&page, false,
+    if (report.saw_change_of_speed && !comparison->interleaved)
+        print_line(&report, false,
                    "These runs were not interleaved, so a change in the machine's speed would look the same. "
                    "To confirm: ghcprof stat -- OLD --vs NEW");
-    if (page.saw_one_run)
-        print_line(&page, false, "One run cannot show its own noise: measure with -r 10 or more.");
-    print_closing_notes(&page);
+    if (report.saw_one_run)
+        print_line(&report, false, "One run cannot show its own noise: measure with -r 10 or more.");
+    print_closing_notes(&report);
 }
