@@ -26,6 +26,8 @@ UNIT_TEST(files_read_alike_however_they_were_saved)
     static const char *const files[] = {
         "p//x\t1234\np//x\t0.5\n",
         "\ufeffp//x\t1234.0\r\n\r\n\t\r\np//x\t5e-1",
+        "\"Nightly\" results\np//x\t1234\n\"p//x\"\t0.5\n",
+        "program,metric,value,remark\r\n\"p \" , \"x\",1234,5\" disk\r\np,x,0.5,\"a \"\"b\"\"\r\nc\"",
         "p//x;1234\rp//x;0,5\r",
         "label,value\n\"p//x\",\"1,234\",,\n p//x , .5 \n",
         "sep=;\nprogram;metric;repeat;value\np;x;1;1.234\n;;;\np;x;2;0,5\n",
@@ -53,6 +55,8 @@ UNIT_TEST(doubtful_files_name_the_cause)
         {"p//x\t1\nTotal\t1\n", "line 2: a label needs"},
         {"p//x\t1\n\"p//x\t1\n", "never closed"},
         {"a\x96z//x\t1\n", "line 1: a name has a sign that only Windows-1252 has"},
+        {"p//x\t1\n\"p//x\t2\n\"p//x\"\t3\n", "line 2: the value is missing"},
+        {"program,metric,value,remark\r\np,x,1,\"a\r\nb\"\r\n\r\np,x,?\r\n", "line 5: '?' is not a number"},
         {"p//x\t1e999\n", "out of range"},
         {"metric,repeat,value\nrun//x,1,2\n", "one column each named program"},
         {"a,b\n1,2\n", "no results found"},

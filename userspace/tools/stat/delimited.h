@@ -6,7 +6,7 @@
 
 #include "userspace/tools/stat/results.h"
 
-/* `text` is UTF-8, and may be only the start of a file. */
+/* `text` is UTF-8 with a NUL after it, and may be only the start of a file. */
 bool delimited_recognise(const char *text, size_t length);
 /* `has_extras` tells whether the text holds titles or columns that writing the results again would lose. */
 MUST_CHECK struct error *delimited_parse(const char *text, size_t length, const struct warnings *warnings,
