@@ -154,10 +154,9 @@ static int tear_down(__attribute__((unused)) void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_way_of_saving_reads_alike),      cmocka_unit_test(utf16_is_refused_with_a_remedy),
-        cmocka_unit_test(every_way_of_saving_reads_alike),      cmocka_unit_test(any_bytes_give_clean_lines),
-        cmocka_unit_test(literate_commentary_is_marked),        cmocka_unit_test(moved_files_are_found),
-        cmocka_unit_test(a_stranger_cannot_name_private_files),
+        cmocka_unit_test(every_way_of_saving_reads_alike), cmocka_unit_test(utf16_is_refused_with_a_remedy),
+        cmocka_unit_test(any_bytes_give_clean_lines),      cmocka_unit_test(literate_commentary_is_marked),
+        cmocka_unit_test(moved_files_are_found),           cmocka_unit_test(a_stranger_cannot_name_private_files),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
