@@ -23,6 +23,16 @@ def test_result_files(encoding):
     assert comparison["after"] == "caf\xe9" and comparison["metrics"]["run//x"]["change_percent"] == 50
 
 
+@pytest.mark.parametrize("text", ["cafe\u0301//run//x\t2\ncaf\xe9//run//x\t4\n",
+                                  json.dumps([[["cafe\u0301", "run", "x"], 2], [["caf\xe9", "run", "x"], 4]])],
+                         ids=["TSV", "JSON"])
+def test_an_accent_that_is_stored_apart_names_the_same_program(text):
+    Path("a").write_text("caf\xe9//run//x\t2\n", "utf-8")
+    Path("b").write_text(text, "utf-8")
+    comparison, = json.loads(ghcprof("diff", "a", "b", "-f", "json").stdout)["comparisons"]
+    assert comparison["metrics"]["run//x"]["after"]["mean"] == 3
+
+
 @pytest.mark.parametrize("padding", ["", " "])
 def test_a_long_result_file_is_recognised_wherever_its_start_is_cut(padding):
     Path("a.json").write_text("[" + padding + ",".join(['[["' + "\xe9" * 100 + '", "run", "x"], 10]'] * 400) + "]",

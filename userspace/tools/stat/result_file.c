@@ -71,6 +71,7 @@ struct error *result_file_parse(const void *bytes, size_t length, const struct w
 {
     SCOPED_BUFFER struct buffer text = {0};
     *has_extras = false;
+    results->from_file = true;
     if (length > RESULT_FILE_MAX_BYTES)
         return error_create(ERROR_LIMIT, "a result file may hold at most %d MiB; split it",
                             RESULT_FILE_MAX_BYTES >> 20);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <uninorm.h>
 
 /* Leaves room to multiply variances. */
 #define LARGEST_VALUE 1e50
@@ -42,7 +43,10 @@ const struct series *results_find(const struct results *results, const char *pro
 /* Labels that differ only in the spaces around their parts, or in nofib's word for "rts", share a series. */
 static uint32_t series_of_label(struct results *results, const char *label)
 {
-    SCOPED_FREE char *copy = xstrdup(label);
+    size_t size = strlen(label) + 1;
+    uint8_t *composed =
+        results->from_file ? u8_normalize(UNINORM_NFC, (const uint8_t *)label, size, NULL, &size) : NULL;
+    SCOPED_FREE char *copy = (char *)composed ?: xstrdup(label);
     SCOPED_BUFFER struct buffer path = {0};
     char *rest = copy;
     const char *program = strings_keep(&results->strings, trim(strsep(&rest, LABEL_SEPARATOR)));

@@ -38,6 +38,7 @@ struct results {
     VEC(struct series) series;
     VEC(const char *) programs; /* in the order of first appearance */
     struct map series_by_name, series_by_label, known_programs;
+    bool from_file; /* then an accent that is stored apart, as macOS does, makes no other series */
 };
 
 #define SCOPED_RESULTS SCOPED(results_deinit)
