@@ -2,6 +2,8 @@
 #include "userspace/terminal/table.h"
 #include "userspace/terminal/width.h"
 
+#include <stdbool.h>
+
 UNIT_TEST(wide_and_combining_characters_are_measured_as_a_terminal_shows_them)
 {
     assert_int_equal(text_width("a\u03bb"), 2);
