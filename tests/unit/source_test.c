@@ -31,7 +31,7 @@ UNIT_TEST(every_way_of_saving_reads_alike)
     ASSERT_LINES("a\r\rcaf\xe9\r", "a||caf\xc3\xa9|");
     ASSERT_LINES("\xce\xbb\n-- caf\xe9", "\xce\xbb|-- caf\xc3\xa9|");
     ASSERT_LINES("\xe9\tx\n\ty", "\xc3\xa9       x|        y|");
-    ASSERT_LINES("\033[2J\1.", "?[2J?.|");
+    ASSERT_LINES("\033[2J\0.", "?[2J?.|");
     ASSERT_LINES("", "");
 }
 
@@ -49,7 +49,7 @@ UNIT_TEST(any_bytes_give_clean_lines)
         uint8_t bytes[200] = {'\n'};
         size_t newlines = 1;
         for (size_t i = 1; i < sizeof(bytes); i++) {
-            bytes[i] = i + 1 == sizeof(bytes) ? '\n' : (uint8_t)((unit_random(&seed) >> 24) % 255 + 1);
+            bytes[i] = i + 1 == sizeof(bytes) ? '\n' : (uint8_t)(unit_random(&seed) >> 24);
             newlines += bytes[i] == '\n';
         }
         struct source_text text;

@@ -43,6 +43,16 @@ static struct error *split_lines(struct buffer *storage, const uint8_t *bytes, s
     return NULL;
 }
 
+/* GHC lets a NUL stand in a comment, so a few must not cost the listing. Many stay, and have the file refused. */
+static void replace_stray_nuls(struct buffer *file)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < file->length; i++)
+        count += !file->bytes[i];
+    for (size_t i = 0; count <= file->length / 4 && i < file->length; i++)
+        file->bytes[i] = file->bytes[i] ?: '?';
+}
+
 static void mark_prose(struct source_text *text)
 {
     bool in_block = false;
@@ -59,7 +69,10 @@ struct error *source_text_init(struct source_text *text, const uint8_t *bytes, s
 {
     *text = (struct source_text){0};
     SCOPED_BUFFER struct buffer storage = {0};
-    TRY(split_lines(&storage, bytes, length));
+    SCOPED_BUFFER struct buffer file = {0};
+    buffer_append(&file, bytes, length);
+    replace_stray_nuls(&file);
+    TRY(split_lines(&storage, file.bytes, file.length));
     text->storage = storage;
     storage = (struct buffer){0};
     for (size_t at = 0; at < text->storage.length; at += strlen((char *)text->storage.bytes + at) + 1)
