@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "userspace/system/proc.h"
+#include "userspace/system/sleeper.h"
 #include "userspace/system/threads.h"
 #include "userspace/system/units.h"
 
@@ -17,19 +18,27 @@ enum {
     STOP_TIMEOUT_MS = 50,
     STOP_POLL_US = 20,
     MAX_ROUNDS = 16,
+    MAX_LOOKS = 3,
+    /* On a busy machine a thread may wait this long for a CPU to stop on. The others do not wait for it. */
+    LATE_STOP_TIMEOUT_MS = 5000,
+    /* The kernel's ERESTARTNOHAND: make the call again, unless a signal's handler runs first. */
+    RESTART_UNLESS_HANDLED = 514,
 };
 
 struct tracee {
     pid_t tid;
-    bool stopped;
+    bool stopped, ended;
     int signal; /* that it was about to take */
+    struct user_regs_struct registers;
 };
 
 struct pause {
     pid_t pid;
-    void (*look)(void *context, const paused_threads *threads);
-    void *context;
+    struct pause_observer observer;
+    struct map seen; /* by thread id */
     VEC(struct tracee) tracees;
+    VEC(struct sleeper) sleepers;
+    uint64_t paused_ns;
     int errnum;
 };
 
@@ -67,90 +76,196 @@ struct error *pause_check_allowed(pid_t pid)
 }
 
 /* The report is left unread: reading it would discard a pending signal if ghcprof were then killed. */
-static void await_stop(struct tracee *tracee, uint64_t deadline_ns)
+static void poll_stop(struct tracee *tracee)
+{
+    siginfo_t report = {0};
+    tracee->ended = waitid(P_PID, (id_t)tracee->tid, &report, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL) != 0;
+    if (!report.si_pid)
+        return;
+    struct user_regs_struct *registers = &tracee->registers;
+    tracee->stopped = report.si_code == CLD_TRAPPED && !ptrace(PTRACE_GETREGS, tracee->tid, 0, registers);
+    tracee->ended = !tracee->stopped;
+    tracee->signal = report.si_status >> 8 ? 0 : report.si_status;
+    /* A process that SIGSTOP had stopped gets what that gives it. */
+    bool job_stopped = report.si_status >> 8 && (report.si_status & 0xff) != SIGTRAP;
+    if (tracee->stopped && !job_stopped && (int64_t)registers->rax == -EINTR &&
+        sleeper_call_can_restart(registers->orig_rax))
+        ptrace(PTRACE_POKEUSER, tracee->tid, offsetof(struct user_regs_struct, rax), -(long)RESTART_UNLESS_HANDLED);
+}
+
+static bool is_stopping(const struct tracee *tracee)
+{
+    return !tracee->stopped && !tracee->ended;
+}
+
+/* Polls them all in turn, so that a slow one does not keep another's call from being restarted. */
+static void await_stops(struct pause *pause, uint64_t deadline_ns)
 {
     for (;; usleep(STOP_POLL_US)) {
-        siginfo_t report = {0};
-        if (waitid(P_PID, (id_t)tracee->tid, &report, WSTOPPED | WEXITED | WNOWAIT | WNOHANG | __WALL))
-            return;
-        if (report.si_pid) {
-            tracee->stopped = report.si_code == CLD_TRAPPED;
-            tracee->signal = report.si_status >> 8 ? 0 : report.si_status;
-            return;
+        bool waiting = false;
+        VEC_FOR_EACH (tracee, &pause->tracees) {
+            if (is_stopping(tracee))
+                poll_stop(tracee);
+            waiting |= is_stopping(tracee);
         }
-        if (monotonic_ns() > deadline_ns)
+        if (!waiting || monotonic_ns() > deadline_ns)
             return;
     }
 }
 
-/* Threads may start until all have stopped. */
-static void stop_all(struct pause *pause)
+static void interrupt(struct pause *pause, pid_t tid)
 {
-    SCOPED_MAP struct map seen = {0};
-    uint64_t deadline_ns = monotonic_ns() + STOP_TIMEOUT_MS * NS_PER_MS;
-    for (size_t round = 0, first = 0; round < MAX_ROUNDS && !pause->errnum; round++, first = pause->tracees.count) {
-        SCOPED_VEC pid_list tids = {0};
-        proc_list_threads(pause->pid, &tids);
-        int errnum = ESRCH;
-        VEC_FOR_EACH (tid, &tids) {
-            bool added;
-            map_upsert(&seen, (uint64_t)*tid, &added);
-            struct proc_status status;
-            if (added && !ptrace(PTRACE_SEIZE, *tid, 0, 0)) {
-                ptrace(PTRACE_INTERRUPT, *tid, 0, 0);
-                VEC_PUSH(&pause->tracees, (struct tracee){.tid = *tid});
-            } else if (added && (errnum = errno) != ESRCH && proc_read_status(*tid, &status) && status.state != 'Z' &&
-                       status.state != 'X') {
-                pause->errnum = errnum;
-            }
-        }
-        if (!pause->tracees.count)
-            pause->errnum = errnum;
-        if (first == pause->tracees.count)
-            return;
-        for (size_t i = first; i < pause->tracees.count; i++)
-            await_stop(&pause->tracees.items[i], deadline_ns);
+    if (!ptrace(PTRACE_SEIZE, tid, 0, 0)) {
+        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+        VEC_PUSH(&pause->tracees, (struct tracee){.tid = tid});
+        return;
+    }
+    int errnum = errno;
+    struct proc_status status;
+    if (errnum != ESRCH && proc_read_status(tid, &status) && status.state != 'Z' && status.state != 'X')
+        pause->errnum = errnum;
+}
+
+/* Keeps the new threads that must be left asleep, and gives the others. */
+static void sort_new_threads(struct pause *pause, pid_list *to_stop)
+{
+    SCOPED_VEC pid_list tids = {0};
+    proc_list_threads(pause->pid, &tids);
+    VEC_FOR_EACH (tid, &tids) {
+        bool added;
+        map_upsert(&pause->seen, (uint64_t)*tid, &added);
+        struct sleeper sleeper;
+        if (added && sleeper_read(*tid, &sleeper) && !sleeper_may_be_stopped(pause->pid, &sleeper))
+            VEC_PUSH(&pause->sleepers, sleeper);
+        else if (added)
+            VEC_PUSH(to_stop, *tid);
     }
 }
 
-/* A thread that has not stopped yet cannot be detached, but the kernel lets it go as this thread ends. */
+/* Stops these threads, and any that start until all have stopped. A call that one has just begun loses next to no time.
+ */
+static void stop_threads(struct pause *pause, pid_list *tids)
+{
+    uint64_t deadline_ns = monotonic_ns() + STOP_TIMEOUT_MS * NS_PER_MS;
+    for (size_t round = 0; tids->count && round < MAX_ROUNDS && !pause->errnum; round++) {
+        VEC_FOR_EACH (tid, tids)
+            interrupt(pause, *tid);
+        await_stops(pause, deadline_ns);
+        tids->count = 0;
+        sort_new_threads(pause, tids);
+    }
+    if (!pause->tracees.count && !pause->sleepers.count)
+        pause->errnum = pause->errnum ?: ESRCH;
+}
+
+static void take_woken(struct pause *pause, pid_list *woken)
+{
+    size_t kept = 0;
+    VEC_FOR_EACH (sleeper, &pause->sleepers)
+        if (sleeper_has_woken(sleeper))
+            VEC_PUSH(woken, sleeper->tid);
+        else
+            pause->sleepers.items[kept++] = *sleeper;
+    pause->sleepers.count = kept;
+}
+
+static void show_threads(const struct pause *pause, void (*show)(void *context, const paused_threads *threads))
+{
+    SCOPED_VEC paused_threads threads = {0};
+    VEC_FOR_EACH (tracee, &pause->tracees) {
+        const struct user_regs_struct *r = &tracee->registers;
+        if (tracee->stopped)
+            VEC_PUSH(&threads, (struct paused_thread){.tid = tracee->tid,
+                                                      .thread_pointer = r->fs_base,
+                                                      .registers = {r->rbx, r->rbp, r->r12, r->r13, r->r14, r->r15,
+                                                                    r->rip, r->rsp, r->rax, r->rcx, r->rdx, r->rsi,
+                                                                    r->rdi, r->r8, r->r9, r->r10, r->r11}});
+    }
+    VEC_FOR_EACH (sleeper, &pause->sleepers)
+        VEC_PUSH(&threads, (struct paused_thread){
+                               .tid = sleeper->tid,
+                               .sleeper_tid = sleeper->own_tid,
+                               .registers = {.rip = sleeper->instruction_pointer, .rsp = sleeper->stack_pointer}});
+    show(pause->observer.context, &threads);
+}
+
+static void release_stopped(struct pause *pause)
+{
+    size_t kept = 0;
+    VEC_FOR_EACH (tracee, &pause->tracees)
+        if (tracee->stopped)
+            ptrace(PTRACE_DETACH, tracee->tid, 0, (long)tracee->signal);
+        else if (!tracee->ended)
+            pause->tracees.items[kept++] = *tracee;
+    pause->tracees.count = kept;
+}
+
+static bool any_awaits_a_cpu(const struct pause *pause)
+{
+    struct proc_status status;
+    VEC_FOR_EACH (tracee, &pause->tracees)
+        if (proc_read_status(tracee->tid, &status) && status.state != 'D' && status.state != 'Z')
+            return true;
+    return false;
+}
+
+/*
+ * A thread that is late has been woken all the same, so its call must still be restarted. One that does not stop at all
+ * cannot be detached, but the kernel lets it go as this thread ends.
+ */
+static void release_late(struct pause *pause)
+{
+    uint64_t deadline_ns = monotonic_ns() + LATE_STOP_TIMEOUT_MS * NS_PER_MS;
+    while (any_awaits_a_cpu(pause) && monotonic_ns() < deadline_ns) {
+        await_stops(pause, monotonic_ns() + NS_PER_MS);
+        release_stopped(pause);
+    }
+}
+
 static void *trace(void *context)
 {
     struct pause *pause = context;
-    stop_all(pause);
-    SCOPED_VEC paused_threads threads = {0};
-    VEC_FOR_EACH (tracee, &pause->tracees) {
-        struct user_regs_struct r;
-        if (tracee->stopped && !ptrace(PTRACE_GETREGS, tracee->tid, 0, &r))
-            VEC_PUSH(&threads, (struct paused_thread){tracee->tid,
-                                                      r.fs_base,
-                                                      {r.rbx, r.rbp, r.r12, r.r13, r.r14, r.r15, r.rip, r.rsp, r.rax,
-                                                       r.rcx, r.rdx, r.rsi, r.rdi, r.r8, r.r9, r.r10, r.r11}});
+    SCOPED_VEC pid_list tids = {0};
+    sort_new_threads(pause, &tids);
+    uint64_t start_ns = monotonic_ns();
+    for (int looks = 1;; looks++) {
+        stop_threads(pause, &tids);
+        if (pause->errnum)
+            break;
+        show_threads(pause, pause->observer.look);
+        tids.count = 0;
+        take_woken(pause, &tids);
+        if (tids.count && looks == MAX_LOOKS)
+            show_threads(pause, pause->observer.recheck);
+        if (!tids.count || looks == MAX_LOOKS)
+            break;
     }
-    if (!pause->errnum)
-        pause->look(pause->context, &threads);
-    VEC_FOR_EACH (tracee, &pause->tracees)
-        ptrace(PTRACE_DETACH, tracee->tid, 0, (long)tracee->signal);
+    release_stopped(pause);
+    pause->paused_ns = monotonic_ns() - start_ns;
+    release_late(pause);
     return NULL;
 }
 
-struct error *pause_and_look(pid_t pid, void (*look)(void *context, const paused_threads *threads), void *context,
-                             uint64_t *paused_ns)
+struct error *pause_and_look(pid_t pid, struct pause_observer observer, uint64_t *paused_ns)
 {
-    struct pause pause = {.pid = pid, .look = look, .context = context};
-    /* Ctrl-Z would leave the target paused for as long as ghcprof is. */
+    struct pause pause = {.pid = pid, .observer = observer};
+    /* Ctrl-Z would leave the target paused for as long as ghcprof is, and the others could leave a call not restarted.
+     */
+    static const int held[] = {SIGTSTP, SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     sigset_t stops, previous;
     sigemptyset(&stops);
-    sigaddset(&stops, SIGTSTP);
+    for (size_t i = 0; i < ARRAY_LENGTH(held); i++)
+        sigaddset(&stops, held[i]);
     pthread_sigmask(SIG_BLOCK, &stops, &previous);
-    uint64_t start_ns = monotonic_ns();
     pthread_t thread;
     int errnum = thread_start(&thread, trace, &pause);
     if (!errnum)
         pthread_join(thread, NULL);
-    *paused_ns = monotonic_ns() - start_ns;
+    *paused_ns = pause.paused_ns;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     VEC_DEINIT(&pause.tracees);
+    VEC_DEINIT(&pause.sleepers);
+    map_deinit(&pause.seen);
     if (errnum)
         return error_from_errno(errnum, "cannot start a thread");
     return pause.errnum ? refusal(pid, pause.errnum) : NULL;

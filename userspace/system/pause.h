@@ -1,6 +1,7 @@
 /*
  * Stopping the OS threads of a process for a moment. It is done with ptrace and sends no signal, so the kernel
- * lets the process go on if ghcprof ends meanwhile, however it ends.
+ * lets the process go on if ghcprof ends meanwhile, however it ends. A thread whose system call would notice a stop is
+ * left asleep, and is checked afterwards.
  */
 #pragma once
 
@@ -11,14 +12,22 @@
 
 struct paused_thread {
     pid_t tid;
-    uint64_t thread_pointer;
-    struct user_registers registers;
+    pid_t sleeper_tid;               /* 0 if it was stopped. If it was left asleep, its id in its own PID namespace */
+    uint64_t thread_pointer;         /* 0 if it was left asleep */
+    struct user_registers registers; /* of one that was left asleep, only rip and rsp */
 };
 
 typedef VEC(struct paused_thread) paused_threads;
 
-/* Calls `look`, on another thread, while the process is paused. `look` must not wait for anything. */
-MUST_CHECK struct error *pause_and_look(pid_t pid, void (*look)(void *context, const paused_threads *threads),
-                                        void *context, uint64_t *paused_ns);
+/* These run on another thread, while the process is paused, and must not wait for anything. */
+struct pause_observer {
+    /* If a sleeper wakes meanwhile, that one is stopped too and this is called again. */
+    void (*look)(void *context, const paused_threads *threads);
+    /* Sleepers woke during every look, and may have changed what the last one saw. `threads` are all the others. */
+    void (*recheck)(void *context, const paused_threads *threads);
+    void *context;
+};
+
+MUST_CHECK struct error *pause_and_look(pid_t pid, struct pause_observer observer, uint64_t *paused_ns);
 /* Fails, with the cause and the remedy, if the process may not be traced. */
 MUST_CHECK struct error *pause_check_allowed(pid_t pid);

@@ -20,6 +20,7 @@ struct snapshot_thread {
 /* Zero it once, and reuse it. */
 struct snapshot {
     const struct record_header *header;
+    uint32_t unknown_registers; /* a bit for each enum unwind_register that the header lacks */
     const uint64_t *kernel_frames;
     size_t kernel_frame_count;
     uint64_t capability_address;

@@ -218,6 +218,7 @@ void stack_build(struct stack *stack, const struct snapshot *snapshot, bool layo
                               .c_stack = {snapshot->c_runs.items, snapshot->c_runs.count},
                               .frame = c_frame_innermost(&snapshot->header->registers),
                               .layout_confirmed = layout_confirmed};
+    builder.frame.known &= ~snapshot->unknown_registers;
     for (size_t i = 0; i < snapshot->kernel_frame_count; i++)
         if ((int64_t)snapshot->kernel_frames[i] < 0)
             push(&builder, snapshot->kernel_frames[i] - (i > 0));

@@ -31,6 +31,7 @@ static void walk_os_thread(struct dumper *dumper, const struct copied_os_thread 
     struct c_run run = {host->stack_address, host->stack.bytes, host->stack.length};
     struct snapshot snapshot = {
         .header = &header,
+        .unknown_registers = host->paused.sleeper_tid ? ~(1U << UNWIND_RIP | 1U << UNWIND_RSP) : 0,
         .c_runs = {&run, 1, 1},
         .slices.items = copy->slices.items,
         .threads = {{.role = copy->waiting.state == STATE_RUNNING ? THREAD_RUNNING : THREAD_SUSPENDED,
@@ -45,8 +46,8 @@ static void walk_os_thread(struct dumper *dumper, const struct copied_os_thread 
 static pid_t walk_thread(struct dumper *dumper, const struct copied_thread *thread)
 {
     const struct copied_os_thread *host = NULL;
-    for (size_t i = 0; thread->thread_pointer && !host && i < dumper->copied.os_threads.count; i++)
-        if (dumper->copied.os_threads.items[i].paused.thread_pointer == thread->thread_pointer)
+    for (size_t i = 0; !host && i < dumper->copied.os_threads.count; i++)
+        if (dumper->copied.os_threads.items[i].paused.tid == thread->os_thread)
             host = &dumper->copied.os_threads.items[i];
     struct stack *stack = &dumper->stack;
     if (host)
@@ -108,7 +109,7 @@ static struct error *copy_process(struct dumper *dumper)
         enum census_result result = census_check(&dumper->census);
         if (result == CENSUS_TAKEN) {
             uint64_t paused_ns;
-            TRY(pause_and_look(dumper->options->pid, process_copy_take, &dumper->copied, &paused_ns));
+            TRY(pause_and_look(dumper->options->pid, process_copy_observer(&dumper->copied), &paused_ns));
             dumper->dump->pauses++;
             dumper->dump->longest_pause_ns = MAX(dumper->dump->longest_pause_ns, paused_ns);
             result = dumper->copied.result;

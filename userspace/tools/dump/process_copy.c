@@ -1,6 +1,7 @@
 #include "userspace/tools/dump/process_copy.h"
 
 #include "userspace/heap/annotation.h"
+#include "userspace/system/sleeper.h"
 
 /* The more threads there are, the less is copied of each, which bounds the pause. */
 enum {
@@ -40,13 +41,23 @@ static void copy_os_thread(struct process_copy *copied, const struct paused_thre
     VEC_PUSH(&copied->os_threads, thread);
 }
 
-/* A threaded runtime's Task starts with the thread pointer of its OS thread. The plain one has one Task. */
-static uint64_t thread_pointer_of(const struct process_copy *copied, uint64_t task)
+/* A threaded runtime's Task starts with the thread pointer of its OS thread. The plain one has one Task, the main
+ * thread's. */
+static uint64_t os_thread_of(const struct process_copy *copied, uint64_t task)
 {
     uint64_t pointer;
     if (!copied->census->remote.threaded)
-        return copied->os_threads.count ? copied->os_threads.items[0].paused.thread_pointer : 0;
-    return remote_word(&copied->census->remote, task, &pointer) ? pointer : 0;
+        return (uint64_t)copied->census->pid;
+    if (!remote_word(&copied->census->remote, task, &pointer) || !pointer)
+        return 0;
+    VEC_FOR_EACH (thread, &copied->os_threads)
+        if (thread->paused.thread_pointer == pointer)
+            return (uint64_t)thread->paused.tid;
+    pid_t own_tid = sleeper_own_tid_at(copied->census->pid, pointer);
+    VEC_FOR_EACH (thread, &copied->os_threads)
+        if (own_tid && thread->paused.sleeper_tid == own_tid)
+            return (uint64_t)thread->paused.tid;
+    return 0;
 }
 
 /*
@@ -61,7 +72,7 @@ static void find_hosts(const struct process_copy *copied, struct map *hosts)
         uint64_t thread, task, call, previous;
         if (remote_word(remote, *capability + RTS_CAP_CURRENT_TSO, &thread) && thread &&
             remote_word(remote, *capability + RTS_CAP_RUNNING_TASK, &task)) {
-            *map_upsert(hosts, thread, NULL) = thread_pointer_of(copied, task);
+            *map_upsert(hosts, thread, NULL) = os_thread_of(copied, task);
             map_upsert(&running, task, NULL);
         }
         bool more = remote_word(remote, *capability + RTS_CAP_SUSPENDED_CALLS, &call);
@@ -76,7 +87,7 @@ static void find_hosts(const struct process_copy *copied, struct map *hosts)
         uint64_t thread, task;
         if (!map_find(&outer_calls, call->key) && remote_word(remote, call->key + RTS_INCALL_SUSPENDED_TSO, &thread) &&
             remote_word(remote, call->key + RTS_INCALL_TASK, &task) && !map_find(&running, task))
-            *map_upsert(hosts, thread, NULL) = thread_pointer_of(copied, task);
+            *map_upsert(hosts, thread, NULL) = os_thread_of(copied, task);
     }
 }
 
@@ -91,10 +102,11 @@ static void copy_annotations(const struct process_copy *copied, struct copied_th
                          i + 1 < slice->count ? annotation_text(remote, slice->words[i + 1]) : NULL);
 }
 
-void process_copy_take(void *context, const paused_threads *paused)
+static void take_copy(void *context, const paused_threads *paused)
 {
     struct process_copy *copied = context;
     process_copy_deinit(copied);
+    copied->collections = census_collections(copied->census);
     copied->result = census_take(copied->census);
     if (copied->result != CENSUS_TAKEN)
         return;
@@ -114,8 +126,35 @@ void process_copy_take(void *context, const paused_threads *paused)
         if (thread.copy.waiting.state == STATE_FINISHED)
             continue;
         const uint64_t *host = map_find(&hosts, thread.copy.address);
-        thread.thread_pointer = host ? *host : 0;
+        thread.os_thread = host ? (pid_t)*host : 0;
         copy_annotations(copied, &thread);
         VEC_PUSH(&copied->threads, thread);
     }
+}
+
+/* Keeps only the stacks that cannot have changed while they were copied. The rest show as incomplete. */
+static void drop_what_ran(void *context, const paused_threads *paused)
+{
+    struct process_copy *copied = context;
+    struct remote *remote = &copied->census->remote;
+    SCOPED_MAP struct map unmoved = {0};
+    VEC_FOR_EACH (thread, paused)
+        map_upsert(&unmoved, (uint64_t)thread->tid, NULL);
+    remote_forget(remote);
+    VEC_FOR_EACH (thread, &copied->threads) {
+        if (map_find(&unmoved, (uint64_t)thread->os_thread))
+            continue;
+        thread->os_thread = 0;
+        if (!thread_copy_is_current(&thread->copy, remote))
+            thread->copy.slices.count = 0;
+    }
+    if (copied->result == CENSUS_TAKEN)
+        copied->result = census_check(copied->census);
+    if (copied->result == CENSUS_TAKEN && census_collections(copied->census) != copied->collections)
+        copied->result = CENSUS_BUSY;
+}
+
+struct pause_observer process_copy_observer(struct process_copy *copied)
+{
+    return (struct pause_observer){.look = take_copy, .recheck = drop_what_ran, .context = copied};
 }

@@ -13,7 +13,7 @@ struct copied_os_thread {
 
 struct copied_thread {
     struct thread_copy copy;
-    uint64_t thread_pointer; /* of the OS thread that runs it or makes its call, or 0 */
+    pid_t os_thread;         /* that runs it or makes its call, or 0 */
     VEC(char *) annotations; /* the text of each annotation frame, or NULL; innermost first */
 };
 
@@ -21,10 +21,11 @@ struct process_copy {
     struct census *census;
     uint64_t code_start, code_end; /* the runtime's, where annotation frames point */
     enum census_result result;
+    uint64_t collections; /* that had ended when the copy began */
     VEC(struct copied_thread) threads;
     VEC(struct copied_os_thread) os_threads;
 };
 
-/* For pause_and_look. It replaces what the copy held. */
-void process_copy_take(void *copied, const paused_threads *paused);
+/* For pause_and_look. Each pause replaces what the copy held. */
+struct pause_observer process_copy_observer(struct process_copy *copied);
 void process_copy_deinit(struct process_copy *copied);
