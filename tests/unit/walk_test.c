@@ -98,6 +98,21 @@ UNIT_TEST(only_a_chain_that_ends_exactly_is_believed)
                      WALK_NO_FIRST_FRAME);
 }
 
+UNIT_TEST(the_values_of_a_large_frame_are_passed_but_no_header)
+{
+    enum {
+        VALUES = 2 * STG_SKIP_RUNNING
+    };
+    SCOPED_VEC address_list frames = {0};
+    uint64_t words[] = {[VALUES] = SMALL(2, 1), HEAP, STOP};
+    const struct stg_slice slice = {SP, SP, words, ARRAY_LENGTH(words), false, false};
+    assert_int_equal(walk(slice, STG_SKIP_RUNNING, &frames), WALK_COMPLETE);
+    assert_frames(&frames, SLICE(SMALL(2, 1), STOP));
+    assert_int_equal(walk(slice, STG_SKIP_STOPPED, &frames), WALK_NO_FIRST_FRAME);
+    words[VALUES - 10] = SMALL(2, 2);
+    assert_int_equal(walk(slice, STG_SKIP_RUNNING, &frames), WALK_NO_FIRST_FRAME);
+}
+
 UNIT_TEST(chunks_and_gaps_are_followed)
 {
     SCOPED_VEC address_list frames = {0};
@@ -164,6 +179,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_frame_type_is_stepped_over),
         cmocka_unit_test(only_a_chain_that_ends_exactly_is_believed),
+        cmocka_unit_test(the_values_of_a_large_frame_are_passed_but_no_header),
         cmocka_unit_test(chunks_and_gaps_are_followed),
         cmocka_unit_test(c_frames_give_back_the_haskell_stack_pointer),
         cmocka_unit_test(a_collection_keeps_its_cause_apart),

@@ -5,6 +5,9 @@
 enum {
     MAX_FRAME_WORDS = 1 << 24,
     MAX_SKIP_AFTER_GAP = 128,
+    /* Code that rebuilds a large record pops its frame's header first, and leaves the fields at Sp until it is done. */
+    MAX_SKIP_OF_VALUES = 256,
+    MIN_FRAMES_AFTER_VALUES = 2,
     /* A chain that runs into a cut cannot end exactly anywhere, so its length has to vouch for a guessed start. */
     MIN_FRAMES_BEFORE_CUT = 4,
     /* Hostile bytes could make every start run long and then fail. */
@@ -99,8 +102,16 @@ static enum chain_end find_chain(const struct stg_slice *slice, size_t start, si
 {
     const size_t first = frames->count;
     int long_failures = 0;
-    for (size_t at = start; at <= slice->count && at - start <= max_skip && long_failures < MAX_LONG_FAILURES; at++) {
+    bool only_values = max_skip > 0;
+    for (size_t at = start; at <= slice->count && long_failures < MAX_LONG_FAILURES; at++) {
+        /* Skipping further is safe only while no skipped word is a frame's header, as no caller can then be lost. */
+        bool far = at - start > max_skip;
+        if (far && (!only_values || at - start > MAX_SKIP_OF_VALUES))
+            break;
         enum chain_end end = follow_chain(slice, at, lookup, frames);
+        only_values = only_values && frames->count == first;
+        if (far && end != CHAIN_NO_FILE && frames->count - first < MIN_FRAMES_AFTER_VALUES)
+            end = CHAIN_BROKEN;
         if (end == CHAIN_AT_CUT && max_skip && frames->count - first < MIN_FRAMES_BEFORE_CUT)
             end = CHAIN_BROKEN;
         if (end != CHAIN_BROKEN && end != CHAIN_NO_FILE)

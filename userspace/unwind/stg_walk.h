@@ -28,7 +28,8 @@ frame_shape stg_frame_shape(uint32_t type, uint64_t layout, uint64_t big_bitmap_
 /*
  * Appends the info pointer of each frame from `sp`, which lies in the first slice, to the root, and MARKER_ELIDED for
  * a gap. The first frame is the first word, within `max_skip_words`, from which a chain of frames ends exactly at the
- * chunk's end. Only such confirmed chains are appended. WALK_UNREADABLE means that the slices ran out.
+ * chunk's end; or a word further on, if only values lie before it. Only such confirmed chains are appended.
+ * WALK_UNREADABLE means that the slices ran out.
  */
 enum walk_end stg_walk(const struct stg_slice *slices, size_t slice_count, uint64_t sp, size_t max_skip_words,
                        const struct code_lookup *lookup, address_list *frames);
