@@ -1,24 +1,9 @@
 """Collections are recognised without their names, and charged to their cause."""
-import re
-
 import pytest
 
 from support import compilers
 from support.product import report_json, truth
-from support.recording import DENSE, has_in_order, launch
-
-STATISTICS = ("+RTS", "-s", "-RTS")
-
-
-def assert_gc_share(recording, process):
-    figures = {
-        name: float(value)
-        for name, value in re.findall(r"^ +(GC|Total) +time +([\d.]+)s", recording.output, re.M)
-    }
-    summary = report_json(recording.path, "--process", process)
-    recording.assert_close(summary["split"], {"gc": figures["GC"] / figures["Total"]})
-    recording.assert_complete()
-    assert summary["haskell_complete"] >= 0.995, summary["walk_ends"]
+from support.recording import DENSE, STATISTICS, has_in_order, launch
 
 
 @pytest.mark.alone
@@ -43,17 +28,17 @@ def test_the_concurrent_collector_counts_as_gc(ghc):
 
 @pytest.mark.one_case
 def test_the_share_of_stock_ghc(ghc):
-    assert_gc_share(launch([*ghc.plugin_command("api", "-g", bindings=260), *STATISTICS], *DENSE), "ghc*")
+    launch([*ghc.plugin_command("api", "-g", bindings=260), *STATISTICS], *DENSE).assert_gc_share("ghc*")
 
 
 def test_the_share_of_stripped_shellcheck():
-    assert_gc_share(launch([*compilers.shellcheck_command(250), *STATISTICS], *DENSE, status=1), "shellcheck")
+    launch([*compilers.shellcheck_command(250), *STATISTICS], *DENSE, status=1).assert_gc_share("shellcheck")
 
 
 @pytest.mark.full
 def test_the_share_of_stripped_pandoc():
     recording = launch([*compilers.pandoc_command(4000), *STATISTICS], *DENSE)
-    assert_gc_share(recording, "pandoc")
+    recording.assert_gc_share("pandoc")
     # Its C library is musl, whose threads start in code that has no call-frame information and never returns.
     assert recording.json["walk_ends"]["no_unwind_rule"] < 0.002 * recording.json["samples"]
 

@@ -2,6 +2,7 @@
 import fcntl
 import hashlib
 import os
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,9 @@ from .product import ROOT, run
 
 CACHE = Path(os.environ.get("GHCPROF_CACHE", "/var/cache/ghcprof-tests"))
 WORKLOADS = ROOT / "tests/workloads"
-PANDOC = CACHE / "pandoc/bin/pandoc"
+PANDOC_BY_GHC = {ghc: CACHE / f"programs/pandoc-{version}/bin/pandoc" for ghc, version in
+                 re.findall(r"^(\d\S+) +(\S+)", (ROOT / "tests/tools/pandoc-builds").read_text(), re.M)}
+PANDOC = PANDOC_BY_GHC["9.10.3"] if PANDOC_BY_GHC["9.10.3"].exists() else Path("/usr/bin/pandoc")
 SHELLCHECK = Path("/usr/bin/shellcheck")
 
 
@@ -89,9 +92,9 @@ ALL = [GHC_9_0, GHC_9_6, GHC_9_10]
 WITH_IPE = [GHC_9_6, GHC_9_10]
 
 
-def pandoc_command(sections=1000):
+def pandoc_command(sections=1000, pandoc=PANDOC, output="big.html"):
     Path("big.md").write_text(run([WORKLOADS / "gen-inputs.sh", "markdown", sections]).stdout)
-    return [PANDOC, Path("big.md").absolute(), "-o", "big.html"]
+    return [pandoc, Path("big.md").absolute(), "-o", output]
 
 
 def shellcheck_command(functions=150):

@@ -3,6 +3,7 @@ import contextlib
 import functools
 import itertools
 import os
+import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from .product import Stacks, ghcprof, report_json, truth
 
 # Four times the default rate: 3 points are then over four standard deviations in a run of a second or two.
 DENSE = ("-F", 3989)
+STATISTICS = ("+RTS", "-s", "-RTS")
 serial = itertools.count()
 
 
@@ -62,6 +64,16 @@ class Recording:
         counts = {name: stacks.under("Main." + name).total() for name in expected}
         assert expected and sum(counts.values()) >= 0.9 * stacks.total(), (counts, stacks.most_common(5))
         self.assert_close({name: count / sum(counts.values()) for name, count in counts.items()}, expected)
+
+    def runtime_seconds(self, part):
+        """The CPU time of "GC" or "Total", for a command that ends with STATISTICS."""
+        return float(re.search(rf"^ +{part} +time +([\d.]+)s", self.output, re.M)[1])
+
+    def assert_gc_share(self, process):
+        summary = report_json(self.path, "--process", process)
+        self.assert_close(summary["split"], {"gc": self.runtime_seconds("GC") / self.runtime_seconds("Total")})
+        self.assert_complete()
+        assert summary["haskell_complete"] >= 0.995, summary["walk_ends"]
 
 
 def assert_close(found, expected):
