@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import compilers
+from support import compilers, pprof
 from support.daemon import own_program
 from support.product import GHCPROF, capped, ghcprof, report_json, run
 from support.recording import DENSE, launch, started, wait_for_runtime, wait_until
@@ -158,18 +158,40 @@ def test_doctor_names_a_missing_capability():
     assert "CAP_BPF is missing" in report and "CAP_PERFMON is missing" not in report
 
 
+def varint(number):
+    groups = [number >> shift & 0x7f for shift in range(0, number.bit_length(), 7)]
+    return bytes([group | 0x80 for group in groups[:-1]] + groups[-1:])
+
+
+def holds_word(data, word):
+    """Raw, as a varint, as a signed one, or as text. The lowest bits may differ, by a pointer's tag or an added 1."""
+    return any(form in data for form in (word.to_bytes(8, "little")[1:], varint(word)[1:], varint(2 * word)[1:],
+                                         b"%x" % (word >> 4), b"%d" % (word // 10)))
+
+
+def unpacked_chunks(data):
+    """By docs/recording-format.md, for a file of one segment."""
+    at = 12
+    while at < len(data):
+        stored = int.from_bytes(data[at + 4:at + 8], "little")
+        yield subprocess.check_output(["zstd", "-dc"], input=data[at + 36:at + 36 + stored]) if stored else b""
+        at += 36 + stored
+
+
 def test_a_recording_holds_no_bytes_of_the_stack_or_heap():
+    secret = 0x1122334455667788
     Path("Secret.hs").write_text("""import Foreign
 deep :: Word64 -> Int -> Word64
 deep s 0 = fromIntegral (length (show (3 ^ 5000000 + toInteger s)))
 deep s n = deep s (n - 1) * s + 1
 main = readLn >>= \\s -> print (deep s 100)""")
-    recording = launch([GHC.program([Path("Secret.hs").absolute()], "-g")], "-e", "cpu,alloc,wall",
-                       input=str(0x1122334455667788))
-    data = recording.path.read_bytes()
-    frames = re.split(rb"(?=\x28\xb5\x2f\xfd)", data)[1:]
-    plain = b"".join(subprocess.run(["zstd", "-dc"], input=frame, capture_output=True).stdout for frame in frames)
-    assert b"Main.deep" in plain and bytes.fromhex("8877665544332211") not in plain
+    recording = launch([GHC.program([Path("Secret.hs").absolute()], "-g")], "-e", "cpu,alloc,wall", input=str(secret))
+    plain = b"".join(unpacked_chunks(recording.path.read_bytes()))
+    assert recording.stacks("-e", "cpu").under("Main.deep").total() > 20
+    # The same search finds what the file does hold.
+    address = max(location.address for location in pprof.export(recording.path).location)
+    assert b"Main.deep" in plain and holds_word(plain, address)
+    assert not holds_word(plain, secret)
 
 
 def test_a_source_path_that_is_a_fifo_is_not_opened():
