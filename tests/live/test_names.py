@@ -16,6 +16,8 @@ from support.recording import DENSE, launch
 from support.symbolizer import span_text, symbols
 
 IPE = "-finfo-table-map -fdistinct-constructor-tables"
+# How far a share may fall below its figure in docs/names.md: time divides a little differently on each processor.
+SPREAD = 0.03
 # Each takes minutes to build a library for the first time.
 LIBRARY_BUILDERS = [pytest.param(compilers.GHC_9_6, marks=pytest.mark.full), compilers.GHC_9_10]
 
@@ -76,7 +78,7 @@ def test_the_info_table_map_alone_names_the_users_code(ghc):
                                   "stripped")
     names, package_at = symbols("stripped", counts), linked_packages(driver.parent)
     own = Counter({address: count for address, count in counts.items() if package_at(address) in ("HaXml", "main")})
-    share("unmarked", own, lambda address: sure(names[address]))
+    assert share("unmarked", own, lambda address: sure(names[address])) >= 0.965
     assert own.total() > 3000 and share("with guesses", own, lambda address: names[address]["named"]) >= 0.98
 
 
@@ -85,8 +87,8 @@ def top_level(symbol):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("library", [HAXML, HXT], ids=str)
-def test_names_recovered_from_a_stripped_library_are_right(library):
+@pytest.mark.parametrize("library, coverage", [(HAXML, 0.56), (HXT, 0.38)], ids=["HaXml", "hxt"])
+def test_names_recovered_from_a_stripped_library_are_right(library, coverage):
     """A name is right if -g gives it too, or if the code was compiled into the programmer's function of that name."""
     ghc = compilers.GHC_9_6
     folder = library.build(ghc, "-g -ddump-stg-final -ddump-to-file -dsuppress-ticks", dynamic=True)
@@ -96,7 +98,7 @@ def test_names_recovered_from_a_stripped_library_are_right(library):
     counts = pprof.leaf_addresses(pprof.export(recording.path), stripped)
     truth, found = symbols(folder / "library.so", counts), symbols(stripped, counts)
     module = functools.cache(lambda name: stg.Module(folder, name))
-    share("coverage", counts, lambda address: sure(found[address]))
+    assert share("coverage", counts, lambda address: sure(found[address])) >= coverage - SPREAD
     share("coverage with -g", counts, lambda address: sure(truth[address]))
     judged = Counter(
         {address: count
@@ -125,8 +127,11 @@ def test_coverage_of_stock_ghc(ghc):
                       if row["kind"] == "haskell" and row["package"] not in (None, "~ghc-bin")})
     assert counts.total() > 3000
     assert share("module", counts, lambda number: not (rows[number]["module"] or "~").startswith("~")) >= 0.99
-    share("function, unmarked", counts, lambda number: not re.search("^~|<0x", rows[number]["name"]))
-    share("function or under, unmarked", counts, lambda number: not re.search("^~|<0x[0-9a-f]+>", rows[number]["name"]))
+    function, or_under = {"9.0": (0.62, 0.84), "9.6": (0.60, 0.75), "9.10": (0.59, 0.75)}[ghc.series]
+    assert share("function, unmarked", counts,
+                 lambda number: not re.search("^~|<0x", rows[number]["name"])) >= function - SPREAD
+    assert share("function or under, unmarked", counts,
+                 lambda number: not re.search("^~|<0x[0-9a-f]+>", rows[number]["name"])) >= or_under - SPREAD
     assert share("function, with guesses", counts, lambda number: "<0x" not in rows[number]["name"]) >= 0.65
     assert share("function or under, with guesses", counts,
                  lambda number: not re.search("<0x[0-9a-f]+>", rows[number]["name"])) >= 0.8
