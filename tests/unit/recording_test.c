@@ -50,7 +50,7 @@ static void write_recording(struct written *written, uint64_t seed)
                                                                 .weight = i + 1,
                                                                 .os_thread = unit_random(&seed) % 3,
                                                                 .thread = i % 5,
-                                                                .label = i % 5 ? "busy" : "",
+                                                                .tags = tags_of_thread(0, i % 5 ? "busy" : ""),
                                                                 .closure = RECORDING_NONE,
                                                                 .frames = stack + 1,
                                                                 .depth = *stack});

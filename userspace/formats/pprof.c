@@ -194,12 +194,13 @@ static void merge_sample(struct encoder *encoder, const struct profile_sample *s
     if ((!counted && !encoder->value_of[sample->event]) || !view_selects(encoder->view, sample))
         return;
     load_stack(encoder, sample);
-    uint64_t key[SPLIT_COUNT + 2] = {[SPLIT_COUNT] =
-                                         strings_hash(encoder->stack.items, encoder->stack.count * sizeof(uint32_t)),
-                                     origin_of_sample(encoder, sample)->hash};
-    for (enum split_key split = 0; split < SPLIT_COUNT && encoder->options->thread_labels; split++)
-        key[split] = view_split_value(profile, sample, split);
-    uint64_t *number = map_upsert(&encoder->sample_numbers, strings_hash(key, sizeof(key)), NULL);
+    uint64_t key[PROFILE_MAX_KEYS + 2];
+    size_t length = 0;
+    key[length++] = strings_hash(encoder->stack.items, encoder->stack.count * sizeof(uint32_t));
+    key[length++] = origin_of_sample(encoder, sample)->hash;
+    for (uint32_t i = 0; i < profile->keys.count && encoder->options->thread_labels; i++)
+        key[length++] = profile_key_value(profile, sample, i);
+    uint64_t *number = map_upsert(&encoder->sample_numbers, strings_hash(key, length * sizeof(*key)), NULL);
     if (!*number) {
         VEC_PUSH(&encoder->samples, (struct merged_sample){.first = sample});
         *number = encoder->samples.count;
@@ -212,23 +213,32 @@ static void merge_sample(struct encoder *encoder, const struct profile_sample *s
         values[value] = saturating_sum(values[value], sample->weight);
 }
 
+/* The servers that read pprof refuse a hyphen in a label's name. */
+static int64_t label_key_id(struct encoder *encoder, const char *key)
+{
+    SCOPED_FREE char *name = xstrdup(key);
+    for (char *hyphen = name; (hyphen = strchr(hyphen, '-'));)
+        *hyphen = '_';
+    return text_id(encoder, name);
+}
+
 /* Numbers are labelled as text, which pprof can group and filter by, and which keeps a capability 0. */
 static void emit_sample(struct encoder *encoder, struct merged_sample *merged)
 {
-    static const char *const keys[SPLIT_COUNT] = {"pid", "capability", "os_thread", "thread", "label"};
-    Pprof__Label labels[SPLIT_COUNT + ORIGIN_MAX_LABELS], *pointers[SPLIT_COUNT + ORIGIN_MAX_LABELS];
+    const struct profile *profile = encoder->view->profile;
+    Pprof__Label labels[PROFILE_MAX_KEYS + ORIGIN_MAX_LABELS], *pointers[PROFILE_MAX_KEYS + ORIGIN_MAX_LABELS];
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    for (enum split_key key = 0; key < SPLIT_COUNT && encoder->options->thread_labels; key++) {
-        if (!view_split_value(encoder->view->profile, merged->first, key))
+    for (uint32_t key = 0; key < profile->keys.count && encoder->options->thread_labels; key++) {
+        if (!profile_key_value(profile, merged->first, key))
             continue;
         Pprof__Label *label = pointers[sample.n_label++] = &labels[key];
         pprof__label__init(label);
-        label->key = text_id(encoder, keys[key]);
-        label->str = text_id(encoder, strchr(view_split_name(encoder->view, merged->first, key), ':') + 1);
+        label->key = label_key_id(encoder, profile->keys.items[key]);
+        label->str = text_id(encoder, view_key_text(encoder->view, merged->first, key));
     }
     const struct origin *origin = origin_of_sample(encoder, merged->first);
     for (size_t i = 0; i < origin->count; i++) {
-        Pprof__Label *label = pointers[sample.n_label++] = &labels[SPLIT_COUNT + i];
+        Pprof__Label *label = pointers[sample.n_label++] = &labels[PROFILE_MAX_KEYS + i];
         pprof__label__init(label);
         label->key = text_id(encoder, origin->labels[i].key);
         label->str = text_id(encoder, origin->labels[i].value);

@@ -5,7 +5,7 @@
 #include "userspace/profile/query.h"
 
 struct pprof_options {
-    bool thread_labels; /* label samples with pid, OS thread, Haskell thread, capability and thread label */
+    bool thread_labels; /* label samples with their pid, their threads and their tags */
     bool origin_labels; /* and with what origin.h gives */
     bool one_event;     /* only the query's event: the values are samples, then cpu, alloc_space, wall or calls */
     uint32_t max_depth; /* a deeper stack keeps both its ends, with [elided] between; 0 for no limit */

@@ -22,7 +22,7 @@ struct json_number {
 struct speedscope {
     FILE *out;
     struct view *view;
-    bool split[SPLIT_COUNT];
+    uint64_t split_keys;
     VEC(struct json_number) numbers;
     struct buffer line;
 };
@@ -39,10 +39,13 @@ static void gather_timelines(const struct speedscope *writer, timelines *all)
     SCOPED_MAP struct map numbers = {0};
     for (size_t i = 0; i < writer->view->samples.count; i++) {
         const struct profile_sample *sample = view_sample(writer->view, i);
-        uint64_t key[SPLIT_COUNT + 1] = {[SPLIT_COUNT] = sample->process};
-        for (enum split_key split = 0; split < SPLIT_COUNT; split++)
-            key[split] = writer->split[split] ? view_split_value(writer->view->profile, sample, split) : 0;
-        uint64_t *number = map_upsert(&numbers, strings_hash(key, sizeof(key)), NULL);
+        uint64_t key[PROFILE_MAX_KEYS + 1];
+        size_t length = 0;
+        key[length++] = sample->process;
+        for (uint32_t split = 0; split < writer->view->profile->keys.count; split++)
+            if (writer->split_keys >> split & 1)
+                key[length++] = profile_key_value(writer->view->profile, sample, split);
+        uint64_t *number = map_upsert(&numbers, strings_hash(key, length * sizeof(*key)), NULL);
         if (!*number)
             *number = all->count + 1;
         VEC_RESIZE(all, MAX(all->count, *number));
@@ -60,8 +63,8 @@ static json_t *timeline_name(struct speedscope *writer, const struct timeline *t
     const struct profile_sample *sample = timeline->samples.items[0];
     SCOPED_BUFFER struct buffer name = {0};
     buffer_printf(&name, "%s", profile->processes.items[sample->process].name);
-    for (enum split_key split = 0; split < SPLIT_COUNT; split++)
-        if (split == SPLIT_PID || writer->split[split])
+    for (uint32_t split = 0; split < profile->keys.count; split++)
+        if (split == SAMPLE_KEY_PID || writer->split_keys >> split & 1)
             buffer_printf(&name, " %s", view_split_name(writer->view, sample, split));
     return json_string((const char *)name.bytes);
 }
@@ -117,9 +120,8 @@ struct error *speedscope_render(const struct profile *profile, const struct quer
 {
     struct speedscope writer = {.out = out};
     struct query unsplit = *query;
-    memset(unsplit.split, 0, sizeof(unsplit.split));
-    memcpy(writer.split, query->split, sizeof(writer.split));
-    writer.split[SPLIT_OS_THREAD] |= !memchr(query->split, true, sizeof(query->split));
+    unsplit.split.count = 0;
+    writer.split_keys = query_split_keys(query, profile) ?: 1U << SAMPLE_KEY_OS_THREAD;
     SCOPED(view_destroy_scoped) struct view *view = writer.view = view_create(profile, &unsplit);
     SCOPED_VEC timelines all = {0};
     gather_timelines(&writer, &all);

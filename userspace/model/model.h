@@ -6,6 +6,7 @@
 
 #include "symbolize/name.h"
 #include "userspace/model/events.h"
+#include "userspace/model/tags.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -96,8 +97,6 @@ struct recording_sample {
     uint64_t weight;
     uint32_t process, os_thread;
     uint64_t thread;           /* the Haskell thread's id, or 0 */
-    uint32_t capability;       /* or RECORDING_NONE */
-    const char *label;         /* from labelThread, or "" */
     uint64_t thread_allocated; /* bytes that this Haskell thread allocated since its previous sample */
     uint32_t closure;          /* EVENT_ALLOC: the location that names what was allocated, or RECORDING_NONE */
     uint8_t event, activity, walk_end;
@@ -107,6 +106,7 @@ struct recording_sample {
      */
     const uint32_t *frames;
     uint32_t depth, caller_depth;
+    struct tags tags;
 };
 
 /* What happened since the previous counters record, outside any sample. */

@@ -111,8 +111,6 @@ static struct error *add_stack(struct folded_reader *reader, const char *stack, 
     struct recording_sample sample = {
         .weight = count,
         .process = reader->process,
-        .capability = RECORDING_NONE,
-        .label = "",
         .closure = RECORDING_NONE,
         .event = reader->event,
         .frames = reader->frames.items + shared,

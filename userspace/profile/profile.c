@@ -1,6 +1,7 @@
 #include "userspace/profile/profile.h"
 
 #include "userspace/profile/profile_store.h"
+#include "userspace/profile/tag_sets.h"
 #include "userspace/recording/reader.h"
 #include "userspace/recording/wire.h"
 #include "userspace/system/units.h"
@@ -18,7 +19,8 @@ struct run {
 };
 
 struct profile_store {
-    struct strings strings, labels;
+    struct strings strings;
+    struct tag_sets tag_sets;
     VEC(struct run) runs;
     VEC(uint32_t) frames;
     VEC(uint32_t) lane_runs;
@@ -32,6 +34,13 @@ struct profile *profile_create(void)
     struct profile *profile = xcalloc(1, sizeof(*profile));
     profile->command = profile->host = profile->kernel = "";
     profile->store = xcalloc(1, sizeof(*profile->store));
+    static const char *const keys[] = {[SAMPLE_KEY_PID] = "pid",
+                                       [SAMPLE_KEY_CAPABILITY] = TAG_CAPABILITY,
+                                       [SAMPLE_KEY_OS_THREAD] = "os-thread",
+                                       [SAMPLE_KEY_THREAD] = "thread",
+                                       [SAMPLE_KEY_LABEL] = TAG_LABEL};
+    for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
+        VEC_PUSH(&profile->keys, keys[i]);
     return profile;
 }
 
@@ -41,7 +50,7 @@ void profile_destroy(struct profile *profile)
         return;
     struct profile_store *store = profile->store;
     strings_deinit(&store->strings);
-    strings_deinit(&store->labels);
+    tag_sets_deinit(&store->tag_sets);
     VEC_DEINIT(&store->runs);
     VEC_DEINIT(&store->frames);
     VEC_DEINIT(&store->lane_runs);
@@ -57,6 +66,7 @@ void profile_destroy(struct profile *profile)
     VEC_DEINIT(&profile->counters);
     VEC_DEINIT(&profile->runtimes);
     VEC_DEINIT(&profile->notes);
+    VEC_DEINIT(&profile->keys);
     VEC_DEINIT(&profile->labels);
     free(profile);
 }
@@ -187,6 +197,23 @@ static uint32_t store_stack(struct profile_store *store, const struct recording_
     return store->lane_runs.items[delta.lane] = run;
 }
 
+static struct error *store_tags(struct profile *profile, const struct tags *tags, uint32_t *set)
+{
+    struct profile_store *store = profile->store;
+    struct stored_tag stored[MAX_TAGS];
+    for (uint32_t i = 0; i < tags->count; i++) {
+        uint32_t key = profile_find_key(profile, tags->items[i].key);
+        if (key == RECORDING_NONE) {
+            TRY(check_room(profile->keys.count, PROFILE_MAX_KEYS, "kinds of tag"));
+            key = (uint32_t)profile->keys.count;
+            VEC_PUSH(&profile->keys, strings_keep(&store->strings, tags->items[i].key));
+        }
+        stored[i] = (struct stored_tag){key, strings_intern(&store->tag_sets.values, tag_value(&tags->items[i]))};
+    }
+    *set = tag_sets_enter(&store->tag_sets, stored, tags->count);
+    return NULL;
+}
+
 static struct error *add_sample(void *context, const struct recording_sample *sample, struct stack_delta delta)
 {
     struct profile *profile = context;
@@ -194,6 +221,8 @@ static struct error *add_sample(void *context, const struct recording_sample *sa
     TRY(check_room(profile->samples.count, profile->sample_limit ?: PROFILE_MAX_SAMPLES, "samples"));
     TRY(check_room(store->frames.count,
                    MIN((profile->sample_limit ?: PROFILE_MAX_SAMPLES) * 64, PROFILE_MAX_STORED_FRAMES), "frames"));
+    uint32_t tags;
+    TRY(store_tags(profile, &sample->tags, &tags));
     struct profile_sample kept = {
         .time_ns = sample->time_ns,
         .weight = sample->weight,
@@ -201,8 +230,7 @@ static struct error *add_sample(void *context, const struct recording_sample *sa
         .thread_allocated = sample->thread_allocated,
         .process = sample->process,
         .os_thread = sample->os_thread,
-        .capability = sample->capability,
-        .label = *sample->label ? strings_intern(&store->labels, sample->label) : 0,
+        .tags = tags,
         .closure = sample->closure,
         .stack = store_stack(store, sample, delta),
         .depth = sample->depth,
@@ -285,7 +313,7 @@ void profile_drop_samples(struct profile *profile)
     struct profile_store *store = profile->store;
     profile->samples.count = profile->counters.count = profile->runtimes.count = 0;
     store->runs.count = store->frames.count = 0;
-    strings_deinit(&store->labels);
+    tag_sets_deinit(&store->tag_sets);
     store->dropped = true;
 }
 
@@ -300,7 +328,30 @@ void profile_stack(const struct profile *profile, const struct profile_sample *s
     }
 }
 
-const char *profile_label(const struct profile *profile, const struct profile_sample *sample)
+uint32_t profile_find_key(const struct profile *profile, const char *name)
 {
-    return strings_text(&profile->store->labels, sample->label);
+    for (uint32_t key = 0; key < profile->keys.count; key++)
+        if (!strcmp(profile->keys.items[key], name))
+            return key;
+    return RECORDING_NONE;
+}
+
+uint64_t profile_key_value(const struct profile *profile, const struct profile_sample *sample, uint32_t key)
+{
+    switch (key) {
+    case SAMPLE_KEY_PID:
+        return profile->processes.items[sample->process].pid;
+    case SAMPLE_KEY_OS_THREAD:
+        return sample->os_thread;
+    case SAMPLE_KEY_THREAD:
+        return sample->thread;
+    default:
+        return tag_sets_find(&profile->store->tag_sets, sample->tags, key);
+    }
+}
+
+const char *profile_tag(const struct profile *profile, const struct profile_sample *sample, uint32_t key)
+{
+    const struct tag_sets *sets = &profile->store->tag_sets;
+    return strings_text(&sets->values, tag_sets_find(sets, sample->tags, key));
 }

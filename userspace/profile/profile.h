@@ -1,7 +1,7 @@
 /*
  * The in-memory profile that every view reads: one or more recordings or folded files, merged. Files, processes and
  * locations are shared across segments, and every time is wall-clock time. Strings live as long as the profile, except
- * the labels of samples, and have been through text_clean.
+ * the values of tags, and have been through text_clean.
  *
  * A long-running reader feeds chunks, hands the new samples to accumulators (summary.h, function_table.h), and then
  * calls profile_drop_samples, which keeps its memory flat.
@@ -17,6 +17,16 @@ enum {
     PROFILE_MAX_LOCATIONS = 4 * 1000 * 1000,
     PROFILE_MAX_PROCESSES = 4 * 1000 * 1000,
     PROFILE_MAX_NOTES = 100,
+    PROFILE_MAX_KEYS = 64,
+};
+
+/* What tells samples apart, as indices into profile->keys. Every profile has these; the keys of other tags follow. */
+enum sample_key {
+    SAMPLE_KEY_PID,
+    SAMPLE_KEY_CAPABILITY,
+    SAMPLE_KEY_OS_THREAD,
+    SAMPLE_KEY_THREAD,
+    SAMPLE_KEY_LABEL,
 };
 
 /* The fields mean what they do in struct recording_sample. */
@@ -24,8 +34,8 @@ struct profile_sample {
     uint64_t time_ns; /* since 1970 */
     uint64_t weight;
     uint64_t thread, thread_allocated;
-    uint32_t process, os_thread, capability;
-    uint32_t label;   /* for profile_label */
+    uint32_t process, os_thread;
+    uint32_t tags;    /* for profile_tag */
     uint32_t closure; /* a location, or RECORDING_NONE */
     uint32_t stack;   /* for profile_stack */
     uint32_t depth, caller_depth;
@@ -50,6 +60,7 @@ struct profile {
     VEC(struct recording_counters) counters; /* time_ns is since 1970 here too */
     VEC(struct recording_runtime) runtimes;
     VEC(const char *) notes;
+    VEC(const char *) keys;             /* "pid", "label" and so on: see enum sample_key */
     VEC(struct recording_label) labels; /* those of every segment, once each */
 
     const char *command, *host, *kernel; /* of the first segment, or "" */
@@ -91,7 +102,17 @@ void profile_drop_samples(struct profile *profile);
 
 /* Writes the sample's `depth` locations, root first, as recorded. */
 void profile_stack(const struct profile *profile, const struct profile_sample *sample, uint32_t *locations);
-const char *profile_label(const struct profile *profile, const struct profile_sample *sample);
+/* The index of a key, or RECORDING_NONE if no sample can have it. */
+uint32_t profile_find_key(const struct profile *profile, const char *name);
+/* A number that is equal for two samples exactly if their values of this key are; 0 for a sample without one. */
+uint64_t profile_key_value(const struct profile *profile, const struct profile_sample *sample, uint32_t key);
+/* The text of a tag, or "" for a sample without it. The pid and the threads are numbers, and no tags. */
+const char *profile_tag(const struct profile *profile, const struct profile_sample *sample, uint32_t key);
+
+static inline const char *profile_label(const struct profile *profile, const struct profile_sample *sample)
+{
+    return profile_tag(profile, sample, SAMPLE_KEY_LABEL);
+}
 
 /* How many samples this one stands for. */
 static inline uint64_t profile_sample_count(const struct profile *profile, const struct profile_sample *sample)

@@ -8,7 +8,6 @@
 #include <fnmatch.h>
 
 static const char *const unit_names[UNIT_COUNT] = {"function", "line", "module", "package", "closure"};
-static const char *const split_names[SPLIT_COUNT] = {"pid", "capability", "os-thread", "thread", "label"};
 
 static struct error *parse_choice(const char *option, const char *text, const char *const *names, size_t count,
                                   size_t *index)
@@ -71,9 +70,9 @@ static struct error *set_split(struct query *query, const char *text)
 {
     SCOPED_FREE char *copy = xstrdup(text);
     for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
-        size_t index;
-        TRY(parse_choice("--split", item, split_names, SPLIT_COUNT, &index));
-        query->split[index] = true;
+        if (query->split.count == QUERY_MAX_TERMS)
+            return too_many("--split");
+        snprintf(query->split.items[query->split.count++], QUERY_KEY_BYTES, "%s", item);
     }
     return NULL;
 }
@@ -221,9 +220,14 @@ const char *query_unit_name(enum unit unit)
     return unit_names[unit];
 }
 
-const char *query_split_name(enum split_key key)
+uint64_t query_split_keys(const struct query *query, const struct profile *profile)
 {
-    return split_names[key];
+    uint64_t keys = 0;
+    for (size_t i = 0; i < query->split.count; i++) {
+        uint32_t key = profile_find_key(profile, query->split.items[i]);
+        keys |= key == RECORDING_NONE ? 0 : 1ULL << key;
+    }
+    return keys;
 }
 
 bool query_filters_threads(const struct query *query)
@@ -238,8 +242,7 @@ bool query_filters_stacks(const struct query *query)
 
 static struct error *check_folded(const struct query *query)
 {
-    bool splits = memchr(query->split, true, sizeof(query->split));
-    if (splits || query_filters_threads(query) || query->pids.count || query->processes.count ||
+    if (query->split.count || query_filters_threads(query) || query->pids.count || query->processes.count ||
         query->since.kind != MOMENT_OPEN || query->until.kind != MOMENT_OPEN)
         return error_create(ERROR_USAGE, "folded stacks hold no processes, threads or times to select or split by; "
                                          "use --focus, or a recording");
@@ -253,6 +256,8 @@ static struct error *check_folded(const struct query *query)
 
 struct error *query_check(const struct query *query, const struct profile *profile)
 {
+    for (size_t i = 0, key; i < query->split.count; i++)
+        TRY(parse_choice("--split", query->split.items[i], profile->keys.items, profile->keys.count, &key));
     if (profile->folded)
         return check_folded(query);
     enum event event = query_event(query, profile);
@@ -295,12 +300,21 @@ bool query_wants_process(const struct query *query, const struct recording_proce
     return numbers_allow(&query->pids, process->pid) && terms_allow(&query->processes, process->name);
 }
 
+static bool allows_capability(const struct query *query, const struct profile *profile,
+                              const struct profile_sample *sample)
+{
+    if (!query->capabilities.count)
+        return true;
+    const char *capability = profile_tag(profile, sample, SAMPLE_KEY_CAPABILITY);
+    return *capability && numbers_allow(&query->capabilities, strtoull(capability, NULL, 10));
+}
+
 bool query_wants_thread(const struct query *query, const struct profile *profile, const struct profile_sample *sample)
 {
     return query_wants_process(query, &profile->processes.items[sample->process]) &&
            numbers_allow(&query->threads, sample->thread) && numbers_allow(&query->os_threads, sample->os_thread) &&
-           numbers_allow(&query->capabilities, sample->capability) &&
-           terms_allow(&query->labels, profile_label(profile, sample));
+           allows_capability(query, profile, sample) &&
+           (!query->labels.count || terms_allow(&query->labels, profile_label(profile, sample)));
 }
 
 static const char *without_guess_mark(const char *text)

@@ -15,17 +15,9 @@ enum unit {
     UNIT_COUNT,
 };
 
-enum split_key {
-    SPLIT_PID,
-    SPLIT_CAPABILITY,
-    SPLIT_OS_THREAD,
-    SPLIT_THREAD,
-    SPLIT_LABEL,
-    SPLIT_COUNT,
-};
-
 enum {
-    QUERY_MAX_TERMS = 32
+    QUERY_MAX_TERMS = 32,
+    QUERY_KEY_BYTES = 64,
 };
 
 /* Alternatives: any one may match. */
@@ -36,6 +28,12 @@ struct query_terms {
 
 struct query_numbers {
     uint64_t items[QUERY_MAX_TERMS];
+    size_t count;
+};
+
+/* Names from profile->keys. Which of them exist is known only once the profile is loaded. */
+struct query_keys {
+    char items[QUERY_MAX_TERMS][QUERY_KEY_BYTES];
     size_t count;
 };
 
@@ -63,7 +61,7 @@ struct query {
     /* How their stacks are shown. */
     struct query_terms hide; /* matching frames are left out */
     enum unit by;
-    bool split[SPLIT_COUNT];
+    struct query_keys split;
     bool gc_caller, raw, invert, fold_recursion;
     bool show_arguments; /* they may hold passwords, so what people pass on has none otherwise */
 
@@ -86,7 +84,8 @@ enum event query_event(const struct query *query, const struct profile *profile)
 MUST_CHECK struct error *query_check(const struct query *query, const struct profile *profile);
 
 const char *query_unit_name(enum unit unit);
-const char *query_split_name(enum split_key key);
+/* The keys of --split, as a bit for each index into profile->keys. */
+uint64_t query_split_keys(const struct query *query, const struct profile *profile);
 
 /* Whether it selects by anything finer than a process, or by the frames of a stack. */
 bool query_filters_threads(const struct query *query);

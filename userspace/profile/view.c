@@ -21,7 +21,7 @@ struct shown_location {
 };
 
 /* The frames that a stack may gain: its process, its splits, its closure, and a placeholder if it is empty. */
-#define ADDED_FRAMES (SPLIT_COUNT + 3)
+#define ADDED_FRAMES (QUERY_MAX_TERMS + 3)
 
 struct view_rules {
     struct strings strings;
@@ -33,6 +33,8 @@ struct view_rules {
     VEC(uint32_t) positions;      /* by frame: where it last stood in a stack */
     VEC(uint32_t) recorded, frames, locations;
     struct buffer text;
+    char digits[21];
+    uint64_t split_keys;
 };
 
 /* A run of rules->recorded. */
@@ -279,30 +281,21 @@ static uint32_t process_frame(struct view *view, uint32_t process)
     return rules->process_frames.items[process] - 1;
 }
 
-uint64_t view_split_value(const struct profile *profile, const struct profile_sample *sample, enum split_key key)
+const char *view_key_text(struct view *view, const struct profile_sample *sample, uint32_t key)
 {
-    const uint64_t values[SPLIT_COUNT] = {
-        [SPLIT_PID] = profile->processes.items[sample->process].pid,
-        [SPLIT_CAPABILITY] = (uint32_t)(sample->capability + 1),
-        [SPLIT_OS_THREAD] = sample->os_thread,
-        [SPLIT_THREAD] = sample->thread,
-        [SPLIT_LABEL] = sample->label,
-    };
-    return values[key];
+    const char *tag = profile_tag(view->profile, sample, key);
+    uint64_t value = profile_key_value(view->profile, sample, key);
+    if (*tag || !value)
+        return *tag ? tag : "[none]";
+    snprintf(view->rules->digits, sizeof(view->rules->digits), "%" PRIu64, value);
+    return view->rules->digits;
 }
 
-const char *view_split_name(struct view *view, const struct profile_sample *sample, enum split_key key)
+const char *view_split_name(struct view *view, const struct profile_sample *sample, uint32_t key)
 {
     struct buffer *text = &view->rules->text;
-    uint64_t value = view_split_value(view->profile, sample, key);
     text->length = 0;
-    buffer_printf(text, "%s:", query_split_name(key));
-    if (!value)
-        buffer_printf(text, "[none]");
-    else if (key == SPLIT_LABEL)
-        buffer_printf(text, "%s", profile_label(view->profile, sample));
-    else
-        buffer_printf(text, "%" PRIu64, value - (key == SPLIT_CAPABILITY));
+    buffer_printf(text, "%s:%s", view->profile->keys.items[key], view_key_text(view, sample, key));
     return (const char *)text->bytes;
 }
 
@@ -378,8 +371,8 @@ struct view_stack view_stack(struct view *view, const struct profile_sample *sam
 
     if (!view->profile->folded)
         push(rules, process_frame(view, sample->process), RECORDING_NONE);
-    for (enum split_key key = 0; key < SPLIT_COUNT; key++)
-        if (view->query.split[key])
+    for (uint32_t key = 0; key < view->profile->keys.count; key++)
+        if (rules->split_keys >> key & 1)
             push(rules, plain_frame(view, FRAME_SPLIT, view_split_name(view, sample, key)), RECORDING_NONE);
     size_t roots = rules->frames.count;
     push_code(view, kept);
@@ -415,6 +408,7 @@ void view_refresh(struct view *view)
 {
     const struct profile *profile = view->profile;
     view->event = query_event(&view->query, profile);
+    view->rules->split_keys = query_split_keys(&view->query, profile);
     view->samples.count = view->weight = view->sample_count = 0;
     bool ordered = true;
     uint64_t latest_ns = 0;

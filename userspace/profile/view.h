@@ -65,9 +65,9 @@ struct view_stack view_stack(struct view *view, const struct profile_sample *sam
 /* The frame with this role and name among those seen so far, or RECORDING_NONE. */
 uint32_t view_find_frame(const struct view *view, enum frame_role role, const char *name);
 
-/* What tells a sample's part of a split from the others, 0 being "none"; and its name, until the view is next used. */
-uint64_t view_split_value(const struct profile *profile, const struct profile_sample *sample, enum split_key key);
-const char *view_split_name(struct view *view, const struct profile_sample *sample, enum split_key key);
+/* A sample's value of a key, as "7" or "[none]"; and as "thread:7". Both last until the view is next used. */
+const char *view_key_text(struct view *view, const struct profile_sample *sample, uint32_t key);
+const char *view_split_name(struct view *view, const struct profile_sample *sample, uint32_t key);
 /* The name of a location under --by package: for code outside any package, its file's. Lives as long as the profile. */
 const char *view_package_name(const struct profile *profile, const struct recording_location *location);
 

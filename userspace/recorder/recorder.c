@@ -221,8 +221,7 @@ static void identify_thread(struct walked_snapshot *walked, char *label)
         walked->sample.thread = number;
     if (thread && thread->label && walked->layout->tso_label)
         text_clean(memcpy(label, thread->label, thread->label_length));
-    walked->sample.capability = walked->capability;
-    walked->sample.label = label;
+    walked->sample.tags = tags_of_thread(walked->capability, label);
 }
 
 static void add_snapshot(struct recorder *recorder, struct process *process, const struct rts_layout *layout)
@@ -244,8 +243,6 @@ static void add_snapshot(struct recorder *recorder, struct process *process, con
                                      .sample = {.time_ns = header->time_ns,
                                                 .weight = header->weight,
                                                 .os_thread = header->tid,
-                                                .capability = RECORDING_NONE,
-                                                .label = "",
                                                 .closure = RECORDING_NONE,
                                                 .event = EVENT_CPU,
                                                 .activity = stack->activity,

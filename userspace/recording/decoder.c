@@ -50,7 +50,7 @@ static const char *string_field(struct fields *fields)
     return id ? fields->decoder->strings.items[id - 1] : "";
 }
 
-/* Lasts until the next one. */
+/* Lasts until the next record. */
 static const char *passing_text(struct fields *fields)
 {
     const char *text = "";
@@ -58,8 +58,9 @@ static const char *passing_text(struct fields *fields)
     if (fields->bad || !*text)
         return "";
     size_t bytes = strlen(text) + 1;
-    VEC_RESERVE(&fields->decoder->text, bytes);
-    return text_clean(memcpy(fields->decoder->text.items, text, bytes));
+    char *copy = fields->decoder->text.items + fields->decoder->text.count;
+    fields->decoder->text.count += bytes;
+    return text_clean(memcpy(copy, text, bytes));
 }
 
 static const char *kept_text(struct fields *fields)
@@ -190,6 +191,15 @@ static struct error *read_note(struct fields *fields)
     return VISIT(fields, note, note);
 }
 
+static void read_tags(struct fields *fields, struct tags *tags)
+{
+    tags->count = 0;
+    for (uint64_t count = number(fields); count && !fields->bad; count--) {
+        const char *key = string_field(fields);
+        tags_add(tags, key, passing_text(fields));
+    }
+}
+
 static struct error *read_sample(struct fields *fields)
 {
     struct recording_decoder *decoder = fields->decoder;
@@ -204,7 +214,7 @@ static struct error *read_sample(struct fields *fields)
     sample.process = id_field(fields, &decoder->processes);
     sample.os_thread = number32(fields);
     sample.thread = number(fields);
-    sample.capability = number32(fields) - 1;
+    uint32_t capability = decoder->version == 1 ? number32(fields) - 1 : RECORDING_NONE;
     sample.closure = optional_id_field(fields, &decoder->locations);
     sample.thread_allocated = number(fields);
     sample.activity = (uint8_t)number_up_to(fields, ACTIVITY_COUNT - 1);
@@ -212,7 +222,10 @@ static struct error *read_sample(struct fields *fields)
     sample.caller_depth = number32(fields);
     delta.shared = (uint32_t)number_up_to(fields, decoder->lane_depths.items[delta.lane]);
     uint32_t added = (uint32_t)number_up_to(fields, RECORDING_MAX_DEPTH - delta.shared);
-    sample.label = passing_text(fields);
+    if (decoder->version == 1)
+        sample.tags = tags_of_thread(capability, passing_text(fields));
+    else
+        read_tags(fields, &sample.tags);
 
     VEC_RESERVE(&decoder->frames, added);
     for (uint32_t i = 0; i < added && !fields->bad; i++)
@@ -265,19 +278,22 @@ struct error *recording_decode_chunk(struct recording_decoder *decoder, const ui
     decoder->lane_depths.count = decoder->previous_ns = 0;
     for (struct cursor chunk = cursor_over(bytes, length); cursor_left(&chunk);) {
         struct cursor start = chunk;
-        uint64_t tag, record_length;
+        uint64_t kind, record_length;
         const uint8_t *record;
-        if (!cursor_varint(&chunk, &tag) || !cursor_varint(&chunk, &record_length) ||
+        if (!cursor_varint(&chunk, &kind) || !cursor_varint(&chunk, &record_length) ||
             !cursor_take(&chunk, record_length, &record))
             return cursor_error(&start, "record");
-        if (tag >= ARRAY_LENGTH(record_kinds) || !record_kinds[tag].read)
+        if (kind >= ARRAY_LENGTH(record_kinds) || !record_kinds[kind].read)
             continue;
-        if (!decoder->in_segment && tag != RECORD_SEGMENT)
+        if (!decoder->in_segment && kind != RECORD_SEGMENT)
             return cursor_error(&start, "record outside any segment");
+        /* Room for all of its texts at once, so that none moves when the next is read. */
+        VEC_RESERVE(&decoder->text, record_length);
+        decoder->text.count = 0;
         struct fields fields = {.decoder = decoder, .cursor = cursor_over(record, record_length)};
-        TRY(record_kinds[tag].read(&fields));
+        TRY(record_kinds[kind].read(&fields));
         if (fields.bad)
-            return cursor_error(&start, record_kinds[tag].name);
+            return cursor_error(&start, record_kinds[kind].name);
     }
     return NULL;
 }

@@ -13,7 +13,8 @@ struct stack_delta {
 
 /*
  * Times arrive as wall-clock times. A callback with an `id` chooses the number by which later records refer to the
- * thing. Structs arrive with their padding zeroed. Texts are cleaned, and kept in `strings`, but for a sample's label.
+ * thing. Structs arrive with their padding zeroed. Texts are cleaned, and kept in `strings`, but for the values of
+ * tags.
  */
 struct recording_visitor {
     void *context;
@@ -30,9 +31,10 @@ struct recording_visitor {
 
 typedef VEC(uint32_t) id_list;
 
-/* Zeroed but for the visitor, it is ready. */
+/* Zeroed but for the visitor and the version, it is ready. */
 struct recording_decoder {
     struct recording_visitor visitor;
+    uint32_t version; /* of the format, from the latest file header */
     bool in_segment;
     uint64_t clock_offset_ns; /* wall-clock less monotonic time */
     VEC(const char *) strings;

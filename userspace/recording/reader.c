@@ -144,6 +144,7 @@ static struct error *check_file_header(struct recording_reader *reader, const st
     if (!header->version)
         return error_create(ERROR_DAMAGED, "there is no format version 0");
     reader->seen_header = true;
+    reader->decoder.version = header->version;
     reader->decoder.in_segment = false;
     return NULL;
 }

@@ -8,7 +8,7 @@
 #define RECORDING_MAGIC "\211GHCPROF"
 
 enum {
-    RECORDING_VERSION = 1,
+    RECORDING_VERSION = 2,
     RECORDING_MAX_CHUNK_BYTES = 16 << 20, /* compressed or not */
     RECORDING_MAX_DEPTH = 1 << 20,
     RECORDING_MAX_TEXT_BYTES = 64 << 10,
@@ -39,7 +39,7 @@ struct __attribute__((packed)) chunk_header {
 
 _Static_assert(sizeof(struct file_header) == 12 && sizeof(struct chunk_header) == 36, "stored in files");
 
-enum record_tag {
+enum record_kind {
     RECORD_SEGMENT = 1,
     RECORD_STRING,
     RECORD_FILE,

@@ -109,19 +109,19 @@ static void seal(struct recording_writer *writer, struct chunk_queue *queue)
         forget_lanes(writer);
 }
 
-static void move_record(struct recording_writer *writer, struct chunk_queue *queue, enum record_tag tag)
+static void move_record(struct recording_writer *writer, struct chunk_queue *queue, enum record_kind kind)
 {
     size_t before = queue->open.length;
-    buffer_append_varint(&queue->open, tag);
+    buffer_append_varint(&queue->open, kind);
     buffer_append_varint(&queue->open, writer->record.length);
     buffer_append(&queue->open, writer->record.bytes, writer->record.length);
     writer->record.length = 0;
     writer->pending_bytes += queue->open.length - before;
 }
 
-static void end_record(struct recording_writer *writer, struct chunk_queue *queue, enum record_tag tag)
+static void end_record(struct recording_writer *writer, struct chunk_queue *queue, enum record_kind kind)
 {
-    move_record(writer, queue, tag);
+    move_record(writer, queue, kind);
     if (queue->open.length >= CHUNK_FULL_BYTES)
         seal(writer, queue);
 }
@@ -273,12 +273,19 @@ void recording_add_sample(struct recording_writer *writer, const struct recordin
     while (shared < most && previous->items[shared] == frames[shared])
         shared++;
 
+    uint32_t keys[MAX_TAGS];
+    for (uint32_t i = 0; i < sample->tags.count; i++)
+        keys[i] = string_id(writer, sample->tags.items[i].key);
+
     begin_event(writer, sample->time_ns);
     PUT_NUMBERS(writer, lane_index, sample->event, sample->weight, sample->process, sample->os_thread, sample->thread,
-                optional(sample->capability), optional(sample->closure), sample->thread_allocated, sample->activity,
+                optional(sample->closure), sample->thread_allocated, sample->activity,
                 dropped ? WALK_TOO_DEEP : sample->walk_end, sample->caller_depth - MIN(sample->caller_depth, dropped),
-                shared, depth - shared);
-    put_text(writer, sample->label);
+                shared, depth - shared, sample->tags.count);
+    for (uint32_t i = 0; i < sample->tags.count; i++) {
+        PUT_NUMBERS(writer, keys[i]);
+        put_text(writer, tag_value(&sample->tags.items[i]));
+    }
     VEC_RESERVE(previous, depth);
     previous->count = depth;
     for (uint32_t i = shared; i < depth; i++) {

@@ -194,8 +194,6 @@ static void add_total(struct recorder *recorder, struct process *process, enum e
                         &(struct recording_sample){.time_ns = MIN(process->exit_ns ?: UINT64_MAX, monotonic_ns()),
                                                    .weight = weight,
                                                    .os_thread = (uint32_t)process->pid,
-                                                   .capability = RECORDING_NONE,
-                                                   .label = "",
                                                    .closure = RECORDING_NONE,
                                                    .event = event,
                                                    .activity = runtime_address == MARKER_UNSAMPLED ? ACTIVITY_UNSAMPLED

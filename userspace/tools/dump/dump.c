@@ -146,17 +146,17 @@ static void add_thread(struct dumper *dumper, const struct copied_thread *thread
     size_t annotations_left = thread->annotations.count;
     for (size_t i = dumper->stack.frames.count; i--;)
         VEC_PUSH(&frames, location_of(dumper, thread, dumper->stack.frames.items[i], &annotations_left));
-    recording_add_sample(dumper->writer, &(struct recording_sample){.time_ns = 1,
-                                                                    .weight = 1,
-                                                                    .thread = copy->id,
-                                                                    .capability = copy->capability,
-                                                                    .label = copy->label,
-                                                                    .closure = RECORDING_NONE,
-                                                                    .event = EVENT_WALL,
-                                                                    .activity = ACTIVITY_BLOCKED,
-                                                                    .walk_end = dumper->stack.end,
-                                                                    .frames = frames.items,
-                                                                    .depth = (uint32_t)frames.count});
+    recording_add_sample(dumper->writer,
+                         &(struct recording_sample){.time_ns = 1,
+                                                    .weight = 1,
+                                                    .thread = copy->id,
+                                                    .tags = tags_of_thread(copy->capability, copy->label),
+                                                    .closure = RECORDING_NONE,
+                                                    .event = EVENT_WALL,
+                                                    .activity = ACTIVITY_BLOCKED,
+                                                    .walk_end = dumper->stack.end,
+                                                    .frames = frames.items,
+                                                    .depth = (uint32_t)frames.count});
     /* A running thread's counter lacks the block that it is filling. */
     bool just_began = copy->waiting.state == STATE_RUNNING && copy->allocated_bytes >= -RTS_BLOCK_BYTES;
     VEC_PUSH(&dumper->dump->threads,

@@ -8,7 +8,7 @@ void window_init(struct window *window, uint64_t length_ns)
         [GROUP_FUNCTION] = {.has_event = true, .event = EVENT_CPU},
         [GROUP_MODULE] = {.has_event = true, .event = EVENT_CPU, .by = UNIT_MODULE},
         [GROUP_PACKAGE] = {.has_event = true, .event = EVENT_CPU, .by = UNIT_PACKAGE},
-        [GROUP_LABEL] = {.has_event = true, .event = EVENT_CPU, .by = UNIT_PACKAGE, .split[SPLIT_LABEL] = true},
+        [GROUP_LABEL] = {.has_event = true, .event = EVENT_CPU, .by = UNIT_PACKAGE, .split = {{TAG_LABEL}, 1}},
     };
     *window = (struct window){.profile = profile_create(), .length_ns = length_ns};
     for (int grouping = 0; grouping < GROUP_COUNT; grouping++)
