@@ -108,7 +108,8 @@ static void set_samples(json_t *root, const struct summary *summary)
     const struct profile *profile = summary->view->profile;
     json_t *causes = json_object(), *events = json_object();
     for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
-        SET(causes, loss_words[loss].key, json_count(summary->counters.lost[loss]));
+        if (loss != LOSS_OTHER || summary->counters.lost[loss])
+            SET(causes, loss_words[loss].key, json_count(summary->counters.lost[loss]));
     for (enum event event = 0; event < EVENT_COUNT; event++)
         if (profile->period[event])
             SET(events, event_kinds[event].key,
@@ -156,7 +157,8 @@ static void set_quality(json_t *root, const struct summary *summary)
             SET(split, activity_words[activity].key,
                 json_if(summary->all.weight, json_real(summary_activity_share(summary, activity))));
     for (enum walk_end end = 0; end < WALK_END_COUNT; end++)
-        SET(walk_ends, walk_end_words[end].key, json_count(summary->by_walk_end[end].samples));
+        if (end != WALK_OTHER || summary->by_walk_end[end].samples)
+            SET(walk_ends, walk_end_words[end].key, json_count(summary->by_walk_end[end].samples));
     SET(root, "complete",
         json_if(measured, json_fraction((double)summary->by_walk_end[WALK_COMPLETE].samples, samples)));
     SET(root, "haskell_complete",

@@ -88,12 +88,12 @@ static void print_times(struct summary_screen *screen)
 static void print_samples(struct summary_screen *screen)
 {
     const struct summary *summary = screen->summary;
-    for (enum event event = 0; event < EVENT_CALLS; event++) {
+    for (enum event event = 0; event < EVENT_COUNT; event++) {
         uint64_t period = screen->profile->period[event];
-        if (!period)
+        if (!period || !event_is_sampled(event))
             continue;
         ADD_PART(screen, ", ", "%s %s", units_count(summary->by_event[event].samples).text, event_kinds[event].key);
-        if (event != EVENT_ALLOC && !screen->profile->mixed_periods)
+        if (event_measures_time(event) && !screen->profile->mixed_periods)
             ADD_PART(screen, " ", "at %.0f Hz", 1e9 / (double)period);
     }
     uint64_t lost = summary_lost(summary);

@@ -22,6 +22,7 @@ enum activity {
     ACTIVITY_KERNEL,
     ACTIVITY_BLOCKED,   /* EVENT_WALL only */
     ACTIVITY_UNSAMPLED, /* time or bytes that were counted, and that no sample could place */
+    ACTIVITY_OTHER,     /* what a reader makes of one that it does not know; so too below */
     ACTIVITY_COUNT,
 };
 
@@ -37,6 +38,7 @@ enum walk_end {
     WALK_C_STACK_CUT,     /* the C stack is longer than the copy */
     WALK_NO_THREAD,       /* C code under a Haskell caller whose thread was not found */
     WALK_UNKNOWN_RUNTIME, /* the runtime's layout is not confirmed */
+    WALK_OTHER,
     WALK_END_COUNT,
 };
 
@@ -48,6 +50,7 @@ enum loss {
     LOSS_THROTTLED,
     LOSS_PROCESS_LIMIT,
     LOSS_DAMAGED, /* a malformed record */
+    LOSS_OTHER,
     LOSS_COUNT,
 };
 

@@ -10,6 +10,7 @@ const struct word activity_words[ACTIVITY_COUNT] = {
     [ACTIVITY_C] = {"c", "C"},
     [ACTIVITY_KERNEL] = {"kernel", "kernel"},
     [ACTIVITY_BLOCKED] = {"blocked", "blocked"},
+    [ACTIVITY_OTHER] = {"other", "other"},
     [ACTIVITY_UNSAMPLED] = {"unsampled", "unsampled"},
 };
 
@@ -24,6 +25,7 @@ const struct word walk_end_words[WALK_END_COUNT] = {
     [WALK_C_STACK_CUT] = {"c_stack_cut", "C stack longer than its copy"},
     [WALK_NO_THREAD] = {"no_thread", "Haskell caller not found"},
     [WALK_UNKNOWN_RUNTIME] = {"unknown_runtime", "unconfirmed runtime"},
+    [WALK_OTHER] = {"other", "for other reasons"},
 };
 
 const struct word loss_words[LOSS_COUNT] = {
@@ -33,6 +35,7 @@ const struct word loss_words[LOSS_COUNT] = {
     [LOSS_THROTTLED] = {"throttled", "throttled by the kernel"},
     [LOSS_PROCESS_LIMIT] = {"process_limit", "too many processes"},
     [LOSS_DAMAGED] = {"damaged", "malformed"},
+    [LOSS_OTHER] = {"other", "for other reasons"},
 };
 
 const struct word name_kind_words[NAME_MARKER + 1] = {

@@ -14,13 +14,22 @@
 
 static const struct profile_load_options default_options;
 
-static struct error *read_recording(struct profile *profile, FILE *stream, struct time_range range,
-                                    struct recording_extent *extent)
+static struct error *read_recording(struct profile *profile, FILE *stream, const char *name,
+                                    const struct profile_load_options *options, struct recording_extent *extent)
 {
     struct recording_visitor visitor = profile_visitor(profile);
     SCOPED(recording_reader_destroy_scoped) struct recording_reader *reader = recording_reader_create(&visitor);
-    recording_reader_limit(reader, range.since_ns, range.until_ns);
-    return recording_read(reader, stream, extent);
+    recording_reader_limit(reader, options->range.since_ns, options->range.until_ns);
+    TRY(recording_read(reader, stream, extent));
+    if (!extent->unknown)
+        return NULL;
+    /* The note goes with a page or a summary that is passed on. A folder's files get one warning between them. */
+    SCOPED_FREE char *text = recording_explain_unknown(extent->unknown);
+    size_t notes = profile->notes.count;
+    TRY(visitor.note(visitor.context, strings_keep(visitor.strings, text)));
+    if (profile->notes.count > notes || notes == PROFILE_MAX_NOTES)
+        warnings_add(&options->warnings, "%s: %s", name, text);
+    return NULL;
 }
 
 static struct error *cannot_mix(const char *name)
@@ -36,7 +45,7 @@ static struct error *load_recording(struct profile *profile, FILE *stream, const
     if (profile->folded)
         return cannot_mix(name);
     struct recording_extent extent;
-    SCOPED_ERROR struct error *error = read_recording(profile, stream, options->range, &extent);
+    SCOPED_ERROR struct error *error = read_recording(profile, stream, name, options, &extent);
     if (error && error->code == ERROR_DAMAGED)
         return error_create(ERROR_DAMAGED,
                             "%s is damaged after byte %" PRIu64 ": %s\n"
@@ -85,7 +94,7 @@ static struct error *load_folder_file(struct profile *profile, const char *path,
     if (!stream)
         return errno == ENOENT ? NULL : error_from_errno(errno, "cannot read %s", path);
     struct recording_extent extent;
-    SCOPED_ERROR struct error *error = read_recording(profile, stream, options->range, &extent);
+    SCOPED_ERROR struct error *error = read_recording(profile, stream, path, options, &extent);
     if (error && error->code == ERROR_LIMIT)
         return TAKE_POINTER(error);
     if (error)

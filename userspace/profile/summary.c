@@ -303,7 +303,7 @@ bool summary_kernel_cpu_ns(const struct summary *summary, uint64_t *ns)
 
 bool summary_shows_activity(const struct summary *summary, enum activity activity)
 {
-    if (activity == ACTIVITY_UNSAMPLED)
+    if (activity == ACTIVITY_UNSAMPLED || activity == ACTIVITY_OTHER)
         return summary->by_activity[activity].weight;
     return activity != ACTIVITY_BLOCKED || summary->view->event == EVENT_WALL;
 }

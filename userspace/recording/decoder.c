@@ -1,5 +1,6 @@
 #include "userspace/recording/decoder.h"
 
+#include "base/buffer.h"
 #include "base/text.h"
 #include "userspace/recording/wire.h"
 
@@ -75,11 +76,27 @@ static uint64_t time_field(struct fields *fields)
     return decoder->previous_ns + decoder->clock_offset_ns;
 }
 
-/* A count, then that many numbers. */
-static void array_field(struct fields *fields, uint64_t *values, size_t known)
+/* A value of an enum. One from a later ghcprof reads as `other`. */
+static uint8_t enum_field(struct fields *fields, uint8_t count, uint8_t other, enum unknown unknown)
 {
-    for (uint64_t i = 0, count = number_up_to(fields, known); i < count; i++)
-        values[i] = number(fields);
+    uint64_t value = number(fields);
+    if (value < count)
+        return (uint8_t)value;
+    fields->decoder->unknown |= 1U << unknown;
+    return other;
+}
+
+/* A count, then that many numbers. Gives the sum of those past the `known` ones. */
+static uint64_t array_field(struct fields *fields, uint64_t *values, size_t known)
+{
+    uint64_t rest = 0;
+    for (uint64_t i = 0, count = number(fields); i < count && !fields->bad; i++) {
+        if (i < known)
+            values[i] = number(fields);
+        else
+            rest += number(fields);
+    }
+    return rest;
 }
 
 /* Room for the id that the visitor gives to the next thing of a kind. */
@@ -102,7 +119,8 @@ static struct error *read_segment(struct fields *fields)
     struct recording_segment segment = {.labels = labels};
     segment.monotonic_ns = number(fields);
     segment.realtime_ns = number(fields);
-    array_field(fields, segment.period, EVENT_COUNT);
+    if (array_field(fields, segment.period, EVENT_COUNT))
+        decoder->unknown |= 1U << UNKNOWN_EVENTS;
     segment.command = kept_text(fields);
     segment.host = kept_text(fields);
     segment.kernel = kept_text(fields);
@@ -177,7 +195,7 @@ static struct error *read_location(struct fields *fields)
     name->column = number32(fields);
     name->end_line = number32(fields);
     name->end_column = number32(fields);
-    name->kind = (uint8_t)number_up_to(fields, NAME_MARKER);
+    name->kind = enum_field(fields, NAME_MARKER + 1, NAME_C, UNKNOWN_CODE_KINDS);
     name->evidence = (uint8_t)number_up_to(fields, UINT8_MAX);
     name->flags = (uint8_t)number_up_to(fields, UINT8_MAX);
     name->closure_type = (uint8_t)number_up_to(fields, UINT8_MAX);
@@ -196,6 +214,8 @@ static void read_tags(struct fields *fields, struct tags *tags)
     tags->count = 0;
     for (uint64_t count = number(fields); count && !fields->bad; count--) {
         const char *key = string_field(fields);
+        if (tags->count == MAX_TAGS)
+            fields->decoder->unknown |= 1U << UNKNOWN_FIELDS;
         tags_add(tags, key, passing_text(fields));
     }
 }
@@ -209,7 +229,12 @@ static struct error *read_sample(struct fields *fields)
     delta.lane = (uint32_t)number_up_to(fields, MIN(decoder->lane_depths.count, (size_t)RECORDING_MAX_LANES));
     if (delta.lane == decoder->lane_depths.count)
         VEC_PUSH(&decoder->lane_depths, 0);
-    sample.event = (uint8_t)number_up_to(fields, EVENT_COUNT - 1);
+    sample.event = enum_field(fields, EVENT_COUNT, EVENT_COUNT, UNKNOWN_EVENTS);
+    /* A lane holds one event, so no sample that is read builds on this one. */
+    if (sample.event == EVENT_COUNT) {
+        fields->cursor.position = fields->cursor.length;
+        return NULL;
+    }
     sample.weight = number(fields);
     sample.process = id_field(fields, &decoder->processes);
     sample.os_thread = number32(fields);
@@ -217,8 +242,8 @@ static struct error *read_sample(struct fields *fields)
     uint32_t capability = decoder->version == 1 ? number32(fields) - 1 : RECORDING_NONE;
     sample.closure = optional_id_field(fields, &decoder->locations);
     sample.thread_allocated = number(fields);
-    sample.activity = (uint8_t)number_up_to(fields, ACTIVITY_COUNT - 1);
-    sample.walk_end = (uint8_t)number_up_to(fields, WALK_END_COUNT - 1);
+    sample.activity = enum_field(fields, ACTIVITY_COUNT, ACTIVITY_OTHER, UNKNOWN_ACTIVITIES);
+    sample.walk_end = enum_field(fields, WALK_END_COUNT, WALK_OTHER, UNKNOWN_WALK_ENDS);
     sample.caller_depth = number32(fields);
     delta.shared = (uint32_t)number_up_to(fields, decoder->lane_depths.items[delta.lane]);
     uint32_t added = (uint32_t)number_up_to(fields, RECORDING_MAX_DEPTH - delta.shared);
@@ -242,7 +267,10 @@ static struct error *read_counters(struct fields *fields)
     counters.other_ticks = number(fields);
     counters.has_cpu_ns = number_up_to(fields, 1);
     counters.cpu_ns = number(fields);
-    array_field(fields, counters.lost, LOSS_COUNT);
+    uint64_t others = array_field(fields, counters.lost, LOSS_COUNT);
+    counters.lost[LOSS_OTHER] += others;
+    if (others)
+        fields->decoder->unknown |= 1U << UNKNOWN_LOSSES;
     return VISIT(fields, counters, &counters);
 }
 
@@ -283,8 +311,10 @@ struct error *recording_decode_chunk(struct recording_decoder *decoder, const ui
         if (!cursor_varint(&chunk, &kind) || !cursor_varint(&chunk, &record_length) ||
             !cursor_take(&chunk, record_length, &record))
             return cursor_error(&start, "record");
-        if (kind >= ARRAY_LENGTH(record_kinds) || !record_kinds[kind].read)
+        if (kind >= ARRAY_LENGTH(record_kinds) || !record_kinds[kind].read) {
+            decoder->unknown |= 1U << UNKNOWN_RECORDS;
             continue;
+        }
         if (!decoder->in_segment && kind != RECORD_SEGMENT)
             return cursor_error(&start, "record outside any segment");
         /* Room for all of its texts at once, so that none moves when the next is read. */
@@ -294,8 +324,29 @@ struct error *recording_decode_chunk(struct recording_decoder *decoder, const ui
         TRY(record_kinds[kind].read(&fields));
         if (fields.bad)
             return cursor_error(&start, record_kinds[kind].name);
+        if (cursor_left(&fields.cursor))
+            decoder->unknown |= 1U << UNKNOWN_FIELDS;
     }
     return NULL;
+}
+
+char *recording_explain_unknown(uint32_t unknown)
+{
+    static const char *const phrases[UNKNOWN_COUNT] = {
+        [UNKNOWN_EVENTS] = "events, whose samples are left out",
+        [UNKNOWN_RECORDS] = "kinds of record, which are left out",
+        [UNKNOWN_FIELDS] = "details, which are left out",
+        [UNKNOWN_LOSSES] = "causes of loss, counted as 'other'",
+        [UNKNOWN_WALK_ENDS] = "causes of incomplete stacks, counted as 'other'",
+        [UNKNOWN_ACTIVITIES] = "activities, counted as 'other'",
+        [UNKNOWN_CODE_KINDS] = "kinds of code, shown as C",
+    };
+    SCOPED_BUFFER struct buffer list = {0};
+    for (size_t i = 0; i < UNKNOWN_COUNT; i++)
+        if (unknown >> i & 1)
+            buffer_printf(&list, "%s%s", list.length ? "; " : "", phrases[i]);
+    return xasprintf("a newer ghcprof wrote things that this one does not know: %s. Use a newer ghcprof to see them",
+                     list.bytes);
 }
 
 void recording_decoder_deinit(struct recording_decoder *decoder)

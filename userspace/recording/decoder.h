@@ -29,12 +29,25 @@ struct recording_visitor {
     struct error *(*note)(void *context, const char *note);
 };
 
+/* What a later ghcprof may write without a new format version. It is passed over, and is no damage. */
+enum unknown {
+    UNKNOWN_EVENTS,
+    UNKNOWN_RECORDS,
+    UNKNOWN_FIELDS,
+    UNKNOWN_LOSSES,
+    UNKNOWN_WALK_ENDS,
+    UNKNOWN_ACTIVITIES,
+    UNKNOWN_CODE_KINDS,
+    UNKNOWN_COUNT,
+};
+
 typedef VEC(uint32_t) id_list;
 
 /* Zeroed but for the visitor and the version, it is ready. */
 struct recording_decoder {
     struct recording_visitor visitor;
     uint32_t version; /* of the format, from the latest file header */
+    uint32_t unknown; /* a bit for each enum unknown that it has met */
     bool in_segment;
     uint64_t clock_offset_ns; /* wall-clock less monotonic time */
     VEC(const char *) strings;
@@ -45,4 +58,6 @@ struct recording_decoder {
 };
 
 MUST_CHECK struct error *recording_decode_chunk(struct recording_decoder *decoder, const uint8_t *bytes, size_t length);
+/* A sentence for the user, which the caller frees. `unknown` is not 0. */
+char *recording_explain_unknown(uint32_t unknown);
 void recording_decoder_deinit(struct recording_decoder *decoder);

@@ -129,7 +129,10 @@ static struct error *read_payload(struct recording_reader *reader, struct source
     case CHUNK_EVENTS:
         TRY(decode_deferred(reader));
         return decode(reader, header, stored);
+    case CHUNK_END:
+        return NULL;
     default:
+        reader->decoder.unknown |= 1U << UNKNOWN_RECORDS;
         return NULL;
     }
 }
@@ -183,6 +186,7 @@ struct error *recording_read(struct recording_reader *reader, FILE *stream, stru
             break;
         extent->whole_bytes = source.position;
         extent->finished = is_end;
+        extent->unknown = reader->decoder.unknown;
     }
     extent->cut = source.position > extent->whole_bytes;
     return ferror(stream) ? error_from_errno(errno, "cannot read it") : NULL;

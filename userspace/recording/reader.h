@@ -8,6 +8,7 @@ struct recording_reader;
 /* How far a stream was read. */
 struct recording_extent {
     uint64_t whole_bytes; /* up to the end of the last good chunk */
+    uint32_t unknown;     /* for recording_explain_unknown, if anything was passed over */
     bool cut;             /* it ends inside a chunk */
     bool finished;        /* its last chunk marks the end */
 };

@@ -13,7 +13,7 @@ enum {
 const struct tint palette_activities[ACTIVITY_COUNT] = {
     [ACTIVITY_HASKELL] = {32, 92},  [ACTIVITY_GC] = {258, 30},    [ACTIVITY_RTS] = {212, 20},
     [ACTIVITY_C] = {178, 34},       [ACTIVITY_KERNEL] = {22, 24}, [ACTIVITY_BLOCKED] = {90, 8},
-    [ACTIVITY_UNSAMPLED] = {4, 12},
+    [ACTIVITY_UNSAMPLED] = {4, 12}, [ACTIVITY_OTHER] = {300, 8},
 };
 const struct tint palette_structure = {220, 6}, palette_gap = {4, 60};
 
