@@ -10,7 +10,7 @@
 
 enum {
     SAMPLE_HZ = 20,
-    MICROSECONDS = 400000
+    MICROSECONDS = 600000
 };
 
 static struct error *take_records(pid_t pid, struct file_table *files, struct buffer *records)
