@@ -6,6 +6,7 @@
 
 #include "userspace/heap/census.h"
 #include "userspace/heap/thread_copy.h"
+#include "userspace/sources/wall/schedule.h"
 
 enum {
     POLLER_THREADS_A_POLL = 32, /* of more that are not running, this many are chosen at random */
@@ -15,21 +16,31 @@ enum {
 struct poller;
 
 struct polled_thread {
-    struct thread_copy copy; /* without slices if it is running, or would not hold still */
-    uint64_t weight_ns;
+    struct thread_copy copy; /* without slices if it is running, or its stack changed under the copy */
+    size_t stands_for;       /* threads, itself included */
+    bool unchanged;          /* it had the same state and allocation at the previous look */
+};
+
+/* What a look proves about the instants of its periods. */
+enum poll_timing {
+    POLL_ON_TIME,
+    POLL_HELD_UP, /* a collection or the scheduler kept it waiting, and the threads with it */
+    POLL_LATE,    /* the threads may have moved on, so it holds only for those that are unchanged */
 };
 
 /* One look at one process. */
 struct poll {
     pid_t pid;
     uint64_t process_start_ns, time_ns;
+    struct period_range periods;
+    enum poll_timing timing;
     bool after_collection; /* it fell due during one, so the running threads were held up */
+    size_t thread_count;   /* of the process */
     VEC(struct polled_thread) threads;
-    uint64_t unseen_ns; /* at the end: the time, summed over threads, that no look stands for */
     struct poll *next;
 };
 
-MUST_CHECK struct error *poller_start(uint64_t period_ns, uint32_t stack_bytes, struct poller **poller);
+MUST_CHECK struct error *poller_start(struct wall_schedule schedule, uint32_t stack_bytes, struct poller **poller);
 /* Both accept NULL. What was polled can still be taken after a stop. */
 void poller_stop(struct poller *poller);
 void poller_destroy(struct poller *poller);
