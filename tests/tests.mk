@@ -7,7 +7,7 @@ UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_test.c,$(wildcard
 C_FILES := $(shell find base bpf symbolize userspace tests -name node_modules -prune -o -name '*.[ch]' -print)
 SHELL_FILES := $(shell grep -rlIE --exclude-dir=node_modules '^(.!/bin/(ba)?sh|. shellcheck shell=)' .ci packaging tests)
 
-.PHONY: check test test-full sanitized-build live-build unit-tests probes fuzzers fuzz bench format lint lint-c lint-scripts
+.PHONY: check test test-full sanitized-build live-build unit-tests probes fuzzers fuzz bench format lint lint-layout lint-c lint-scripts
 
 $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(BUILD)/libghcprof.a
 	@mkdir -p $(@D)
@@ -63,7 +63,10 @@ bench: | $(filter deps,$(MAKECMDGOALS))
 format:
 	@clang-format -i $(C_FILES)
 
-lint: lint-c lint-scripts
+lint: lint-layout lint-c lint-scripts
+
+lint-layout:
+	$(PYTHON) tests/tools/check_layout.py
 
 build/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED_HEADERS)
 	@mkdir -p $(@D)
