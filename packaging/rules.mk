@@ -7,9 +7,12 @@ INSTALLED := $(DESTDIR)$(PREFIX)
 
 .PHONY: deps demo install uninstall deb
 
+for_goals = $(if $(filter $1,$(MAKECMDGOALS)),$2)
+
 deps:
-	packaging/install-packages build $(if $(filter check test test-full bench lint fuzz,$(MAKECMDGOALS)),test)
-	$(if $(filter demo,$(MAKECMDGOALS)),packaging/run-demo has-ghc || packaging/install-packages demo)
+	packaging/install-packages build $(call for_goals,check test test-full bench lint fuzz,test) \
+		$(call for_goals,test-full fuzz,test-full) $(call for_goals,lint format,lint)
+	$(call for_goals,demo,packaging/run-demo has-ghc || packaging/install-packages demo)
 
 demo: | $(filter deps,$(MAKECMDGOALS))
 	$(MAKE) -j$(JOBS) all

@@ -33,7 +33,8 @@ check: sanitized-build
 test: live-build
 	$(RUN_TESTS)
 
-test-full: live-build fuzzers
+test-full: live-build
+	+$(MAKE) --no-print-directory fuzzers
 	$(RUN_TESTS)
 
 # The fuzzers have a build of their own, with clang's coverage and sanitizers.
