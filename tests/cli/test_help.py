@@ -10,10 +10,12 @@ from support.product import COMMANDS, GHCPROF, ROOT, ghcprof, run
 def test_help_and_the_manual_have_examples_and_every_option(command):
     text, page = ghcprof(command, "--help").stdout, (ROOT / f"docs/commands/{command}.md").read_text()
     assert re.search(rf"Examples:\n +(sudo )?ghcprof {command}", text)
-    options = set(re.findall(r"^ +(?:-., )?(--[a-z-]+)", text, re.M)) - {"--help", "--usage"}
+    options = set(re.findall(r"^ +(?:-., )?(--[a-z-]+)", text, re.M))
+    assert "--help" in options
+    options -= {"--help", "--usage"}
     # The options that choose samples and shape stacks are described once, for report.
     shared = (ROOT / "docs/commands/report.md").read_text() if "(report.md" in page else ""
-    assert {option for option in options if not re.search(option + r"\b", page + shared)} == set()
+    assert {option for option in options if not re.search(option + r"(?![\w-])", page + shared)} == set()
 
 
 def test_the_version_and_a_mistyped_command():

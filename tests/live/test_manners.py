@@ -69,8 +69,9 @@ def test_the_command_has_the_standard_streams_and_no_other_descriptor():
 
 
 def test_a_duration_ends_the_sampling_and_not_the_command():
-    recording = launch(shares(1), "-d", "0.3")
-    assert "truth callerA" in recording.output and recording.json["duration_seconds"] < 1
+    recording = launch(shares(2), "-d", "0.3")
+    worked_seconds = sum(map(int, re.findall(r"^raw caller. (\d+)", recording.output, re.M))) / 1e12
+    assert recording.json["duration_seconds"] < 1 < worked_seconds
 
 
 def is_recording(path):

@@ -103,9 +103,11 @@ def test_fake_haskell_registers_over_cyclic_and_garbage_stacks(events):
     assert recording.json["walk_ends"]["too_deep"] > 0 and faked.share("[incomplete]") > 0.9
     with started([program]) as process:
         wait_for_runtime(process.pid)
-        for _ in range(20):
-            assert ghcprof("dump", "-p", process.pid, "--timeout", 0.05, status=None,
-                           preexec_fn=capped).returncode in (0, 1)
+        dumps = [ghcprof("dump", "-p", process.pid, "--timeout", 0.05, status=None, preexec_fn=capped)
+                 for _ in range(20)]
+        assert all(dump.returncode in (0, 1) for dump in dumps)
+        # A target that had already ended would give status 1 too, so one dump must have met the forged cycle.
+        assert any(re.search(r"more than \S+ threads", dump.stderr) for dump in dumps), dumps[0].stderr
 
 
 def test_a_library_truncated_while_it_is_read():

@@ -28,7 +28,10 @@ CHOSEN = {
 @pytest.mark.full
 @pytest.mark.parametrize("name", CHOSEN)
 def test_under_the_sanitizers(name):
-    result = run(
-        [sys.executable, "-m", "pytest", ROOT / f"tests/live/{name}.py", "-k", CHOSEN[name], "--basetemp", "inner"],
-        status=None, timeout=1800, env={**os.environ, "GHCPROF": str(ROOT / "build/sanitize/ghcprof")})
+    choosing = [sys.executable, "-m", "pytest", ROOT / f"tests/live/{name}.py", "--basetemp", "inner", "-k"]
+    # A choice that a renamed test has left empty would otherwise pass unseen beside the others.
+    for choice in CHOSEN[name].split(" or "):
+        run([*choosing, choice, "--collect-only"])
+    result = run([*choosing, CHOSEN[name]], status=None, timeout=1800,
+                 env={**os.environ, "GHCPROF": str(ROOT / "build/sanitize/ghcprof")})
     assert result.returncode == 0, result.stdout[-6000:]
