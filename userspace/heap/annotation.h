@@ -7,5 +7,5 @@ enum {
     ANNOTATION_MAX_CHARS = 120
 };
 
-/* `annotation` is the word after an ANN_FRAME's header. Gives cleaned UTF-8, which the caller frees, or NULL. */
+/* `annotation` is the word after an ANN_FRAME's whole header. Gives cleaned UTF-8, which the caller frees, or NULL. */
 char *annotation_text(struct remote *remote, uint64_t annotation);

@@ -94,12 +94,15 @@ static void find_hosts(const struct process_copy *copied, struct map *hosts)
 static void copy_annotations(const struct process_copy *copied, struct copied_thread *thread)
 {
     struct remote *remote = &copied->census->remote;
+    /* The profiling way gives the frame an object's long header, with a cost centre where the annotation would be. */
+    size_t header_words = remote->layout.header_bytes / sizeof(uint64_t);
     VEC_FOR_EACH (slice, &thread->copy.slices)
         for (size_t i = 0; i < slice->count; i++)
             if (slice->words[i] - copied->code_start < copied->code_end - copied->code_start &&
                 closure_table_at(remote, slice->words[i]).type == CLOSURE_ANN_FRAME)
-                VEC_PUSH(&thread->annotations,
-                         i + 1 < slice->count ? annotation_text(remote, slice->words[i + 1]) : NULL);
+                VEC_PUSH(&thread->annotations, i + header_words < slice->count
+                                                   ? annotation_text(remote, slice->words[i + header_words])
+                                                   : NULL);
 }
 
 static void take_copy(void *context, const paused_threads *paused)
