@@ -24,6 +24,7 @@ struct symbolizer_options {
 struct rts_info {
     bool present;
     bool layout_confirmed; /* `layout` was read from the runtime's code and is one that ghcprof knows */
+    bool tables_apart; /* built without tables-next-to-code, so no table is where ghcprof reads it; never confirmed */
     bool threaded;
     char version[16]; /* "9.6.6", or "" */
     char way[32];     /* "rts_thr", or "" */
@@ -31,6 +32,10 @@ struct rts_info {
     uint64_t main_capability_address; /* the threaded runtime uses it only if it starts with one capability */
     uint64_t return_to_sched_address; /* stg_returnToSched */
 };
+
+/* Fails, with the cause and the remedy, for a runtime whose stacks would be misread. `holder` is "process 42" or a
+ * path. */
+MUST_CHECK struct error *rts_info_check(const struct rts_info *rts, const char *holder);
 
 enum {
     FILE_MAX_SEGMENTS = 16

@@ -38,8 +38,10 @@ bool answer_take_file_info(struct cursor *reply, struct file_info *info)
             return false;
     struct rts_info *rts = &info->rts;
     return is_bool(&info->haskell) && is_bool(&rts->present) && is_bool(&rts->layout_confirmed) &&
-           is_bool(&rts->threaded) && layout_is_small(&rts->layout) && clean_text(rts->version, sizeof(rts->version)) &&
-           clean_text(rts->way, sizeof(rts->way)) && clean_text(info->build_id, sizeof(info->build_id)) &&
+           is_bool(&rts->tables_apart) && is_bool(&rts->threaded) &&
+           (!rts->tables_apart || (rts->present && !rts->layout_confirmed)) && layout_is_small(&rts->layout) &&
+           clean_text(rts->version, sizeof(rts->version)) && clean_text(rts->way, sizeof(rts->way)) &&
+           clean_text(info->build_id, sizeof(info->build_id)) &&
            !info->build_id[strspn(info->build_id, "0123456789abcdef")];
 }
 

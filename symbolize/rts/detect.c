@@ -1,11 +1,14 @@
 /* To find one more address, add a field to rts_info, a finder here, and a line to rts_describe. */
 #include "symbolize/rts/detect.h"
 
+#include "symbolize/elf/info_table.h"
 #include "symbolize/rts/call_graph.h"
 #include "symbolize/x86_64/constants.h"
 #include "symbolize/x86_64/scheduler_return.h"
 
 #include <ctype.h>
+
+#define TABLES_KEY "Tables next to code"
 
 enum {
     SEARCH_MARGIN_BYTES = 128 << 10,
@@ -123,6 +126,45 @@ static bool match_layout(const struct scheduler_return *path, struct rts_layout 
     return false;
 }
 
+struct tables_answer {
+    const struct image *image;
+    bool denied;
+};
+
+static bool is_text(const struct image *image, uint64_t address, const char *text)
+{
+    struct cursor bytes = address ? image_cursor(image, address) : cursor_over(NULL, 0);
+    return bytes.length > strlen(text) && !memcmp(bytes.bytes, text, strlen(text) + 1);
+}
+
+static void take_tables_answer(void *context, const uint64_t arguments[CONSTANTS_ARGUMENTS])
+{
+    struct tables_answer *answer = context;
+    for (size_t i = 0; i + 1 < CONSTANTS_ARGUMENTS; i++)
+        answer->denied |=
+            is_text(answer->image, arguments[i], TABLES_KEY) && is_text(answer->image, arguments[i + 1], "NO");
+}
+
+/* What +RTS --info would print. Other keys are answered with NO too, so the call's own arguments are read. */
+static bool denies_tables_next_to_code(const struct rts_code *code)
+{
+    struct tables_answer answer = {.image = code->image};
+    uint32_t printer = call_graph_find(code, TABLES_KEY);
+    if (printer != NO_FUNCTION)
+        constants_each_call(code->image, code->index.ranges.items[printer], take_tables_answer, &answer);
+    return answer.denied;
+}
+
+/* The stop frame's code is in the same source file as stg_returnToSched, so a range that holds the one holds both. */
+static bool holds_stop_frame_table(const struct image *image, struct address_range range)
+{
+    struct info_table table;
+    for (; info_table_next(image, range.start, range.end, &table); range.start = table.entry_address + 1)
+        if (table.type == CLOSURE_STOP_FRAME)
+            return true;
+    return false;
+}
+
 void rts_describe(const struct rts_code *code, struct rts_info *info)
 {
     *info = (struct rts_info){.present = true};
@@ -130,7 +172,9 @@ void rts_describe(const struct rts_code *code, struct rts_info *info)
     info->threaded = strstr(info->way, "_thr");
     struct scheduler_return path =
         scheduler_return_find(code->image, runtime_text(code), code->index.ranges.items[code->stg_run]);
-    info->layout_confirmed = match_layout(&path, &info->layout);
+    info->tables_apart =
+        denies_tables_next_to_code(code) || (path.address && !holds_stop_frame_table(code->image, runtime_text(code)));
+    info->layout_confirmed = !info->tables_apart && match_layout(&path, &info->layout);
     if (info->layout_confirmed)
         info->return_to_sched_address = path.address;
     info->main_capability_address = find_main_capability(code, info->threaded);

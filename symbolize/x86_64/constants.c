@@ -50,3 +50,21 @@ void constants_each_stored(const struct image *image, struct address_range funct
         if (flow.moved && instruction->detail->x86.operands[0].type == X86_OP_MEM)
             visit(context, flow.moved);
 }
+
+void constants_each_call(const struct image *image, struct address_range function,
+                         void (*visit)(void *context, const uint64_t arguments[CONSTANTS_ARGUMENTS]), void *context)
+{
+    static const enum cpu_register order[CONSTANTS_ARGUMENTS] = {CPU_RDI, CPU_RSI, CPU_RDX, CPU_RCX, CPU_R8, CPU_R9};
+    SCOPED(decoder_deinit) struct decoder decoder = {0};
+    struct constant_flow flow = start_flow(image, function);
+    for (const cs_insn *instruction; (instruction = step(&flow, &decoder));) {
+        if (instruction->id != X86_INS_CALL && instruction->id != X86_INS_JMP)
+            continue;
+        uint64_t arguments[CONSTANTS_ARGUMENTS];
+        for (size_t i = 0; i < CONSTANTS_ARGUMENTS; i++) {
+            arguments[i] = flow.registers[order[i]];
+            flow.registers[order[i]] = 0;
+        }
+        visit(context, arguments);
+    }
+}

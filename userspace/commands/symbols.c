@@ -214,6 +214,8 @@ static struct error *show(struct symbols *symbols)
     TRY(symbolizer_open(symbolizer, fd, full_path ?: symbols->path, -1, &file, &info));
     if (!info.segment_count)
         return error_create(ERROR_FAILURE, "%s is not linked: give an executable or a shared library", symbols->path);
+    if (info.rts.tables_apart)
+        TRY(rts_info_check(&info.rts, symbols->path));
     if (symbols->json)
         printf("{\"schema\":%d,\"symbols\":[", REPORT_JSON_SCHEMA);
     TRY(print_all(symbols, symbolizer, file));

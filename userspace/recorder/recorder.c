@@ -94,6 +94,7 @@ void recorder_deinit(struct recorder *recorder)
     snapshot_deinit(&recorder->snapshot);
     stack_deinit(&recorder->stack);
     map_deinit(&recorder->warned_runtimes);
+    error_destroy(recorder->refusal);
     recording_writer_destroy(recorder->writer);
 }
 
@@ -158,15 +159,18 @@ void recorder_add_sample(struct recorder *recorder, struct process *process, con
 static const struct rts_layout *confirmed_layout(struct recorder *recorder, const struct process *process)
 {
     const struct mapped_file *file = process->runtime.file;
-    if (!file || file->info.rts.layout_confirmed)
-        return file ? &file->info.rts.layout : NULL;
+    if (!file)
+        return NULL;
+    recorder->met_readable_runtime |= !file->info.rts.tables_apart;
+    if (file->info.rts.layout_confirmed)
+        return &file->info.rts.layout;
     bool added;
     map_upsert(&recorder->warned_runtimes, file->serial, &added);
-    if (added)
-        warnings_add(recorder->warnings,
-                     "%s holds a GHC %s runtime whose layout ghcprof cannot confirm, so its Haskell stacks are "
-                     "[incomplete]; build it with a supported GHC",
-                     file->path, file->info.rts.version);
+    if (added) {
+        error_destroy(recorder->refusal);
+        recorder->refusal = rts_info_check(&file->info.rts, file->path);
+        warnings_add(recorder->warnings, "%s. Its Haskell stacks are [incomplete]", recorder->refusal->message);
+    }
     return NULL;
 }
 

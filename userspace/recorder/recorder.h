@@ -29,6 +29,8 @@ struct recorder {
     struct snapshot snapshot;
     struct stack stack;
     struct map warned_runtimes;
+    struct error *refusal;     /* why the last of those cannot be walked, or NULL */
+    bool met_readable_runtime; /* one with tables-next-to-code */
 
     struct recording_counters counters; /* not yet written */
     uint64_t samples, lost, haskell_samples;

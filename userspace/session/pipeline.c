@@ -2,6 +2,7 @@
 
 #include "userspace/recorder/recorder.h"
 #include "userspace/session/sources.h"
+#include "userspace/sources/alloc/command_files.h"
 #include "userspace/sources/bpf/capture.h"
 #include "userspace/sources/bpf/preflight.h"
 #include "userspace/system/privileges.h"
@@ -77,11 +78,9 @@ static struct error *find_runtime(struct pipeline *pipeline, pid_t pid, bool *fo
     struct runtime runtime = space_find_runtime(&space, false);
     if (!runtime.haskell)
         runtime = space_find_runtime(&space, true);
-    if (runtime.file && !runtime.file->info.rts.layout_confirmed)
-        return error_create(ERROR_FAILURE,
-                            "process %d has a GHC %s runtime whose layout ghcprof cannot confirm; build it with a "
-                            "supported GHC",
-                            pid, runtime.file->info.rts.version);
+    SCOPED_FREE char *holder = xasprintf("process %d", pid);
+    if (runtime.file)
+        TRY(rts_info_check(&runtime.file->info.rts, holder));
     *found = runtime.haskell;
     return NULL;
 }
@@ -105,6 +104,26 @@ static struct error *check_is_haskell(struct pipeline *pipeline, pid_t pid)
         "process %d (%s) is not a GHC program, and has none below it; check the PID, or use -a to catch "
         "GHC programs that start later",
         pid, status.name);
+}
+
+/* Spares the user a run that could give nothing. A runtime in a library, or behind a script, shows only once it runs.
+ */
+static struct error *check_command(struct pipeline *pipeline, char *const *command)
+{
+    SCOPED(command_files_deinit) command_files files = {0};
+    command_files_open(command, &files);
+    VEC_FOR_EACH (file, &files) {
+        uint32_t handle;
+        struct file_info info;
+        SCOPED_ERROR struct error *unreadable =
+            symbolizer_open(pipeline->symbolizer, file->fd, file->path, -1, &handle, &info);
+        if (unreadable)
+            continue;
+        symbolizer_close(pipeline->symbolizer, handle);
+        if (info.rts.tables_apart)
+            return rts_info_check(&info.rts, file->path);
+    }
+    return NULL;
 }
 
 static void begin_segment(struct pipeline *pipeline)
@@ -165,6 +184,8 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
     pipeline->files = file_table_create(pipeline->symbolizer, &pipeline->warnings);
     VEC_FOR_EACH (pid, &options->target->pids)
         TRY(check_is_haskell(pipeline, *pid));
+    if (options->target->command)
+        TRY(check_command(pipeline, options->target->command));
 
     struct capture_options capture = {
         .target = options->target,
@@ -323,7 +344,10 @@ struct error *pipeline_finish(struct pipeline *pipeline)
     if (!pipeline->recorder.haskell_samples && !pipeline->options.unattended)
         recording_add_note(pipeline->recorder.writer,
                            "no GHC program was running on a CPU; check the target, or record for longer");
-    return flush(pipeline);
+    TRY(flush(pipeline));
+    /* Where other programs could be read, their recording stands, and the warning has named this one. */
+    bool refused = !pipeline->recorder.met_readable_runtime && !pipeline->options.unattended;
+    return refused ? TAKE_POINTER(pipeline->recorder.refusal) : NULL;
 }
 
 struct pipeline_progress pipeline_progress(const struct pipeline *pipeline)

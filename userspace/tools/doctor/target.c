@@ -13,6 +13,11 @@ static bool print_runtime(const struct rts_info *rts, FILE *out)
 {
     doctor_print_finding(out, SEVERITY_OK, "the runtime of GHC %s, way %s",
                          *rts->version ? rts->version : "(unknown version)", *rts->way ? rts->way : "unknown");
+    if (rts->tables_apart) {
+        SCOPED_ERROR struct error *refusal = rts_info_check(rts, "it");
+        doctor_print_finding(out, SEVERITY_PROBLEM, "%s", refusal->message);
+        return false;
+    }
     if (!rts->layout_confirmed) {
         doctor_print_finding(out, SEVERITY_PROBLEM,
                              "ghcprof does not know this runtime's layout, and will not guess at its "

@@ -213,11 +213,8 @@ static struct error *find_runtime(struct dumper *dumper, struct processes *proce
     const struct mapped_file *file = process->runtime.file;
     if (!file)
         return error_create(ERROR_FAILURE, "process %d (%s) is not a GHC program; check the PID", pid, process->name);
-    if (!file->info.rts.layout_confirmed)
-        return error_create(ERROR_FAILURE,
-                            "process %d has a GHC %s runtime whose layout ghcprof cannot confirm; build it with a "
-                            "supported GHC",
-                            pid, file->info.rts.version);
+    SCOPED_FREE char *holder = xasprintf("process %d", pid);
+    TRY(rts_info_check(&file->info.rts, holder));
     census_init(&dumper->census, pid, &file->info, process->runtime.load_bias);
     VEC_FOR_EACH (mapping, &process->space.mappings) {
         if (mapping->file == file) {
