@@ -26,7 +26,9 @@ ALL_CPPFLAGS := -iquote . -isystem $(GENERATED) -D_GNU_SOURCE -DGHCPROF_VERSION=
 ALL_CFLAGS := -std=gnu11 -pthread -fstack-protector-strong $(WARNINGS) $(CFLAGS) $(SANITIZERS)
 # libbfd changes its ABI with each binutils release, so it is linked statically.
 BFD_LIBS := -l:libbfd.a $(if $(wildcard /usr/lib/*/libsframe.a),-l:libsframe.a) -l:libiberty.a
-LIBS := -Wl,--as-needed $(BFD_LIBS) $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lcsv -lunistring -lm
+# Little of these is used, and loading them would slow the start of every command.
+TEXT_LIBS := -l:libcsv.a -l:libunistring.a
+LIBS := -Wl,--as-needed $(BFD_LIBS) $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) $(TEXT_LIBS) -lm
 
 SOURCES := $(sort $(shell find base symbolize userspace -name '*.c'))
 LIBRARY_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out userspace/main.c,$(SOURCES)))
