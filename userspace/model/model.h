@@ -51,6 +51,7 @@ enum loss {
     LOSS_PROCESS_LIMIT,
     LOSS_DAMAGED, /* a malformed record */
     LOSS_OTHER,
+    LOSS_NOT_STORED, /* the daemon could not write it */
     LOSS_COUNT,
 };
 

@@ -36,6 +36,7 @@ const struct word loss_words[LOSS_COUNT] = {
     [LOSS_PROCESS_LIMIT] = {"process_limit", "too many processes"},
     [LOSS_DAMAGED] = {"damaged", "malformed"},
     [LOSS_OTHER] = {"other", "for other reasons"},
+    [LOSS_NOT_STORED] = {"not_stored", "could not be written"},
 };
 
 const struct word name_kind_words[NAME_MARKER + 1] = {

@@ -307,6 +307,11 @@ struct error *config_check(const struct config *config)
     struct address address;
     if (!config->directory)
         return error_create(ERROR_USAGE, "give the folder for recordings, as in --dir /var/lib/ghcprof");
+    if (config->keep_ns < config->rotate_ns)
+        return error_create(ERROR_USAGE,
+                            "keep (%s) is shorter than rotate (%s), so no finished recording would stay; a bare "
+                            "number is seconds, and 7d is seven days",
+                            units_duration(config->keep_ns).text, units_duration(config->rotate_ns).text);
     if (config->listen) {
         TRY(address_parse(config->listen, &address));
         if (!address_is_loopback(&address) && !config->token_path)

@@ -1,6 +1,7 @@
 #include "userspace/tools/daemon/daemon.h"
 
 #include "userspace/tools/daemon/http_server.h"
+#include "userspace/tools/daemon/loss_file.h"
 #include "userspace/tools/daemon/pusher.h"
 
 #include <errno.h>
@@ -18,6 +19,7 @@ struct daemon {
     const struct daemon_options *options;
     struct metrics metrics;
     struct target target;
+    struct loss_file losses;
     uint64_t complained_ns;
 
     /* What a reload replaces. */
@@ -32,10 +34,16 @@ struct daemon {
 static struct error *take_chunks(void *context, const uint8_t *bytes, size_t length, bool starts_segment)
 {
     struct daemon *daemon = context;
+    if (starts_segment)
+        loss_file_prepare(&daemon->losses, daemon->metrics.profile);
     struct error *error = store_write(&daemon->store, bytes, length, starts_segment);
     if (!error && daemon->metrics.store_failing)
         warnings_add(&daemon->options->log, "recordings are being written again");
     metrics_count(&daemon->metrics, bytes, length, starts_segment, !error);
+    if (error)
+        loss_file_add(&daemon->losses, daemon->metrics.profile);
+    else
+        loss_file_finish(&daemon->losses, daemon->metrics.profile);
     daemon->metrics.store_bytes = daemon->store.other_bytes + daemon->store.file_bytes;
     if (starts_segment)
         malloc_trim(0);
@@ -65,6 +73,7 @@ static void stop(struct daemon *daemon, bool for_good)
         complain(daemon, pipeline_finish(daemon->pipeline));
     pipeline_destroy(TAKE_POINTER(daemon->pipeline));
     pusher_destroy(TAKE_POINTER(daemon->pusher), for_good);
+    loss_file_close(&daemon->losses, daemon->metrics.profile);
     store_close(&daemon->store);
 }
 
@@ -74,7 +83,7 @@ static struct error *start(struct daemon *daemon)
     struct config *config = &daemon->config;
     const struct warnings *log = &daemon->options->log;
     TRY(pipeline_check(&daemon->target, &config->sampling));
-    TRY(store_open(&daemon->store, config->directory, config->keep_ns, config->max_bytes));
+    TRY(store_open(&daemon->store, config->directory, config->keep_ns, config->max_bytes, log));
     bool chooses = config->names.count || config->cgroups.count;
     TRY(pipeline_create(&(struct pipeline_options){.target = &daemon->target,
                                                    .sampling = config->sampling,
@@ -179,6 +188,7 @@ struct error *daemon_run(const struct daemon_options *options)
         return error_from_errno(errno, "cannot catch signals");
     struct daemon daemon = {.options = options,
                             .target = {.everything = true},
+                            .losses = {.store = &daemon.store, .fd = -1},
                             .store = {.directory_fd = -1, .lock_fd = -1, .file_fd = -1}};
     struct error *error = serve(&daemon, signal_fd);
     stop(&daemon, true);

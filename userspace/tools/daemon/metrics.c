@@ -26,10 +26,10 @@ void metrics_count(struct metrics *metrics, const uint8_t *bytes, size_t length,
         metrics->summary = summary_create(metrics->profile, NULL);
     }
     struct summary *summary = metrics->summary, before = *summary;
-    error_destroy(profile_feed(metrics->profile, bytes, length));
-    metrics->unstored_samples += stored ? 0 : metrics->profile->samples.count;
-    summary_update(summary);
     profile_drop_samples(metrics->profile);
+    error_destroy(profile_feed(metrics->profile, bytes, length));
+    metrics->lost[LOSS_NOT_STORED] += stored ? 0 : metrics->profile->samples.count;
+    summary_update(summary);
     for (int event = 0; event < EVENT_COUNT; event++)
         metrics->samples[event] += summary->by_event[event].samples - before.by_event[event].samples;
     for (int cause = 0; cause < LOSS_COUNT; cause++)
@@ -70,7 +70,6 @@ static void print_sampling(const struct metrics *metrics, FILE *out)
     print_head(out, "ghcprof_lost_samples_total", "Samples that are in no recording.");
     for (int cause = 0; cause < LOSS_COUNT; cause++)
         fprintf(out, "ghcprof_lost_samples_total{cause=\"%s\"} %lu\n", loss_words[cause].key, metrics->lost[cause]);
-    fprintf(out, "ghcprof_lost_samples_total{cause=\"not_stored\"} %lu\n", metrics->unstored_samples);
     double judged = (double)metrics->judged_samples, named = (double)metrics->named_samples;
     print_metric(out, "ghcprof_named_samples_total", "Samples of the first event whose function has a sure name.",
                  named);

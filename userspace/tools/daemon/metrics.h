@@ -15,7 +15,7 @@ enum push_outcome {
 
 /* Zeroed is ready. */
 struct metrics {
-    atomic_uint_fast64_t samples[EVENT_COUNT], lost[LOSS_COUNT], unstored_samples;
+    atomic_uint_fast64_t samples[EVENT_COUNT], lost[LOSS_COUNT];
     atomic_uint_fast64_t judged_samples, named_samples, complete_samples; /* of the first event */
     atomic_uint_fast64_t store_bytes, store_failures, reloads, failed_reloads;
     atomic_uint_fast64_t flushed_ns; /* monotonic */
@@ -26,7 +26,7 @@ struct metrics {
     atomic_bool pushing, push_failing;
 
     /* The sampling thread's own. */
-    struct profile *profile;
+    struct profile *profile; /* holds the chunks that were last counted */
     struct summary *summary;
 };
 
