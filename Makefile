@@ -19,7 +19,7 @@ BUILD := build
 endif
 GENERATED := build/generated
 
-PACKAGES := libbpf libelf libdw capstone libzstd zlib jansson libprotobuf-c ncursesw libseccomp
+PACKAGES := libbpf libelf libdw capstone libzstd zlib jansson libprotobuf-c ncursesw libseccomp inih
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
 ALL_CPPFLAGS := -iquote . -isystem $(GENERATED) -D_GNU_SOURCE -DGHCPROF_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))) $(CPPFLAGS)

@@ -1,6 +1,7 @@
 #include "userspace/tools/daemon/daemon.h"
 #include "userspace/commands/command.h"
 #include "userspace/commands/target_options.h"
+#include "userspace/tools/daemon/config_file.h"
 
 enum {
     OPTION_CHECK = 0x100,
@@ -38,7 +39,7 @@ static struct error *configure(void *context, struct config *config)
 {
     const struct arguments *arguments = context;
     if (arguments->config_path)
-        TRY(config_read(config, arguments->config_path));
+        TRY(config_file_read(config, arguments->config_path));
     VEC_FOR_EACH (setting, &arguments->settings)
         TRY(config_set(config, setting->key, setting->value));
     return NULL;

@@ -2,13 +2,11 @@
 
 #include "base/text.h"
 #include "userspace/profile/origin.h"
-#include "userspace/source/text.h"
 #include "userspace/system/cgroups.h"
 #include "userspace/system/units.h"
 #include "userspace/tools/daemon/address.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <fnmatch.h>
 
 enum key {
@@ -39,7 +37,6 @@ enum {
     DEFAULT_HZ = 97,
     DEFAULT_ALLOC_EVERY_BYTES = 16 << 20,
     MIN_STORE_BYTES = 1 << 20,
-    MAX_SECRET_BYTES = 8192,
     MAX_LABEL_NAME_CHARS = 128,
 };
 
@@ -227,79 +224,6 @@ struct error *config_set(struct config *config, const char *key, const char *val
     }
     return error_create(ERROR_USAGE, "there is no setting '%s'; they are the long options of 'ghcprof daemon --help'",
                         key);
-}
-
-static char *trimmed(char *text)
-{
-    size_t length = strlen(text += strspn(text, " "));
-    while (length && text[length - 1] == ' ')
-        text[--length] = 0;
-    return text;
-}
-
-static struct error *parse_line(struct config *config, char *line)
-{
-    char *comment = *line == '#' ? line : strstr(line, " #");
-    if (strlen(line) >= SOURCE_MAX_LINE_BYTES - 8)
-        return error_create(ERROR_USAGE, "the line is longer than %d bytes", SOURCE_MAX_LINE_BYTES - 8);
-    if (comment)
-        *comment = 0;
-    char *value = strchr(line, '=');
-    if (!value)
-        return *trimmed(line) ? error_create(ERROR_USAGE, "a line is 'setting = value', or a comment after #") : NULL;
-    *value++ = 0;
-    value = trimmed(value);
-    size_t length = strlen(value);
-    if (length >= 2 && (*value == '"' || *value == '\'') && value[length - 1] == *value)
-        value++ [length - 1] = 0;
-    return config_set(config, trimmed(line), value);
-}
-
-struct error *config_parse(struct config *config, const char *name, const uint8_t *bytes, size_t length)
-{
-    SCOPED(source_text_deinit) struct source_text text;
-    TRY(error_prefix(source_text_init(&text, bytes, length, false), "%s", name));
-    for (size_t i = 0; i < text.lines.count; i++) {
-        SCOPED_FREE char *line = xstrdup(text.lines.items[i].text);
-        TRY(error_prefix(parse_line(config, line), "%s:%zu", name, i + 1));
-    }
-    return NULL;
-}
-
-static struct error *read_file(const char *path, size_t max_bytes, struct buffer *contents)
-{
-    if (!proc_read_path(path, max_bytes + 1, contents))
-        return error_from_errno(errno, "cannot read %s", path);
-    if (contents->length > max_bytes)
-        return error_create(ERROR_LIMIT, "%s is larger than %s; is it the right file?", path,
-                            units_bytes(max_bytes).text);
-    return NULL;
-}
-
-struct error *config_read(struct config *config, const char *path)
-{
-    SCOPED_BUFFER struct buffer contents = {0};
-    TRY(read_file(path, CONFIG_MAX_BYTES, &contents));
-    return config_parse(config, path, contents.bytes, contents.length);
-}
-
-struct error *config_read_secret(const char *path, char **secret)
-{
-    SCOPED_BUFFER struct buffer contents = {0};
-    TRY(read_file(path, MAX_SECRET_BYTES, &contents));
-    SCOPED(source_text_deinit) struct source_text text;
-    TRY(error_prefix(source_text_init(&text, contents.bytes, contents.length, false), "%s", path));
-    SCOPED_FREE char *found = NULL;
-    size_t count = 0;
-    VEC_FOR_EACH (line, &text.lines) {
-        SCOPED_FREE char *copy = xstrdup(line->text);
-        if (*trimmed(copy) && !count++)
-            found = xstrdup(trimmed(copy));
-    }
-    if (count != 1)
-        return error_create(ERROR_FAILURE, "%s must hold one line, and has %zu", path, count);
-    *secret = TAKE_POINTER(found);
-    return NULL;
 }
 
 struct error *config_check(const struct config *config)

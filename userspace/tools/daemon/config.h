@@ -4,7 +4,6 @@
 #include "userspace/session/pipeline.h"
 
 enum {
-    CONFIG_MAX_BYTES = 1 << 20,
     CONFIG_MAX_LABELS = 20, /* with ghcprof's own and the server's, within Pyroscope's 30 */
     CONFIG_MAX_CHOICES = 256,
 };
@@ -41,12 +40,7 @@ void config_deinit(struct config *config);
 
 /* A list grows; any other setting is replaced. */
 MUST_CHECK struct error *config_set(struct config *config, const char *key, const char *value);
-/* Lines of `key = value`. An error starts with `name` and the line's number. */
-MUST_CHECK struct error *config_parse(struct config *config, const char *name, const uint8_t *bytes, size_t length);
-MUST_CHECK struct error *config_read(struct config *config, const char *path);
 /* Whether the settings make sense together. */
 MUST_CHECK struct error *config_check(const struct config *config);
 
 bool config_wants(const struct config *config, const struct recording_process *process);
-/* The one line of a file that holds a token or a password. The caller frees it. */
-MUST_CHECK struct error *config_read_secret(const char *path, char **secret);

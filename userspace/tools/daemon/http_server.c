@@ -2,6 +2,7 @@
 
 #include "userspace/system/library.h"
 #include "userspace/tools/daemon/address.h"
+#include "userspace/tools/daemon/config_file.h"
 
 #include <microhttpd.h>
 
@@ -125,7 +126,7 @@ struct error *http_server_start(const struct config *config, struct routes *rout
     const struct library_symbol symbols[] = {MHD_FUNCTIONS(SYMBOL)};
     TRY(library_load("libmicrohttpd.so.12", "libmicrohttpd12", symbols, ARRAY_LENGTH(symbols)));
     if (config->token_path)
-        TRY(config_read_secret(config->token_path, &server->token));
+        TRY(config_file_read_secret(config->token_path, &server->token));
     int fd;
     TRY(address_listen(config->listen, &fd, &server->port));
     server->daemon = server->start_daemon(

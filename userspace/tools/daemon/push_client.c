@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "userspace/system/library.h"
+#include "userspace/tools/daemon/config_file.h"
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
@@ -51,7 +52,7 @@ static void add_header(struct push_client *client, const char *name, const char 
 static struct error *set_credentials(struct push_client *client, const char *path)
 {
     SCOPED_FREE char *secret = NULL;
-    TRY(config_read_secret(path, &secret));
+    TRY(config_file_read_secret(path, &secret));
     if (strchr(secret, ':'))
         client->easy_setopt(client->handle, CURLOPT_USERPWD, secret);
     else
