@@ -1,7 +1,7 @@
 #include "userspace/tools/daemon/config_file.h"
 
 #include "base/decode.h"
-#include "userspace/source/text.h"
+#include "base/text.h"
 #include "userspace/system/units.h"
 
 #include <errno.h>
@@ -22,8 +22,9 @@ struct config_reader {
 
 static char *trimmed(char *text)
 {
-    size_t length = strlen(text += strspn(text, " "));
-    while (length && text[length - 1] == ' ')
+    static const char blanks[] = " \t\r\n";
+    size_t length = strlen(text += strspn(text, blanks));
+    while (length && strchr(blanks, text[length - 1]))
         text[--length] = 0;
     return text;
 }
@@ -50,15 +51,47 @@ static char *next_line(char *line, int room, void *context)
     return line;
 }
 
+static bool is_quote(char letter)
+{
+    return letter == '"' || letter == '\'';
+}
+
+/* A quote opens only where a word or a label's value starts, so that an apostrophe hides no comment. */
+static struct error *cut_comment(char *value)
+{
+    for (char *at = value; *at; at++) {
+        bool starts_word = at == value || at[-1] == ' ';
+        if (*at == '#' && starts_word) {
+            *at = 0;
+            break;
+        }
+        if (!is_quote(*at) || (!starts_word && at[-1] != '='))
+            continue;
+        char *closing = strchr(at + 1, *at);
+        if (!closing && strstr(at, " #"))
+            return error_create(ERROR_USAGE, "a %c is not closed, so the # may or may not start a comment; close it",
+                                *at);
+        at = closing ?: at;
+    }
+    return NULL;
+}
+
+static bool remove_quotes(char *text)
+{
+    size_t length = strlen(text);
+    if (length < 2 || !is_quote(*text) || text[length - 1] != *text)
+        return false;
+    memmove(text, text + 1, length - 2);
+    text[length - 2] = 0;
+    return true;
+}
+
 static struct error *set_from_file(struct config *config, const char *key, char *value)
 {
-    char *comment = *value == '#' ? value : strstr(value, " #");
-    if (comment)
-        *comment = 0;
+    TRY(cut_comment(value));
     value = trimmed(value);
-    size_t length = strlen(value);
-    if (length >= 2 && (*value == '"' || *value == '\'') && value[length - 1] == *value)
-        value++ [length - 1] = 0;
+    if (!remove_quotes(value) && !strcmp(key, "label") && strchr(value, '='))
+        remove_quotes(strchr(value, '=') + 1);
     return config_set(config, key, value);
 }
 
@@ -104,17 +137,12 @@ struct error *config_file_read_secret(const char *path, char **secret)
 {
     SCOPED_BUFFER struct buffer contents = {0};
     TRY(read_file(path, MAX_SECRET_BYTES, &contents));
-    SCOPED(source_text_deinit) struct source_text text;
-    TRY(error_prefix(source_text_init(&text, contents.bytes, contents.length, false), "%s", path));
-    SCOPED_FREE char *found = NULL;
-    size_t count = 0;
-    VEC_FOR_EACH (line, &text.lines) {
-        SCOPED_FREE char *copy = xstrdup(line->text);
-        if (*trimmed(copy) && !count++)
-            found = xstrdup(trimmed(copy));
-    }
-    if (count != 1)
-        return error_create(ERROR_FAILURE, "%s must hold one line, and has %zu", path, count);
-    *secret = TAKE_POINTER(found);
+    SCOPED_BUFFER struct buffer text = {0};
+    TRY(error_prefix(decode_text(contents.bytes, contents.length, &text), "%s", path));
+    const char *line = trimmed((char *)text.bytes);
+    SCOPED_FREE char *clean = text_clean(xstrdup(line));
+    if (!*line || strcmp(clean, line) != 0)
+        return error_create(ERROR_FAILURE, "%s must hold one line, without control characters", path);
+    *secret = TAKE_POINTER(clean);
     return NULL;
 }
