@@ -104,7 +104,7 @@ static struct error *start(struct daemon *daemon)
     daemon->routes = (struct routes){
         .directory = config->directory, .metrics = &daemon->metrics, .has_allocation = config->sampling.alloc.bytes};
     if (config->listen)
-        TRY(http_server_start(config, &daemon->routes, &daemon->server));
+        TRY(http_server_start(config, &daemon->store, &daemon->routes, &daemon->server));
     complain(daemon, pipeline_flush(daemon->pipeline));
     if (daemon->server)
         warnings_add(log, "listening on port %u", http_server_port(daemon->server));

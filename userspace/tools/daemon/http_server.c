@@ -3,6 +3,8 @@
 #include "userspace/system/library.h"
 #include "userspace/tools/daemon/address.h"
 #include "userspace/tools/daemon/config_file.h"
+#include "userspace/tools/daemon/peer.h"
+#include "userspace/tools/daemon/token.h"
 
 #include <microhttpd.h>
 
@@ -16,6 +18,9 @@ enum {
     EACH(start_daemon)                                                                                                 \
     EACH(stop_daemon)                                                                                                  \
     EACH(lookup_connection_value)                                                                                      \
+    EACH(get_connection_info)                                                                                          \
+    EACH(basic_auth_get_username_password)                                                                             \
+    EACH(free)                                                                                                         \
     EACH(get_connection_values)                                                                                        \
     EACH(create_response_from_buffer)                                                                                  \
     EACH(add_response_header)                                                                                          \
@@ -27,28 +32,47 @@ struct http_server {
     MHD_FUNCTIONS(DECLARE)
     struct MHD_Daemon *daemon;
     struct routes *routes;
-    char *token; /* or NULL */
+    char *token;            /* NULL if none could be made */
+    bool token_is_required; /* of everyone and for every path, as a proxy may pass anyone's requests on */
     unsigned port;
 };
 
-/* It takes as long for any guess. */
+static const char *header(const struct http_server *server, struct MHD_Connection *connection, const char *name)
+{
+    return server->lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+/* A browser sends it as a password. A cookie would not do: it goes to every port, and so to other users' servers. */
 static bool has_token(const struct http_server *server, struct MHD_Connection *connection)
 {
     static const char scheme[] = "Bearer ";
-    const char *header = server->lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION);
-    if (!header || strncasecmp(header, scheme, strlen(scheme)) != 0)
-        return false;
-    const char *given = header + strlen(scheme);
-    size_t length = strlen(server->token), given_length = strlen(given), difference = length ^ given_length;
-    for (size_t i = 0; i < given_length; i++)
-        difference |= (unsigned char)(given[i] ^ server->token[i % length]);
-    return !difference;
+    const char *given = header(server, connection, MHD_HTTP_HEADER_AUTHORIZATION);
+    if (given && !strncasecmp(given, scheme, strlen(scheme)))
+        return token_matches(server->token, given + strlen(scheme));
+    char *password = NULL;
+    server->free(server->basic_auth_get_username_password(connection, &password));
+    bool matches = token_matches(server->token, password);
+    server->free(password);
+    return matches;
+}
+
+/* A proxy that runs as root asks for others, and so gets nothing for being root. */
+static bool is_own_user_or_root(const struct http_server *server, struct MHD_Connection *connection)
+{
+    static const char *const proxy_headers[] = {"Forwarded", "X-Forwarded-For", "X-Real-IP", "Via"};
+    for (size_t i = 0; i < ARRAY_LENGTH(proxy_headers); i++)
+        if (header(server, connection, proxy_headers[i]))
+            return false;
+    uid_t uid;
+    return peer_find_user(server->get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+                          &uid) &&
+           (!uid || uid == geteuid());
 }
 
 /* A web page can point its own name at the loopback address, and then read what is served there. */
 static bool asks_for_loopback(const struct http_server *server, struct MHD_Connection *connection)
 {
-    const char *host = server->lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+    const char *host = header(server, connection, MHD_HTTP_HEADER_HOST);
     if (!host)
         return true;
     const char *colon = strrchr(host, ':');
@@ -65,21 +89,36 @@ static enum MHD_Result add_argument(void *request, enum MHD_ValueKind kind, cons
     return MHD_YES;
 }
 
+/* The status with which the request is refused, or 0. */
+static unsigned check_access(const struct http_server *server, struct MHD_Connection *connection, const char *path,
+                             FILE *body)
+{
+    if (has_token(server, connection))
+        return 0;
+    if (!server->token_is_required && !asks_for_loopback(server, connection)) {
+        fputs("ask for localhost, or give the daemon a --token-file\n", body);
+        return MHD_HTTP_FORBIDDEN;
+    }
+    if (!server->token_is_required && (!routes_gives_profile(path) || is_own_user_or_root(server, connection)))
+        return 0;
+    fputs("send the header 'Authorization: Bearer TOKEN', or sign in with any name and the token as the password\n",
+          body);
+    if (!server->token_is_required)
+        fprintf(body, "the token is in %s/" TOKEN_FILE_NAME "; root and the daemon's own user need none\n",
+                server->routes->directory);
+    return MHD_HTTP_UNAUTHORIZED;
+}
+
 static struct route_answer answer(struct http_server *server, struct MHD_Connection *connection, const char *path,
                                   const char *method, FILE *body)
 {
-    unsigned refusal = server->token && !has_token(server, connection)            ? MHD_HTTP_UNAUTHORIZED
-                       : !server->token && !asks_for_loopback(server, connection) ? MHD_HTTP_FORBIDDEN
-                       : strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0
-                           ? MHD_HTTP_METHOD_NOT_ALLOWED
-                           : 0;
-    if (refusal) {
-        fputs(refusal == MHD_HTTP_UNAUTHORIZED ? "send the header 'Authorization: Bearer TOKEN'\n"
-              : refusal == MHD_HTTP_FORBIDDEN  ? "ask for localhost, or give the daemon a --token-file\n"
-                                               : "only GET is served\n",
-              body);
-        return (struct route_answer){refusal, "text/plain"};
+    unsigned refusal = check_access(server, connection, path, body);
+    if (!refusal && strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0) {
+        fputs("only GET is served\n", body);
+        refusal = MHD_HTTP_METHOD_NOT_ALLOWED;
     }
+    if (refusal)
+        return (struct route_answer){refusal, "text/plain"};
     struct route_request request = {.path = path};
     server->get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, &request);
     struct route_answer result = routes_answer(server->routes, &request, body);
@@ -109,8 +148,11 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
     server->add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
     server->add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
     server->add_response_header(response, "X-Content-Type-Options", "nosniff");
-    if (result.status == MHD_HTTP_UNAUTHORIZED)
+    if (result.status == MHD_HTTP_UNAUTHORIZED) {
         server->add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+        server->add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE,
+                                    "Basic realm=\"ghcprof\", charset=\"UTF-8\"");
+    }
     enum MHD_Result queued = server->queue_response(connection, result.status, response);
     server->destroy_response(response);
     return queued;
@@ -118,7 +160,8 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
 
 DEFINE_SCOPED(struct http_server, http_server_destroy)
 
-struct error *http_server_start(const struct config *config, struct routes *routes, struct http_server **result)
+struct error *http_server_start(const struct config *config, const struct store *store, struct routes *routes,
+                                struct http_server **result)
 {
     SCOPED(http_server_destroy_scoped) struct http_server *server = xcalloc(1, sizeof(*server));
     server->routes = routes;
@@ -127,6 +170,11 @@ struct error *http_server_start(const struct config *config, struct routes *rout
     TRY(library_load("libmicrohttpd.so.12", "libmicrohttpd12", symbols, ARRAY_LENGTH(symbols)));
     if (config->token_path)
         TRY(config_file_read_secret(config->token_path, &server->token));
+    server->token_is_required = server->token;
+    SCOPED_ERROR struct error *error = server->token ? NULL : token_of_store(store, &server->token);
+    if (error)
+        warnings_add(store->log, "%s; until a reload, only root and the daemon's own user get profiles",
+                     error->message);
     int fd;
     TRY(address_listen(config->listen, &fd, &server->port));
     server->daemon = server->start_daemon(

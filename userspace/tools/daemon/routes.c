@@ -135,7 +135,7 @@ static struct route_answer answer_profile(struct routes *routes, const struct pr
     return (struct route_answer){200, route->page ? "text/html; charset=utf-8" : "application/octet-stream"};
 }
 
-struct route_answer routes_answer(struct routes *routes, const struct route_request *request, FILE *body)
+static const struct profile_route *find_profile_route(const char *path)
 {
     static const struct profile_route profiles[] = {
         {"/debug/pprof/profile", EVENT_CPU, false, DEFAULT_PROFILE_SECONDS, DEFAULT_PROFILE_SECONDS},
@@ -143,8 +143,21 @@ struct route_answer routes_answer(struct routes *routes, const struct route_requ
         {"/flamegraph", EVENT_CPU, true, 0, DEFAULT_PAGE_SECONDS},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(profiles); i++)
-        if (!strcmp(request->path, profiles[i].path))
-            return answer_profile(routes, &profiles[i], request, body);
+        if (!strcmp(path, profiles[i].path))
+            return &profiles[i];
+    return NULL;
+}
+
+bool routes_gives_profile(const char *path)
+{
+    return find_profile_route(path);
+}
+
+struct route_answer routes_answer(struct routes *routes, const struct route_request *request, FILE *body)
+{
+    const struct profile_route *route = find_profile_route(request->path);
+    if (route)
+        return answer_profile(routes, route, request, body);
     if (!strcmp(request->path, "/metrics")) {
         metrics_print(routes->metrics, body);
         return (struct route_answer){200, "text/plain; version=0.0.4; charset=utf-8"};

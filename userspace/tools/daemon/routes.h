@@ -22,4 +22,6 @@ struct route_answer {
     const char *content_type;
 };
 
+/* Whether the answer tells what programs do, and so is not for everyone. */
+bool routes_gives_profile(const char *path);
 struct route_answer routes_answer(struct routes *routes, const struct route_request *request, FILE *body);
