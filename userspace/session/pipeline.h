@@ -29,6 +29,7 @@ struct pipeline_options {
 
 struct pipeline_progress {
     uint64_t elapsed_ns, samples, lost;
+    uint64_t processed_ns; /* monotonic; the next flush has every sample from before it */
 };
 
 /* The checks that pipeline_create starts with: the kernel, the privileges, the rate, and that the PIDs exist. */

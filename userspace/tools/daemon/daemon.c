@@ -20,6 +20,7 @@ struct daemon {
     struct metrics metrics;
     struct target target;
     struct loss_file losses;
+    struct scrapes scrapes;
     uint64_t complained_ns;
 
     /* What a reload replaces. */
@@ -101,8 +102,10 @@ static struct error *start(struct daemon *daemon)
     daemon->metrics.pushing = config->push_url;
     if (config->push_url)
         TRY(pusher_start(config, &daemon->store, &daemon->metrics, log, &daemon->pusher));
-    daemon->routes = (struct routes){
-        .directory = config->directory, .metrics = &daemon->metrics, .has_allocation = config->sampling.alloc.bytes};
+    daemon->routes = (struct routes){.directory = config->directory,
+                                     .metrics = &daemon->metrics,
+                                     .scrapes = &daemon->scrapes,
+                                     .has_allocation = config->sampling.alloc.bytes};
     if (config->listen)
         TRY(http_server_start(config, &daemon->store, &daemon->routes, &daemon->server));
     complain(daemon, pipeline_flush(daemon->pipeline));
@@ -150,8 +153,11 @@ static struct error *reload(struct daemon *daemon)
 static void step(struct daemon *daemon)
 {
     complain(daemon, pipeline_step(daemon->pipeline));
-    if (atomic_exchange(&daemon->routes.flush_wanted, false))
+    uint64_t wanted_ns = daemon->routes.wanted_ns, processed_ns = pipeline_progress(daemon->pipeline).processed_ns;
+    if (wanted_ns > daemon->routes.stored_ns && processed_ns >= wanted_ns) {
         complain(daemon, pipeline_flush(daemon->pipeline));
+        daemon->routes.stored_ns = processed_ns;
+    }
     if (store_wants_new_file(&daemon->store) && !daemon->metrics.store_failing)
         complain(daemon, pipeline_end_segment(daemon->pipeline));
 }

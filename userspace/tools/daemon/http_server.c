@@ -7,6 +7,7 @@
 #include "userspace/tools/daemon/token.h"
 
 #include <microhttpd.h>
+#include <netdb.h>
 
 enum {
     MAX_CONNECTIONS = 16,
@@ -119,7 +120,11 @@ static struct route_answer answer(struct http_server *server, struct MHD_Connect
     }
     if (refusal)
         return (struct route_answer){refusal, "text/plain"};
-    struct route_request request = {.path = path};
+    char client[NI_MAXHOST] = "";
+    getnameinfo(server->get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr,
+                sizeof(struct address), client, sizeof(client), NULL, 0, NI_NUMERICHOST);
+    struct route_request request = {
+        .path = path, .client = client, .agent = header(server, connection, MHD_HTTP_HEADER_USER_AGENT) ?: ""};
     server->get_connection_values(connection, MHD_GET_ARGUMENT_KIND, add_argument, &request);
     struct route_answer result = routes_answer(server->routes, &request, body);
     VEC_DEINIT(&request.arguments);

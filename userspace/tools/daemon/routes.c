@@ -14,8 +14,9 @@ enum {
     MAX_WAITING = 4,
     MAX_RENDERING = 1,
     MAX_SAMPLES = 500000,
-    BATCH_MS = 250, /* until a sample has left the kernel */
     LONGEST_FLUSH_MS = 2000,
+    AT_ONCE_MS = 2000, /* a request that comes this soon after an answer carries on from it */
+    LONGEST_LAG_MS = 1000,
     LONGEST_QUEUE_MS = 10000,
     NAP_US = 20000,
 };
@@ -51,14 +52,17 @@ static bool nap(const struct routes *routes, uint64_t deadline_ns)
     return !routes->stopping && now_ns < deadline_ns;
 }
 
-static void await_samples(struct routes *routes, uint64_t seconds)
+/* `end_ns` is monotonic. */
+static void await_samples(struct routes *routes, uint64_t end_ns)
 {
-    uint64_t end_ns = monotonic_ns() + seconds * NS_PER_SECOND + BATCH_MS * NS_PER_MS;
     while (nap(routes, end_ns))
         continue;
-    routes->flush_wanted = true;
-    while (routes->metrics->flushed_ns < end_ns && nap(routes, end_ns + LONGEST_FLUSH_MS * NS_PER_MS))
-        continue;
+    while (routes->stored_ns < end_ns) {
+        if (routes->wanted_ns <= routes->stored_ns)
+            routes->wanted_ns = end_ns;
+        if (!nap(routes, end_ns + LONGEST_FLUSH_MS * NS_PER_MS))
+            return;
+    }
 }
 
 static bool take_turn(atomic_int *count, int limit)
@@ -91,37 +95,49 @@ struct profile_route {
     uint64_t seconds_to_come, seconds_past; /* the default, if no time is given */
 };
 
-static struct route_answer answer_profile(struct routes *routes, const struct profile_route *route,
-                                          const struct route_request *request, FILE *body)
+/* It still goes by its first name. */
+static bool is_parca(const struct route_request *request)
 {
-    struct query query = {.has_event = !route->page, .event = route->event};
-    uint64_t seconds = 0;
-    SCOPED_ERROR struct error *error = read_query(request, &query, &seconds);
-    if (error)
-        return say(400, body, error->message);
-    if (query.event == EVENT_ALLOC && !routes->has_allocation)
-        return say(404, body, "allocation is not recorded; start the daemon with -e cpu,alloc");
-    uint64_t now_ns = realtime_ns();
-    if (!seconds && query.since.kind == MOMENT_OPEN) {
-        bool ends = query.until.kind == MOMENT_ABSOLUTE;
-        seconds = ends ? 0 : route->seconds_to_come;
-        uint64_t end_ns = ends ? query.until.ns : now_ns;
-        query.since = (struct moment){MOMENT_ABSOLUTE, end_ns - MIN(end_ns, route->seconds_past * NS_PER_SECOND)};
-    }
-    if (seconds) {
-        query.since = (struct moment){MOMENT_ABSOLUTE, now_ns};
-        query.until = (struct moment){MOMENT_ABSOLUTE, now_ns + seconds * NS_PER_SECOND};
-    }
+    return !strncmp(request->agent, "conprof/", strlen("conprof/"));
+}
+
+static uint64_t scrape_key(const struct route_request *request)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "%s %s %s", request->client, request->agent, request->path);
+    VEC_FOR_EACH (argument, &request->arguments)
+        buffer_printf(&text, "&%s=%s", argument->key, argument->value ?: "");
+    return strings_hash(text.bytes, text.length);
+}
+
+/* Gives the seconds to come that a request without them stands for, or 0 if it is for the past. */
+static uint64_t apply_default_time(const struct profile_route *route, const struct route_request *request,
+                                   struct query *query)
+{
+    if (query->since.kind != MOMENT_OPEN)
+        return 0;
+    bool ends = query->until.kind == MOMENT_ABSOLUTE;
+    uint64_t end_ns = ends ? query->until.ns : realtime_ns();
+    query->since = (struct moment){MOMENT_ABSOLUTE, end_ns - MIN(end_ns, route->seconds_past * NS_PER_SECOND)};
+    /* Parca would time out before the usual seconds have come, and add up past ones that overlap. */
+    return ends ? 0 : is_parca(request) ? 1 : route->seconds_to_come;
+}
+
+/* Waits for the samples, and for its turn. */
+static struct route_answer serve_profile(struct routes *routes, const struct query *query, bool page, uint64_t wait_ns,
+                                         FILE *body)
+{
     if (!take_turn(&routes->waiting, MAX_WAITING))
         return say(503, body, "too many profiles are being asked for; try again shortly");
-    await_samples(routes, seconds);
+    await_samples(routes, monotonic_ns() + wait_ns);
+    SCOPED_ERROR struct error *error = NULL;
     bool turn;
     for (uint64_t end_ns = monotonic_ns() + LONGEST_QUEUE_MS * NS_PER_MS;
          !(turn = take_turn(&routes->rendering, MAX_RENDERING)) && nap(routes, end_ns);)
         continue;
     bool whole = turn && !routes->stopping;
     if (whole) {
-        error = render(routes, &query, route->page, body);
+        error = render(routes, query, page, body);
         malloc_trim(0);
     }
     routes->rendering -= turn;
@@ -132,7 +148,37 @@ static struct route_answer answer_profile(struct routes *routes, const struct pr
         return say(400, body, "that time holds too many samples to serve; ask for less, or use 'ghcprof report'");
     if (error)
         return say(error->code == ERROR_USAGE ? 400 : 500, body, error->message);
-    return (struct route_answer){200, route->page ? "text/html; charset=utf-8" : "application/octet-stream"};
+    return (struct route_answer){200, page ? "text/html; charset=utf-8" : "application/octet-stream"};
+}
+
+static struct route_answer answer_profile(struct routes *routes, const struct profile_route *route,
+                                          const struct route_request *request, FILE *body)
+{
+    struct query query = {.has_event = !route->page, .event = route->event};
+    uint64_t seconds = 0;
+    SCOPED_ERROR struct error *error = read_query(request, &query, &seconds);
+    if (error)
+        return say(400, body, error->message);
+    if (query.event == EVENT_ALLOC && !routes->has_allocation)
+        return say(404, body, "allocation is not recorded; start the daemon with -e cpu,alloc");
+    uint64_t span_ns = (seconds ?: apply_default_time(route, request, &query)) * NS_PER_SECOND;
+    if (!span_ns)
+        return serve_profile(routes, &query, route->page, 0, body);
+
+    uint64_t key = scrape_key(request), now_ns = realtime_ns(), until_ns = now_ns + span_ns;
+    uint64_t patience_ns = is_parca(request) ? MAX_PROFILE_SECONDS * NS_PER_SECOND : AT_ONCE_MS * NS_PER_MS;
+    struct scrape previous = {.until_ns = now_ns};
+    bool carries_on = !route->page && scrapes_take(routes->scrapes, key, patience_ns, &previous);
+    if (carries_on)
+        until_ns = MAX(MIN(previous.until_ns, now_ns) + span_ns, until_ns - LONGEST_LAG_MS * NS_PER_MS);
+    query.since = (struct moment){MOMENT_ABSOLUTE, previous.until_ns};
+    query.until = (struct moment){MOMENT_ABSOLUTE, until_ns};
+    struct route_answer answer = serve_profile(routes, &query, route->page, until_ns - now_ns, body);
+    if (answer.status == 200)
+        scrapes_add(routes->scrapes, scrape_answered(key, until_ns));
+    else if (answer.status == 503 && carries_on)
+        scrapes_add(routes->scrapes, previous);
+    return answer;
 }
 
 static const struct profile_route *find_profile_route(const char *path)

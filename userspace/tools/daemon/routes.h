@@ -2,18 +2,23 @@
 #pragma once
 
 #include "userspace/tools/daemon/metrics.h"
+#include "userspace/tools/daemon/scrapes.h"
 
-/* Set the first three fields and zero the rest. */
+/* Set the first four fields and zero the rest. */
 struct routes {
     const char *directory;
     struct metrics *metrics;
+    struct scrapes *scrapes;
     bool has_allocation;
-    atomic_bool stopping, flush_wanted; /* the sampling thread clears the second as it flushes */
+    atomic_bool stopping;
+    /* Monotonic. The sampling thread flushes once it has the samples up to the first, and then sets the second. */
+    atomic_uint_fast64_t wanted_ns, stored_ns;
     atomic_int waiting, rendering;
 };
 
 struct route_request {
     const char *path;
+    const char *client, *agent; /* its address without the port, and its User-Agent or "" */
     VEC(struct recording_label) arguments;
 };
 
