@@ -54,12 +54,14 @@ static void wrap(const struct push_series *series, const struct buffer *gzipped,
     request->body.length = push__request__pack(&whole, bytes);
 }
 
-/* `indices` are in time order. What is too large goes as two halves. */
+/* `indices` are in time order. What is too large goes as two halves, and a single stack without its middle. */
 static struct error *add_requests(struct push_series *series, const uint32_t *indices, size_t count)
 {
     const struct profile *profile = series->profile;
     uint64_t first_ns = profile->samples.items[indices[0]].time_ns;
-    struct push_request request = {.time_ns = MAX(first_ns, series->previous_ns + 1), .plain_bytes = SIZE_MAX};
+    struct push_request request = {.time_ns = MAX(first_ns, series->previous_ns + 1),
+                                   .series = series->origin.hash + series->event,
+                                   .plain_bytes = SIZE_MAX};
     SCOPED_BUFFER struct buffer gzipped = {0};
     struct pprof_options options = {.one_event = true,
                                     .max_depth = PUSH_MAX_DEPTH,
@@ -67,9 +69,12 @@ static struct error *add_requests(struct push_series *series, const uint32_t *in
                                     .sample_count = count,
                                     .time_ns = request.time_ns,
                                     .duration_ns = profile->samples.items[indices[count - 1]].time_ns - first_ns + 1};
-    if (count <= PUSH_MAX_SAMPLES)
+    for (bool again = count <= PUSH_MAX_SAMPLES; again; options.max_depth /= 2) {
+        gzipped.length = 0;
         TRY(pprof_encode(profile, &(struct query){.has_event = true, .event = series->event}, &options, &gzipped,
                          &request.plain_bytes));
+        again = count == 1 && request.plain_bytes > PUSH_MAX_PLAIN_BYTES && options.max_depth > 3;
+    }
     if (request.plain_bytes > PUSH_MAX_PLAIN_BYTES && count > 1)
         return add_requests(series, indices, count / 2) ?: add_requests(series, indices + count / 2, count - count / 2);
     wrap(series, &gzipped, &request);

@@ -1,6 +1,6 @@
 /*
  * Cuts a profile into push requests that fit Pyroscope's default limits. The same samples always give the same
- * requests, with the same timestamps, by which the server drops one that it already has.
+ * requests, with the same timestamps, by which the server can merge one that it gets twice.
  */
 #pragma once
 
@@ -9,7 +9,8 @@
 
 enum {
     PUSH_MAX_SAMPLES = 16000,
-    PUSH_MAX_PLAIN_BYTES = 4 << 20,
+    /* Half of a tenant's burst, which other hosts share. Over the whole burst, labels included, none ever passes. */
+    PUSH_MAX_PLAIN_BYTES = 1 << 20,
     PUSH_MAX_DEPTH = 1000,
 };
 
@@ -17,6 +18,7 @@ enum {
 struct push_request {
     struct buffer body;
     uint64_t time_ns; /* since 1970 */
+    uint64_t series;  /* equal for equal labels */
     size_t plain_bytes;
 };
 
