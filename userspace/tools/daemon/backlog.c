@@ -57,6 +57,12 @@ void backlog_deinit(struct backlog *backlog)
     close_scoped(&backlog->position_fd);
 }
 
+static bool read_header(int fd, uint64_t offset, struct chunk_header *header)
+{
+    return pread(fd, header, sizeof(*header), (off_t)offset) == sizeof(*header) &&
+           chunk_header_crc(header) == header->header_crc && header->stored_bytes <= RECORDING_MAX_CHUNK_BYTES;
+}
+
 /* The end of the whole chunks from `start` on, as far as they cover `span_ns`; `full` says whether they do. */
 static uint64_t window_end(int fd, uint64_t start, uint64_t limit, uint64_t span_ns, bool *full)
 {
@@ -64,9 +70,7 @@ static uint64_t window_end(int fd, uint64_t start, uint64_t limit, uint64_t span
     struct chunk_header header;
     *full = false;
     for (uint64_t at = start ?: sizeof(struct file_header);
-         !*full && pread(fd, &header, sizeof(header), (off_t)at) == sizeof(header) &&
-         chunk_header_crc(&header) == header.header_crc && header.stored_bytes <= RECORDING_MAX_CHUNK_BYTES &&
-         (at += sizeof(header) + header.stored_bytes) <= limit;) {
+         !*full && read_header(fd, at, &header) && (at += sizeof(header) + header.stored_bytes) <= limit;) {
         end = at;
         if (header.kind == CHUNK_EVENTS)
             first_ns = first_ns ?: header.first_ns;
@@ -89,6 +93,17 @@ static bool feed(struct backlog *backlog, uint64_t end)
     return !error;
 }
 
+/* When the first events from `start` on were taken, or 0 if there are none. */
+static uint64_t first_event_ns(int fd, uint64_t start)
+{
+    struct chunk_header header;
+    for (uint64_t at = start ?: sizeof(struct file_header); read_header(fd, at, &header);
+         at += sizeof(header) + header.stored_bytes)
+        if (header.kind == CHUNK_EVENTS)
+            return header.first_ns;
+    return 0;
+}
+
 /* After a restart, the chunks before the window are read again for the names that they define. */
 static bool load_window(struct backlog *backlog)
 {
@@ -99,7 +114,7 @@ static bool load_window(struct backlog *backlog)
     return feed(backlog, backlog->end);
 }
 
-bool backlog_next(struct backlog *backlog, uint64_t span_ns, uint64_t oldest_ns, bool drain)
+bool backlog_next(struct backlog *backlog, uint64_t span_ns, struct age_limit limit, bool drain)
 {
     /* Listed first: a file that has a successor by now is complete. */
     SCOPED_VEC stored_files files = {0};
@@ -116,9 +131,15 @@ bool backlog_next(struct backlog *backlog, uint64_t span_ns, uint64_t oldest_ns,
             backlog->file_fd = openat(backlog->store->directory_fd, file->name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
         struct stat status;
         bool newest = file + 1 == files.items + files.count, full = true;
-        if (fstat(backlog->file_fd, &status) ||
-            (!newest && (uint64_t)(status.st_mtime + 1) * NS_PER_SECOND < oldest_ns))
+        if (fstat(backlog->file_fd, &status))
             continue;
+        backlog->sampled_ns = first_event_ns(backlog->file_fd, backlog->start);
+        if (!newest && backlog->sampled_ns &&
+            age_limit_excludes(limit, (uint64_t)(status.st_mtime + 1) * NS_PER_SECOND, backlog->sampled_ns)) {
+            warnings_add(backlog->store->log, "the rest of %s is older than push-max-age, and stays only here",
+                         file->name);
+            continue;
+        }
         uint64_t end = backlog->end > backlog->start
                            ? backlog->end
                            : window_end(backlog->file_fd, backlog->start, (uint64_t)status.st_size, span_ns, &full);
@@ -129,7 +150,7 @@ bool backlog_next(struct backlog *backlog, uint64_t span_ns, uint64_t oldest_ns,
         backlog->profile = backlog->profile ?: profile_create();
         if (load_window(backlog))
             return true;
-        /* The rest of a damaged file cannot be read. */
+        warnings_add(backlog->store->log, "the rest of %s is damaged, and cannot be pushed", file->name);
         close_file(backlog);
         backlog->number++;
         backlog->start = backlog->end = 0;

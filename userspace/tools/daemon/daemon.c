@@ -70,10 +70,13 @@ static void complain(struct daemon *daemon, struct error *error)
 static void stop(struct daemon *daemon, bool for_good)
 {
     http_server_destroy(TAKE_POINTER(daemon->server));
+    /* For a reload it goes first, so that sampling carries on while it waits for the server. */
+    if (!for_good)
+        pusher_destroy(TAKE_POINTER(daemon->pusher), false);
     if (daemon->pipeline)
         complain(daemon, pipeline_finish(daemon->pipeline));
     pipeline_destroy(TAKE_POINTER(daemon->pipeline));
-    pusher_destroy(TAKE_POINTER(daemon->pusher), for_good);
+    pusher_destroy(TAKE_POINTER(daemon->pusher), true);
     loss_file_close(&daemon->losses, daemon->metrics.profile);
     store_close(&daemon->store);
 }

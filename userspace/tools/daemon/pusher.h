@@ -10,5 +10,8 @@ struct pusher;
 /* Everything that it is given must outlive it. `warnings` is called on its thread. */
 MUST_CHECK struct error *pusher_start(const struct config *config, const struct store *store, struct metrics *metrics,
                                       const struct warnings *warnings, struct pusher **pusher);
-/* With `drain`, it first has a few seconds to send the rest; a later daemon sends what is left. Accepts NULL. */
+/*
+ * It has a few seconds for the request under way, which would otherwise be repeated, and with `drain` for the rest. A
+ * later daemon sends what is left. Accepts NULL.
+ */
 void pusher_destroy(struct pusher *pusher, bool drain);
