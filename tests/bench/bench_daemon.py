@@ -54,3 +54,4 @@ def run(table):
     samples = metrics['ghcprof_samples_total{event="cpu"}']
     table.row("stored, a sample", metrics["ghcprof_store_bytes"] / samples, "B")
     table.row("pushed, a sample", metrics["ghcprof_push_bytes_total"] / samples, "B")
+    table.row("  uncompressed, as the server's limits count it", server.plain_bytes / samples, "B")

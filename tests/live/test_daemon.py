@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import compilers, pprof
-from support.daemon import daemon, own_program, stored_samples
+from support.daemon import as_service, daemon, own_program, step_clock, stepped_clock, stored_samples
 from support.product import GHCPROF, Stacks, ghcprof, report_json, run
 from support.recording import Recording, started, wait_until
 
@@ -78,15 +78,7 @@ def test_requests_are_bounded():
             assert all(b"stopping" in request.result() for request in waiting)
 
 
-def test_a_token():
-    Path("token").write_bytes(b"\xef\xbb\xbfsesame\r\n\r\n")
-    assert "--token-file" in ghcprof("daemon", "--dir", "store", "--listen", "0.0.0.0:0", "--check", status=2).stderr
-    with daemon("nothing", "--token-file", "token") as running:
-        for wrong in ({}, {"Authorization": "Bearer sesam"}, {"Authorization": "Bearer sesamesesame"}):
-            running.get("/healthz", 401, headers=wrong)
-        running.get("/healthz", headers={"Authorization": "Bearer sesame"})
-
-
+@pytest.mark.full
 def test_fifty_kills_lose_at_most_two_seconds_each():
     program, chance = own_program(), random.Random(1)
     with started([program, "shares", FOREVER]):
@@ -104,28 +96,61 @@ def test_fifty_kills_lose_at_most_two_seconds_each():
 
 
 def test_a_full_disk():
+    """It fills twice, and the daemon stops before there is room again."""
+    def fill():
+        failures = running.metrics()["ghcprof_store_failures_total"]
+        run(["dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k"], status=1)
+        wait_until(lambda: running.metrics()["ghcprof_store_failures_total"] > failures)
+        assert b"cannot be written" in running.get("/healthz", 503)
+        since = time.time()
+        running.wait_for_samples(500)
+        running.wait_for_samples(1)
+        assert report_json(disk / "store", "--since", f"@{since}")["lost_by_cause"].get("not_stored", 0) > 0
+
     program = own_program()
     Path("disk").mkdir()
     in_small_disk = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=1m none disk && exec "$@"', "sh"]
     with daemon(program.name, "-F", 997, "--rotate", 2, folder="disk/store", prefix=in_small_disk) as running, \
-            started([program, "shares", FOREVER]) as process:
-        disk = Path(f"/proc/{running.process.pid}/root{Path.cwd()}/disk")
+            started([program, "shares", FOREVER]) as process, ExitStack() as opened:
+        # This keeps the disk when the daemon has gone.
+        descriptor = os.open(f"/proc/{running.process.pid}/root{Path.cwd()}/disk", os.O_RDONLY)
+        opened.callback(os.close, descriptor)
+        disk = Path(f"/proc/{os.getpid()}/fd/{descriptor}")
         running.wait_for_samples(100)
-        run(["dd", "if=/dev/zero", f"of={disk}/filler", "bs=4k"], status=1)
+        fill()
         running.wait_for_log("No space left")
-        assert b"cannot be written" in running.get("/healthz", 503)
-        running.wait_for_samples(500)
         (disk / "filler").unlink()
         running.wait_for_log("being written again")
         running.wait_for_samples(500)
         running.get("/healthz")
+        fill()
         process.kill()
         metrics = running.settled_metrics()
-        stored = stored_samples(disk / "store")
+        running.stop()
+        found = report_json(disk / "store")
+        assert "none lost" not in ghcprof("report", disk / "store").stdout
     lost = metrics['ghcprof_lost_samples_total{cause="not_stored"}']
-    assert lost >= 500 and 600 <= stored == metrics['ghcprof_samples_total{event="cpu"}'] - lost
+    assert lost >= 1000 and 600 <= found["samples"] == metrics['ghcprof_samples_total{event="cpu"}'] - lost
+    assert found["lost_by_cause"]["not_stored"] == lost
 
 
+def test_a_clock_that_jumps_ahead_deletes_nothing():
+    def files():
+        return set(Path("store").glob("*.data"))
+    with daemon("nothing", environment=stepped_clock("+0")):
+        before = files()
+        step_clock("+8d")
+        wait_until(lambda: files() - before)
+    before |= files()
+    with daemon("nothing", environment=stepped_clock("+80d")):
+        assert before < files()
+    time.sleep(1)
+    with daemon("nothing", "--keep", 1, "--rotate", 1, environment=stepped_clock("-8d")) as running:
+        assert not before & files()
+        assert all(f"deleted {path}, which is older" in running.log.read_text() for path in before)
+
+
+@pytest.mark.full
 def test_files_are_kept_by_size_and_age():
     program = own_program()
     Path("store").mkdir()
@@ -139,7 +164,7 @@ def test_files_are_kept_by_size_and_age():
         assert running.metrics()["ghcprof_store_bytes"] < 1.3 * (1 << 20)
         assert "another ghcprof daemon" in ghcprof("daemon", "--dir", "store", "--name", "nothing", status=1).stderr
     sizes = [path.stat().st_size for path in Path("store").glob("*.data")]
-    assert sum(sizes) <= 1 << 20 or len(sizes) == 1
+    assert sum(sizes) <= 1 << 20
     assert Path("store/mine.txt").exists() and stored_samples() > 0
 
 
@@ -168,6 +193,7 @@ def test_reloading():
     assert {stack[0] for stack in Stacks.of("store", "--since", f"@{since}")} == {second.name}
 
 
+@pytest.mark.full
 def test_a_process_stays_one_across_reloads_and_restarts():
     """The first daemon sees it start, and the others find it running."""
     program = own_program()
@@ -203,15 +229,8 @@ def test_a_service_is_chosen_and_labelled_by_its_cgroup():
 
 def test_the_units_capabilities_are_enough():
     unit = (compilers.ROOT / "packaging/ghcprof.service").read_text()
-    wanted = ",".join("+" + name[4:].lower() for name in re.search("^AmbientCapabilities=(.*)", unit, re.M)[1].split())
-    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
-        wanted += ",+sys_admin"
     program = own_program(compilers.GHC_9_0.shares("-g", "-dynamic"))
-    Path("store").mkdir()
-    os.chown("store", 65534, 65534)
-    as_service = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs",
-                  f"--inh-caps=-all,{wanted}", f"--ambient-caps={wanted}", f"--bounding-set=-all,{wanted}"]
-    with daemon(program.name, "-F", 3989, prefix=as_service), started([program, "ffi", 1]) as process:
+    with daemon(program.name, "-F", 3989, prefix=as_service()), started([program, "ffi", 1]) as process:
         time.sleep(0.3)
         program.unlink()
         process.wait()

@@ -1,16 +1,16 @@
 """Pushing to a stand-in for Pyroscope: each stored sample arrives exactly once."""
 import base64
-import os
 import random
+import signal
 import time
 from pathlib import Path
 
 import pytest
 
 from support import compilers
-from support.daemon import daemon, own_program, stored_samples
+from support.daemon import daemon, own_program, step_clock, stepped_clock, stored_samples
 from support.product import run
-from support.pyroscope import Pyroscope
+from support.pyroscope import BURST_BYTES, Pyroscope
 from support.recording import started, wait_until
 
 FOREVER = 1000
@@ -27,7 +27,8 @@ def assert_all_arrive(program, server):
     assert server.samples() == stored_samples() > 100
 
 
-@pytest.mark.parametrize("trouble", ["down", "slow", "429", "500"])
+@pytest.mark.parametrize("trouble",
+                         ["500", *(pytest.param(mode, marks=pytest.mark.full) for mode in ("down", "slow", "429"))])
 def test_a_server_in_trouble_never_stops_the_sampling(trouble):
     program = own_program()
     with Pyroscope() as server:
@@ -42,6 +43,52 @@ def test_a_server_in_trouble_never_stops_the_sampling(trouble):
         assert_all_arrive(program, server)
 
 
+def test_a_profile_that_is_always_refused_holds_up_no_other():
+    """Nor does a reload or a restart send again what came after it."""
+    program, stamps = own_program(), []
+    with Pyroscope() as server:
+        server.refuses = lambda _, profile: stamps.append(profile.time_nanos) or profile.time_nanos == stamps[0]
+        with daemon(program.name, *pushing(server)) as running, started([program, "shares", FOREVER]):
+            wait_until(lambda: server.profiles, 20)
+            running.process.send_signal(signal.SIGHUP)
+            running.wait_for_log("recording into", 2)
+            wait_until(lambda: len(server.profiles) >= 3, 20)
+            assert running.metrics()["ghcprof_pushed_until_timestamp_seconds"] < stamps[0] / 1e9 + 0.001
+        assert server.refusals > 1 and server.samples() < stored_samples()
+        server.refuses = lambda *_: False
+        assert_all_arrive(program, server)
+    assert not any(Path("store/unsent").iterdir())
+
+
+@pytest.mark.parametrize("flags, wanted", [pytest.param((), 3, id="roomy"),
+                                           pytest.param(("--max-size", "1M"), 45, id="full", marks=pytest.mark.full)])
+def test_a_series_over_the_servers_limit_holds_up_no_other(flags, wanted):
+    first, second = own_program(), own_program()
+    with Pyroscope() as server:
+        server.max_series = 2
+        with daemon(first.name, "--name", second.name, *pushing(server), *flags) as running, \
+                started([first, "spin", FOREVER]), started([second, "spin", FOREVER]):
+            wait_until(lambda: server.refusals)
+            before = len(server.profiles)
+            wait_until(lambda: len(server.profiles) >= before + wanted, 20 + 4 * wanted)
+            assert ("makes room" in running.log.read_text()) == bool(flags)
+        if not flags:
+            server.max_series = 4
+            assert_all_arrive(first, server)
+
+
+def test_a_clock_that_jumps_ahead_expires_nothing():
+    program = own_program()
+    with Pyroscope() as server:
+        server.mode = "down"
+        with daemon(program.name, *pushing(server), "--rotate", 1) as running, started([program, "shares", FOREVER]):
+            wait_until(lambda: server.requests and running.samples() > 200)
+        server.mode = "ok"
+        with daemon("nothing", *pushing(server), "--keep", "30d", environment=stepped_clock("+8d")):
+            wait_until(lambda: server.samples() == stored_samples(), 20)
+
+
+@pytest.mark.full
 def test_kills_neither_lose_nor_repeat_what_was_stored():
     program, chance = own_program(), random.Random(2)
     with Pyroscope() as server:
@@ -50,37 +97,29 @@ def test_kills_neither_lose_nor_repeat_what_was_stored():
                 server.mode = chance.choice(["ok", "500", "slow"])
                 with daemon(program.name, *pushing(server)) as running:
                     time.sleep(chance.uniform(1, 3))
+                    server.kills += 1
                     running.process.kill()
                     running.process.wait()
         server.mode = "ok"
         assert_all_arrive(program, server)
 
 
+@pytest.mark.full
 def test_a_stepped_clock():
-    """libfaketime steps the wall clock for the daemon alone."""
-    program, offset = own_program(), Path("offset").absolute()
-    offset.write_text("+0\n")
-    environment = {
-        "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
-        "NO_FAKE_STAT": "1",
-        "FAKETIME_TIMESTAMP_FILE": str(offset),
-        "FAKETIME_NO_CACHE": "1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-        "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
-    }
+    program = own_program()
     with Pyroscope() as server:
-        with daemon(program.name, *pushing(server), environment=environment) as running, \
+        with daemon(program.name, *pushing(server), environment=stepped_clock("+0")) as running, \
                 started([program, "shares", FOREVER]):
             for step in ("-1000", "-2", "+300", "+0"):
                 running.wait_for_samples(500)
-                Path("next").write_text(step + "\n")
-                os.replace("next", offset)
+                step_clock(step)
             running.wait_for_samples(500)
             taken = running.samples()
         assert_all_arrive(program, server)
     assert stored_samples() >= taken and stored_samples("store", "--until", "900s") > 0
 
 
+@pytest.mark.full
 def test_what_is_too_old_is_not_sent():
     program = own_program()
     with Pyroscope() as server:
@@ -93,6 +132,7 @@ def test_what_is_too_old_is_not_sent():
         assert min(stamp for _, stamp in server.profiles) / 1e9 > since - 3.5
 
 
+@pytest.mark.full
 def test_a_large_profile_is_split_to_fit():
     ghc = compilers.GHC_9_0
     program = own_program(ghc.shares("-g"))
@@ -101,12 +141,17 @@ def test_a_large_profile_is_split_to_fit():
                     "-e", "cpu,alloc") as running, started([program, "deepmix", FOREVER]):
             running.wait_for_samples(17000)
         assert_all_arrive(program, server)
+        assert server.plain_bytes > 2 * BURST_BYTES
         assert len(server.profiles) > 2 and server.samples("memory") == stored_samples("store", "-e", "alloc") > 0
         assert max(len(sample.location_id) for profile in server.profiles.values() for sample in profile.sample) == 1000
 
 
-@pytest.mark.parametrize("secret, header", [("me:sesame", "Basic " + base64.b64encode(b"me:sesame").decode()),
-                                            ("sesame", "Bearer sesame")], ids=["basic", "bearer"])
+LONG_SECRET = "sesame" * 1300
+
+
+@pytest.mark.parametrize("secret, header", [
+    pytest.param("me:" + LONG_SECRET, "Basic " + base64.b64encode(f"me:{LONG_SECRET}".encode()).decode(), id="basic"),
+    pytest.param(LONG_SECRET, "Bearer " + LONG_SECRET, id="bearer", marks=pytest.mark.full)])
 def test_tls_credentials_tenant_and_labels(secret, header):
     run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test", "-addext",
          "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "certificate.pem"])

@@ -84,5 +84,35 @@ def daemon(name, *flags, folder="store", prefix=(), environment=()):
     assert_no_symbolizer_report(log.read_text(errors="replace"))
 
 
+def stepped_clock(offset):
+    """The environment in which libfaketime sets the wall clock of the daemon alone, until step_clock is called."""
+    step_clock(offset)
+    return {
+        "LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))),
+        "NO_FAKE_STAT": "1",
+        "FAKETIME_TIMESTAMP_FILE": str(Path("offset").absolute()),
+        "FAKETIME_NO_CACHE": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "ASAN_OPTIONS": os.environ["ASAN_OPTIONS"] + ":verify_asan_link_order=0"
+    }
+
+
+def step_clock(offset):
+    Path("next").write_text(offset + "\n")
+    os.replace("next", "offset")
+
+
+def as_service():
+    """The prefix that gives a daemon the user nobody and the capabilities of the packaged unit, and its folder."""
+    unit = (compilers.ROOT / "packaging/ghcprof.service").read_text()
+    wanted = ",".join("+" + name[4:].lower() for name in re.search("^AmbientCapabilities=(.*)", unit, re.M)[1].split())
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        wanted += ",+sys_admin"
+    Path("store").mkdir()
+    os.chown("store", 65534, 65534)
+    return ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--no-new-privs",
+            f"--inh-caps=-all,{wanted}", f"--ambient-caps={wanted}", f"--bounding-set=-all,{wanted}"]
+
+
 def stored_samples(folder="store", *flags):
     return report_json(folder, *flags)["samples"]

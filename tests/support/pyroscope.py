@@ -11,6 +11,7 @@ from pathlib import Path
 from . import pprof
 
 TYPES = {"process_cpu": ("cpu", "nanoseconds", "cpu"), "memory": ("alloc_space", "bytes", "space")}
+BURST_BYTES, BYTES_A_SECOND, MAX_SERIES = 2 << 20, 4 << 20, 5000
 
 
 def check_series(series):
@@ -31,7 +32,7 @@ def check_series(series):
         assert all(line.function_id in functions for location in profile.location for line in location.line)
         assert all(len(each.location_id) <= 1000 and set(each.location_id) <= locations and not each.label and
                    len(each.value) == len(profile.sample_type) for each in profile.sample)
-        yield labels, profile
+        yield labels, profile, profile.ByteSize() + sum(len((name + value).encode()) for name, value in labels.items())
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -47,10 +48,8 @@ class Handler(BaseHTTPRequestHandler):
         try:
             assert self.path == "/push.v1.PusherService/Push" and self.headers["Content-Type"] == "application/proto"
             for series in server.request_class.FromString(body).series:
-                for labels, profile in check_series(series) if mode not in ("429", "down") else ():
-                    # The server drops a repeat, so a repeat that differs would lose samples.
-                    key = (tuple(sorted(labels.items())), profile.time_nanos)
-                    assert server.profiles.setdefault(key, profile) == profile
+                for labels, profile, size in check_series(series) if mode not in ("429", "down") else ():
+                    status = server.ingest(tuple(sorted(labels.items())), profile, size, mode == "ok")
         except Exception as fault:
             server.faults.append(fault)
             status = 400
@@ -65,11 +64,19 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Pyroscope(ThreadingHTTPServer):
-    """`mode` is ok, down or 429; or slow or 500, which store the profile although the sender cannot know."""
+    """`mode` is ok, down or 429; or slow or 500, which store the profile although the sender cannot know.
+
+    `profiles` is what remains once a compaction has merged the repeats. Until then the server counts them twice, so
+    one that the sender could have avoided is a fault.
+    """
 
     def __init__(self, certificate=None):
         super().__init__(("127.0.0.1", 0), Handler)
         self.mode, self.requests, self.profiles, self.faults = "ok", [], {}, []
+        self.max_series, self.refuses, self.refusals = MAX_SERIES, lambda labels, profile: False, 0
+        self.series, self.confirmed, self.needless_repeats, self.plain_bytes = set(), set(), 0, 0
+        self.kills = 0  # of the sender, each of which may come just before it reads an answer
+        self.allowance, self.allowance_time, self.lock = BURST_BYTES, time.monotonic(), threading.Lock()
         self.request_class = pprof.message_class(Path(__file__).with_name("push.proto"), "stand_in.PushRequest")
         self.url = f"http{'s' if certificate else ''}://127.0.0.1:{self.server_port}"
         if certificate:
@@ -81,7 +88,27 @@ class Pyroscope(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
-        assert not self.faults
+        assert not self.faults and self.needless_repeats <= self.kills
+
+    def ingest(self, labels, profile, size, answers):
+        with self.lock:
+            now = time.monotonic()
+            self.allowance = min(BURST_BYTES, self.allowance + (now - self.allowance_time) * BYTES_A_SECOND)
+            self.allowance_time = now
+            series = self.series | {(labels, profile.string_table[kind.type]) for kind in profile.sample_type}
+            if size > self.allowance or len(series) > self.max_series or self.refuses(labels, profile):
+                self.refusals += 1
+                return 429
+            self.allowance -= size
+            self.series = series
+            self.plain_bytes += size
+            key = (labels, profile.time_nanos)
+            # A compaction keeps one of them, so a repeat that differs would lose samples.
+            assert self.profiles.setdefault(key, profile) == profile
+            self.needless_repeats += key in self.confirmed
+            if answers:
+                self.confirmed.add(key)
+            return 200
 
     def samples(self, name="process_cpu"):
         return sum(sample.value[0] for (labels, _), profile in list(self.profiles.items())
