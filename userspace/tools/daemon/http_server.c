@@ -13,6 +13,7 @@ enum {
     MAX_CONNECTIONS = 16,
     MAX_REQUEST_BYTES = 16 << 10,
     IDLE_SECONDS = 10,
+    LAST_ANSWERS_MS = 1000,
 };
 
 #define MHD_FUNCTIONS(EACH)                                                                                            \
@@ -36,6 +37,7 @@ struct http_server {
     char *token;            /* NULL if none could be made */
     bool token_is_required; /* of everyone and for every path, as a proxy may pass anyone's requests on */
     unsigned port;
+    atomic_int unanswered;
 };
 
 static const char *header(const struct http_server *server, struct MHD_Connection *connection, const char *name)
@@ -134,9 +136,11 @@ static struct route_answer answer(struct http_server *server, struct MHD_Connect
 /* It answers as soon as the headers are in, so no body is ever read, and the connection closes after one request. */
 static enum MHD_Result serve(void *context, struct MHD_Connection *connection, const char *path, const char *method,
                              __attribute__((unused)) const char *version, __attribute__((unused)) const char *upload,
-                             __attribute__((unused)) size_t *upload_bytes, __attribute__((unused)) void **state)
+                             __attribute__((unused)) size_t *upload_bytes, void **state)
 {
     struct http_server *server = context;
+    server->unanswered += !*state;
+    *state = server;
     char *bytes = NULL;
     size_t length = 0;
     FILE *body = open_memstream(&bytes, &length);
@@ -163,6 +167,12 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
     return queued;
 }
 
+static void count_answer(void *context, __attribute__((unused)) struct MHD_Connection *connection, void **state,
+                         __attribute__((unused)) enum MHD_RequestTerminationCode code)
+{
+    ((struct http_server *)context)->unanswered -= TAKE_POINTER(*state) != NULL;
+}
+
 DEFINE_SCOPED(struct http_server, http_server_destroy)
 
 struct error *http_server_start(const struct config *config, const struct store *store, struct routes *routes,
@@ -182,10 +192,11 @@ struct error *http_server_start(const struct config *config, const struct store 
                      error->message);
     int fd;
     TRY(address_listen(config->listen, &fd, &server->port));
-    server->daemon = server->start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, serve, server,
-        MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-        IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_REQUEST_BYTES, MHD_OPTION_END);
+    server->daemon = server->start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0,
+                                          NULL, NULL, serve, server, MHD_OPTION_LISTEN_SOCKET, fd,
+                                          MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+                                          IDLE_SECONDS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_REQUEST_BYTES,
+                                          MHD_OPTION_NOTIFY_COMPLETED, count_answer, server, MHD_OPTION_END);
     if (!server->daemon)
         return error_create(ERROR_FAILURE, "libmicrohttpd could not start its server");
     *result = TAKE_POINTER(server);
@@ -197,6 +208,9 @@ void http_server_destroy(struct http_server *server)
     if (!server)
         return;
     server->routes->stopping = true;
+    /* Stopping closes every connection, and those who wait would not learn why. */
+    for (uint64_t end_ns = monotonic_ns() + LAST_ANSWERS_MS * NS_PER_MS; server->unanswered && monotonic_ns() < end_ns;)
+        usleep(5000);
     if (server->daemon)
         server->stop_daemon(server->daemon);
     free(server->token);
