@@ -31,6 +31,4 @@ def test_scrapes_leave_no_gap_and_do_not_overlap(configuration, options, events)
         wait_until(lambda: parca.has_scraped_until(ended + 0.1))
     assert parca.samples("process_cpu") == stored_samples() > 100
     if "alloc" in events:
-        # What the samples leave unexplained is added up to a second after the program's end.
-        until = parca.profiles["memory"][-1].time_nanos + parca.profiles["memory"][-1].duration_nanos
-        assert parca.samples("memory") == stored_samples("store", "-e", "alloc", "--until", f"@{until / 1e9}") > 0
+        assert parca.samples("memory") == stored_samples("store", "-e", "alloc") > 0

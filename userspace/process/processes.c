@@ -7,7 +7,6 @@
 
 /* A process is still sampled for a while after its exit is reported, as the kernel takes it apart. */
 enum {
-    EXIT_GRACE_MS = 1500,
     RECHECK_SECONDS = 30,
     MAX_ANCESTORS = 64,
     KERNEL_NAME_CHARS = 15
@@ -262,7 +261,7 @@ static void apply_exit(struct process *process, const struct change *change)
     if (process->exit_ns || !still_runs(process))
         process->exit_ns = change->time_ns;
     else
-        process->check_ns = change->time_ns + EXIT_GRACE_MS * NS_PER_MS;
+        process->check_ns = change->time_ns + PROCESSES_EXIT_GRACE_MS * NS_PER_MS;
 }
 
 static void apply_loss(struct processes *processes, const struct change *change)
@@ -318,7 +317,7 @@ void processes_sweep(struct processes *processes, uint64_t now_ns)
     SCOPED_VEC pid_list ended = {0}, doubtful = {0};
     PROCESSES_FOR_EACH (slot, processes) {
         const struct process *process = (struct process *)slot->value;
-        if (process->exit_ns && now_ns >= process->exit_ns + EXIT_GRACE_MS * NS_PER_MS)
+        if (process->exit_ns && now_ns >= process->exit_ns + PROCESSES_EXIT_GRACE_MS * NS_PER_MS)
             VEC_PUSH(&ended, process->pid);
         else if (!process->exit_ns && process->check_ns && now_ns >= process->check_ns)
             VEC_PUSH(&doubtful, process->pid);

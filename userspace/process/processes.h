@@ -6,6 +6,7 @@
 #include "userspace/process/change.h"
 
 enum {
+    PROCESSES_EXIT_GRACE_MS = 1500, /* its last totals are written this long after a process ends */
     MAX_PROCESSES = 32768
 };
 

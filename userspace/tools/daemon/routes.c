@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "userspace/formats/html/html.h"
 #include "userspace/formats/pprof.h"
+#include "userspace/process/processes.h"
 
 #include <malloc.h>
 
@@ -168,12 +169,14 @@ static struct route_answer answer_profile(struct routes *routes, const struct pr
     uint64_t key = scrape_key(request), now_ns = realtime_ns(), until_ns = now_ns + span_ns;
     uint64_t patience_ns = is_parca(request) ? MAX_PROFILE_SECONDS * NS_PER_SECOND : AT_ONCE_MS * NS_PER_MS;
     struct scrape previous = {.until_ns = now_ns};
+    /* A process's last bytes are dated at its end but written later, and the next scrape would not look back. */
+    uint64_t late_ns = query.event == EVENT_ALLOC ? PROCESSES_EXIT_GRACE_MS * NS_PER_MS : 0;
     bool carries_on = !route->page && scrapes_take(routes->scrapes, key, patience_ns, &previous);
     if (carries_on)
-        until_ns = MAX(MIN(previous.until_ns, now_ns) + span_ns, until_ns - LONGEST_LAG_MS * NS_PER_MS);
+        until_ns = MAX(MIN(previous.until_ns, now_ns) + span_ns, until_ns - LONGEST_LAG_MS * NS_PER_MS - late_ns);
     query.since = (struct moment){MOMENT_ABSOLUTE, previous.until_ns};
     query.until = (struct moment){MOMENT_ABSOLUTE, until_ns};
-    struct route_answer answer = serve_profile(routes, &query, route->page, until_ns - now_ns, body);
+    struct route_answer answer = serve_profile(routes, &query, route->page, until_ns + late_ns - now_ns, body);
     if (answer.status == 200)
         scrapes_add(routes->scrapes, scrape_answered(key, until_ns));
     else if (answer.status == 503 && carries_on)
