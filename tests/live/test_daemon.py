@@ -19,6 +19,7 @@ from support.recording import Recording, started, wait_until
 FOREVER = 1000
 
 
+@pytest.mark.one_case
 def test_programs_that_come_and_go_are_found_by_time(ghc):
     program, other = own_program(ghc.shares("-g")), own_program()
     runs = []
@@ -168,6 +169,7 @@ def test_files_are_kept_by_size_and_age():
     assert Path("store/mine.txt").exists() and stored_samples() > 0
 
 
+@pytest.mark.full
 def test_reloading():
     first, second = own_program(), own_program()
     config = Path("ghcprof.conf")
