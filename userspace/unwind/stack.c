@@ -177,6 +177,27 @@ static void finish_collection(struct builder *builder, enum boundary boundary, c
     stack->thread = NULL;
 }
 
+/*
+ * The scheduler allocates with a thread current only to give it a new stack chunk. That thread has stopped, so its
+ * saved Sp holds, and its stack says who needs the chunk.
+ */
+static bool walk_overflowed_thread(struct builder *builder)
+{
+    const struct snapshot *snapshot = builder->snapshot;
+    struct stack *stack = builder->stack;
+    if (!snapshot->allocation || !builder->layout_confirmed || !snapshot->thread_count ||
+        snapshot->threads[0].role != THREAD_RUNNING)
+        return false;
+    struct snapshot_thread stopped = snapshot->threads[0];
+    stopped.role = THREAD_QUEUED;
+    stack->frames.count = 0;
+    stack->end = walk_thread(builder, &stopped, BOUNDARY_HASKELL);
+    stack->thread = snapshot->threads;
+    stack->activity = ACTIVITY_HASKELL;
+    stack->overflowed = true;
+    return true;
+}
+
 static void walk_user(struct builder *builder)
 {
     struct stack *stack = builder->stack;
@@ -191,6 +212,8 @@ static void walk_user(struct builder *builder)
     /* Only the scheduler calls StgRun, whose large frame is not copied when the registers are Haskell's. */
     bool scheduling = summary.scheduler || summary.leaf_role == ROLE_STG_RUN;
     if (boundary == BOUNDARY_NONE && summary.outermost_rts && (scheduling || stack->end == WALK_COMPLETE)) {
+        if (walk_overflowed_thread(builder))
+            return;
         /* The runtime's own work. How the C library got it started says nothing. */
         stack->frames.count = summary.outermost_rts;
         push(builder, MARKER_RTS);

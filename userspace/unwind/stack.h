@@ -11,6 +11,7 @@ struct stack {
     enum walk_end end;
     const struct snapshot_thread *thread; /* the Haskell thread that the OS thread works for, or NULL */
     bool gc_worker;                       /* it helps with a collection that another OS thread began */
+    bool overflowed;                      /* the allocation is of the next chunk of this stack */
 };
 
 /* Without `layout_confirmed`, no Haskell thread in the snapshot is trusted. */

@@ -236,6 +236,8 @@ bool attribution_complete(struct attribution *attribution, const struct attribut
         allocator = attribute_heap_check(attribution, input, &sample->closure);
     enum frame_kind purpose;
     size_t runtime_frames = count_runtime_frames(attribution, input, stack, &purpose);
+    if (stack->overflowed)
+        purpose = FRAME_STACK;
     /* A heap check that was not found leaves the runtime innermost: its caller is not who allocated. */
     if (kind != ALLOCATION_HEAP_CHECK || allocator)
         replace_innermost(stack, runtime_frames, allocator);
