@@ -47,7 +47,8 @@ struct capability {
     struct holder holders[MAX_HOLDERS]; /* the present one first */
     size_t holder_count;
     struct planned_sample points[POINTS];
-    uint64_t allocated_bytes, window_start_bytes;
+    uint64_t allocated_bytes; /* in small objects */
+    uint64_t total_bytes, window_start_bytes;
     struct nursery_path path;
 };
 
@@ -203,8 +204,9 @@ static bool step(struct watch_placer *placer, struct capability *capability, boo
     uint64_t total = FIELD(account.total_offset) * 8, allocated = total - MIN(total, account.large);
     *advanced |= allocated != capability->allocated_bytes;
     capability->allocated_bytes = allocated;
+    capability->total_bytes = total;
     if (!capability->window_start_bytes)
-        capability->window_start_bytes = allocated;
+        capability->window_start_bytes = total;
     nursery_path_observe(&capability->path, FIELD(RTS_CAP_NURSERY));
     if (!capability->noticed)
         follow_holder(capability, FIELD(RTS_CAP_RUNNING_TASK));
@@ -224,9 +226,9 @@ static void adapt_interval(struct watch_placer *placer, uint64_t now_ns)
     placer->window_start_ns = now_ns;
     VEC_FOR_EACH (each, &placer->capabilities) {
         struct capability *capability = *each;
-        if (capability->allocated_bytes > capability->window_start_bytes)
-            busiest = MAX(busiest, capability->allocated_bytes - capability->window_start_bytes);
-        capability->window_start_bytes = capability->allocated_bytes;
+        if (capability->total_bytes > capability->window_start_bytes)
+            busiest = MAX(busiest, capability->total_bytes - capability->window_start_bytes);
+        capability->window_start_bytes = capability->total_bytes;
     }
     if (!busiest)
         return;
