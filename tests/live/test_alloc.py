@@ -1,5 +1,7 @@
 """Bytes go to the code that allocated them, and --count is exact."""
+import ctypes
 import re
+import struct
 from pathlib import Path
 
 import pytest
@@ -95,6 +97,23 @@ def test_a_function_that_allocates_nothing_gets_nothing(ghc):
 
 def test_a_periodic_loop_does_not_lock_in(ghc):
     stacks = launch(ghc.command(allocating(ghc), "periodic", 120000), *ALLOC, "--alloc-every", "1M").stacks()
+    assert (stacks.share("Main.most"), stacks.share("Main.rest")) == pytest.approx((0.75, 0.25), abs=0.05)
+
+
+def hold_every_debug_register():
+    """Leaves this process, and the program that it runs next, unable to set a watchpoint on itself."""
+    perf_event_open, breakpoint, write, exclude_kernel = 298, 5, 2, 0x60
+    for address in range(0x10000, 0x10020, 8):
+        attributes = struct.pack("II32xQ4xIQQ", breakpoint, 72, exclude_kernel, write, address, 8)
+        assert ctypes.CDLL(None).syscall(perf_event_open, attributes, 0, -1, -1, 0) >= 0
+
+
+def test_a_periodic_loop_does_not_lock_in_on_a_machine_without_watchpoints():
+    ghc = compilers.GHC_9_0
+    recording = launch(ghc.command(allocating(ghc), "periodic", 25000), *ALLOC, preexec_fn=hold_every_debug_register,
+                       close_fds=False)
+    stacks = recording.stacks()
+    assert "no hardware watchpoints" in recording.screen
     assert (stacks.share("Main.most"), stacks.share("Main.rest")) == pytest.approx((0.75, 0.25), abs=0.05)
 
 

@@ -26,6 +26,12 @@ static inline uint64_t alloc_interval_bytes(const struct alloc_options *options)
     return options->every_bytes ?: ALLOC_DEFAULT_INTERVAL_BYTES;
 }
 
+/* Whether, without watchpoints, each block is probed. Only the user may choose the cheap way, which can be far out. */
+static inline bool alloc_may_probe_each_block(const struct alloc_options *options)
+{
+    return options->bytes && (options->every_bytes || !options->no_watchpoints);
+}
+
 static inline bool alloc_uses_probes(const struct alloc_options *options)
 {
     return options->bytes || options->counted_count;

@@ -319,10 +319,13 @@ static struct error *create(const struct source_options *options, struct event_s
                                                      .command_pid = (uint32_t)options->held_child};
     bool watching = alloc->bytes && !alloc->no_watchpoints && watchpoints_work();
     if (alloc->bytes && !alloc->no_watchpoints && !watching)
-        warnings_add(options->recorder->warnings,
-                     "this machine has no hardware watchpoints, so allocation is sampled with probes alone: %s",
-                     alloc->every_bytes ? "--alloc-every then slows the program a lot"
-                                        : "once a nursery, with which a regular loop can keep step");
+        warnings_add(
+            options->recorder->warnings,
+            "this machine has no hardware watchpoints, so allocation is sampled by a probe at each block, "
+            "which slows the program a lot; --no-watchpoints is cheaper, but a regular loop can keep step with it");
+    bool each_block = !watching && alloc_may_probe_each_block(alloc);
+    if (each_block)
+        bpf->bss->alloc_control.probe_bytes = alloc_interval_bytes(alloc);
     if (watching)
         TRY(watch_placer_start(
             &(struct watch_placer_options){.notices_fd = bpf_map__fd(bpf->maps.alloc_notices),
@@ -331,7 +334,7 @@ static struct error *create(const struct source_options *options, struct event_s
                                            .control = &bpf->bss->alloc_control,
                                            .adapts = !alloc->every_bytes},
             &tracker->placer));
-    TRY(prober_create(alloc, !watching && alloc->every_bytes, options->symbolizer, bpf, &tracker->prober));
+    TRY(prober_create(alloc, each_block, options->symbolizer, bpf, &tracker->prober));
     TRY(probe_target(tracker));
     /* Of a whole machine, only what proves to be recorded is probed. */
     if (!options->target->everything)

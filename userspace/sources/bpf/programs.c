@@ -52,10 +52,9 @@ static uint32_t ring_bytes(const struct programs_options *options, uint32_t reco
 /* Turns on the probe programs that are needed, and shrinks the maps that are not. */
 static void configure_probes(struct sampler_bpf *bpf, const struct alloc_options *options)
 {
-    bool dense_probes = options->bytes && options->every_bytes;
     bpf_program__set_autoload(bpf->progs.on_watched_write, options->bytes && !options->no_watchpoints);
     bpf_program__set_autoload(bpf->progs.on_leave, options->bytes);
-    bpf_program__set_autoload(bpf->progs.on_next_block, dense_probes);
+    bpf_program__set_autoload(bpf->progs.on_next_block, alloc_may_probe_each_block(options));
     bpf_program__set_autoload(bpf->progs.on_large_object, options->bytes);
     bpf_program__set_autoload(bpf->progs.on_collection_start, options->bytes);
     bpf_program__set_autoload(bpf->progs.on_collection_end, options->bytes);
