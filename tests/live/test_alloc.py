@@ -23,6 +23,7 @@ def assert_total(recording):
     assert recording.json["allocated_bytes"] == pytest.approx(expected, rel=0.01)
 
 
+@pytest.mark.pairwise
 @pytest.mark.parametrize("nursery", [(), ("-A64m",)], ids=["default", "A64m"])
 @pytest.mark.parametrize("way, capabilities", [((), ()), (("-threaded",), ("-N1",)), (("-threaded",), ("-N2",))],
                          ids=["plain", "N1", "N2"])
@@ -41,12 +42,14 @@ def test_the_split_says_when_it_is_not_of_time(event, ending):
     assert re.search(r"^Split .*", summary, re.MULTILINE)[0].endswith(ending)
 
 
+@pytest.mark.one_case
 def test_attaching_beside_cpu(ghc):
     recording = attach(ghc.command(ghc.shares("-g"), "alloc", 8), "-e", "cpu,alloc")
     recording.assert_true_shares(*ALLOC)
     assert recording.stacks().share("Main.allocNone") > 0.2
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_ticks_inside_the_probes_keep_their_stacks(ghc, way):
     command = ghc.command(allocating(ghc, "-g", *way), "periodic", 50000, "+RTS", "-A128k")
@@ -72,6 +75,7 @@ def test_a_stripped_program(ghc):
     assert large.total() == pytest.approx(160 * 4 * 250000, rel=0.1)
 
 
+@pytest.mark.one_case
 def test_stock_ghc_through_its_script(ghc):
     recording = launch([*ghc.plugin_command("api", "-g"), "+RTS", "-s", "-RTS"], *ALLOC)
     recording.assert_complete()
@@ -79,6 +83,7 @@ def test_stock_ghc_through_its_script(ghc):
     assert recording.stacks().share("SlowPlugin.slowPass") > 0.1
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("flags", [(), ("--alloc-every", "1M")], ids=["each nursery", "dense"])
 def test_probes_alone(ghc, flags):
     scale = 1 if flags else 4
@@ -88,6 +93,7 @@ def test_probes_alone(ghc, flags):
     assert_total(recording)
 
 
+@pytest.mark.one_case
 def test_a_function_that_allocates_nothing_gets_nothing(ghc):
     recording = launch(ghc.command(allocating(ghc), "alternate", 8000), "-e", "cpu,alloc")
     assert recording.stacks().share("Main.idler") > 0.2
@@ -95,6 +101,7 @@ def test_a_function_that_allocates_nothing_gets_nothing(ghc):
     assert stacks.share("Main.idler") < 0.01 and stacks.share("Main.maker") > 0.97
 
 
+@pytest.mark.one_case
 def test_a_periodic_loop_does_not_lock_in(ghc):
     stacks = launch(ghc.command(allocating(ghc), "periodic", 120000), *ALLOC, "--alloc-every", "1M").stacks()
     assert (stacks.share("Main.most"), stacks.share("Main.rest")) == pytest.approx((0.75, 0.25), abs=0.05)
@@ -117,6 +124,7 @@ def test_a_periodic_loop_does_not_lock_in_on_a_machine_without_watchpoints():
     assert (stacks.share("Main.most"), stacks.share("Main.rest")) == pytest.approx((0.75, 0.25), abs=0.05)
 
 
+@pytest.mark.one_case
 def test_functions_and_closures_agree_with_ticky(ghc):
     ghc.run(allocating(ghc, "-ticky", "-ticky-allocd", "-ticky-dyn-thunk"), "closures", 1000, "+RTS", "-rticky")
     rows = re.findall(r"^ +(\d+) +(\d+) +(\d+) +\d+ .*?(\S+)\{v.*?(?:\((\w+)[^)]*\))?(?: in \w+)?$",
@@ -140,6 +148,7 @@ def test_functions_and_closures_agree_with_ticky(ghc):
     assert "Main.Node" in closures.most_common(1)[0][0][-1]
 
 
+@pytest.mark.each_value
 @pytest.mark.parametrize("compiler, flag", [(ghc, flag) for ghc in compilers.ALL for flag in ghc.name_flags], ids=str)
 def test_count_is_exact_through_tail_calls_and_failed_heap_checks(compiler, flag):
     recording = launch(compiler.command(allocating(compiler, flag), "closures", 150, "+RTS", "-A64k"),

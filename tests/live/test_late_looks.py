@@ -12,6 +12,7 @@ from support import compilers
 from support.product import GHCPROF, Stacks, report_json, truth
 from support.recording import launch, started
 
+pytestmark = pytest.mark.alone
 GHC = compilers.GHC_9_0
 RATE = 397
 WALL = ("-e", "wall", "-F", RATE)
