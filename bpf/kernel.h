@@ -42,6 +42,20 @@ struct pid {
     struct upid numbers[1];
 } RELOCATED;
 
+struct user_namespace {
+    int level;
+} RELOCATED;
+
+struct cred {
+    struct {
+        __u32 val;
+    } RELOCATED uid, gid, suid, sgid, euid, egid;
+    struct {
+        __u64 bits; /* its inner form has changed, but not its size */
+    } cap_permitted;
+    struct user_namespace *user_ns;
+} RELOCATED;
+
 struct mm_struct {
     unsigned long start_stack;
 } RELOCATED;
@@ -66,6 +80,7 @@ struct task_struct {
     struct task_struct *group_leader;
     struct pid *thread_pid;
     struct signal_struct *signal;
+    const struct cred *real_cred;
     __u64 start_time;
     __u64 self_exec_id;
     struct thread_struct thread;

@@ -117,6 +117,7 @@ struct sampler_settings {
     __u32 slots_per_cpu;
     __u32 wake_at_fork; /* so that the child is probed at once */
     __u32 padding;
+    __u32 only_uid, only_gid; /* unless only_uid is 0, other users' processes are treated as invisible */
 };
 
 enum counter {

@@ -4,6 +4,7 @@
 
 #include "bpf/task.bpf.h"
 #include "bpf/totals.bpf.h"
+#include "bpf/user.bpf.h"
 
 enum {
     RED_ZONE_BYTES = 128,
@@ -205,6 +206,8 @@ __noinline int sample_end(__u32 source)
     header->pid =
         settings.pid_namespace ? visible_pid((__u64)BPF_CORE_READ(task, group_leader, thread_pid)) : task->tgid;
     header->tid = settings.pid_namespace ? visible_pid((__u64)BPF_CORE_READ(task, thread_pid)) : task->pid;
+    if (settings.only_uid && !is_allowed_user())
+        header->pid = 0;
 
     struct thread_key key = {header->key, (__u32)task->pid};
     if (!same_words(&key, &state->key, sizeof(key)) || ++state->uses >= USES_A_LOOKUP)

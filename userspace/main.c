@@ -3,19 +3,36 @@
 #include "base/scope.h"
 #include "symbolize/symbolizer.h"
 #include "userspace/commands/command.h"
+#include "userspace/system/privileges.h"
 
 #include <string.h>
+#include <sys/prctl.h>
 
-#define COMMAND(name) extern const struct command command_##name;
+#define COMMAND(name, uses_bpf) extern const struct command command_##name;
 #include "userspace/commands/list.h"
 #undef COMMAND
 
 static const struct command *const commands[] = {
-#define COMMAND(name) &command_##name,
+#define COMMAND(name, uses_bpf) &command_##name,
 #include "userspace/commands/list.h"
 #undef COMMAND
     NULL,
 };
+
+static const bool command_uses_bpf[] = {
+#define COMMAND(name, uses_bpf) (uses_bpf),
+#include "userspace/commands/list.h"
+#undef COMMAND
+};
+
+static struct error *drop_borrowed_privileges(void)
+{
+    int errnum = privileges_drop_borrowed();
+    /* The kernel hid the process from its user because of them, and would refuse stat its counters. */
+    if (!errnum && privileges_are_borrowed())
+        prctl(PR_SET_DUMPABLE, 1);
+    return errnum ? error_from_errno(errnum, "cannot give up capabilities") : NULL;
+}
 
 static void print_usage(FILE *out)
 {
@@ -65,6 +82,8 @@ static struct error *unknown_command(const char *typed)
 
 int main(int argc, char **argv)
 {
+    if (command_finish(privileges_start()))
+        return EXIT_FAILED;
     symbolizer_serve_if_child(argc, argv);
     argp_err_exit_status = EXIT_USAGE;
     if (argc < 2) {
@@ -81,6 +100,8 @@ int main(int argc, char **argv)
     }
     for (const struct command *const *command = commands; *command; command++) {
         if (!strcmp(argv[1], (*command)->name)) {
+            if (!command_uses_bpf[command - commands] && command_finish(drop_borrowed_privileges()))
+                return EXIT_FAILED;
             SCOPED_FREE char *title = xasprintf("ghcprof %s", argv[1]);
             argv[1] = title;
             return (*command)->run(argc - 1, argv + 1);

@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 GHCPROF = ROOT / os.environ.get("GHCPROF", "build/ghcprof")
 SANITIZED = GHCPROF.parent.name == "sanitize"
-COMMANDS = re.findall(r"^COMMAND\((\w+)\)", (ROOT / "userspace/commands/list.h").read_text(), re.M)
+COMMANDS = re.findall(r"^COMMAND\((\w+),", (ROOT / "userspace/commands/list.h").read_text(), re.M)
 
 # Under `sudo make test` ghcprof would act as the invoking user, who may not write to the tests' folders.
 for variable in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):

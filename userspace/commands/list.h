@@ -1,20 +1,23 @@
-/* Every subcommand, in the order of --help. COMMAND(x) is `const struct command command_x` in commands/x.c. */
+/*
+ * Every subcommand, in the order of --help. COMMAND(x, uses_bpf) is `const struct command command_x` in commands/x.c.
+ * Unless it uses BPF, it starts by giving up any capabilities that come from the executable's file.
+ */
 /* Looking at a program */
-COMMAND(record)
-COMMAND(top)
-COMMAND(dump)
+COMMAND(record, true)
+COMMAND(top, true)
+COMMAND(dump, false)
 
 /* Reading profiles */
-COMMAND(report)
-COMMAND(annotate)
-COMMAND(diff)
+COMMAND(report, false)
+COMMAND(annotate, false)
+COMMAND(diff, false)
 
 /* Comparing runs */
-COMMAND(stat)
+COMMAND(stat, false)
 
 /* Inspecting files and machines */
-COMMAND(symbols)
-COMMAND(doctor)
+COMMAND(symbols, false)
+COMMAND(doctor, true)
 
 /* Running unattended */
-COMMAND(daemon)
+COMMAND(daemon, true)

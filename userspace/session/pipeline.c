@@ -42,6 +42,7 @@ struct error *pipeline_check(const struct target *target, const struct sampling 
         if (status.pid != *pid)
             return error_create(ERROR_FAILURE, "%d is a thread of process %d; pass -p %d", *pid, status.pid,
                                 status.pid);
+        TRY(privileges_check_process(*pid));
     }
     TRY(preflight_check_privileges());
     TRY(preflight_check_kernel(sampling->allow_unsafe_kernel));
@@ -95,7 +96,8 @@ static struct error *check_is_haskell(struct pipeline *pipeline, pid_t pid)
     if (!found)
         target_add_descendants(&family);
     for (size_t i = 1; i < family.count && !found; i++)
-        TRY(find_runtime(pipeline, family.items[i], &found));
+        if (privileges_may_sample(family.items[i]))
+            TRY(find_runtime(pipeline, family.items[i], &found));
     struct proc_status status;
     if (found || !proc_read_status(pid, &status))
         return NULL;
@@ -159,9 +161,8 @@ static uint64_t privileges_still_needed(const struct pipeline_options *options)
     uint64_t kept = PRIVILEGE(CAP_BPF) | PRIVILEGE(CAP_SYS_PTRACE) | PRIVILEGE(CAP_DAC_READ_SEARCH) |
                     PRIVILEGE(CAP_CHECKPOINT_RESTORE) | PRIVILEGE(CAP_SETUID) | PRIVILEGE(CAP_SETGID);
     kept |= sources_privileges(&options->sampling);
-    bool admin_stands_in =
-        !preflight_has_capability(CAP_BPF) || !preflight_has_capability(CAP_CHECKPOINT_RESTORE) ||
-        (options->unattended && (!preflight_has_capability(CAP_PERFMON) || preflight_paranoid_level() > 2));
+    bool admin_stands_in = !privileges_has(CAP_BPF) || !privileges_has(CAP_CHECKPOINT_RESTORE) ||
+                           (options->unattended && (!privileges_has(CAP_PERFMON) || preflight_paranoid_level() > 2));
     if (admin_stands_in)
         kept |= PRIVILEGE(CAP_SYS_ADMIN);
     if (options->unattended)
@@ -187,12 +188,17 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
     if (options->target->command)
         TRY(check_command(pipeline, options->target->command));
 
+    bool only_own_user = privileges_are_borrowed() && (options->target->everything || options->target->cgroup);
+    if (only_own_user)
+        warn(pipeline, "only your own processes are sampled; for other users' too, run it with sudo");
+
     struct capture_options capture = {
         .target = options->target,
         .held_child = options->held_child,
         .programs = {.period_ns = sampling_period_ns(&options->sampling),
                      .stack_bytes = sampling_stack_bytes(&options->sampling),
-                     .alloc = options->sampling.alloc},
+                     .alloc = options->sampling.alloc,
+                     .only_own_user = only_own_user},
     };
     TRY(capture_create(&capture, pipeline->files, &pipeline->sampler));
     TRY(privileges_keep(privileges_still_needed(options)));

@@ -1,5 +1,6 @@
 #include "userspace/system/invoker.h"
 
+#include "userspace/system/privileges.h"
 #include "userspace/system/proc.h"
 
 #include <errno.h>
@@ -76,8 +77,23 @@ static char **split_environment(const struct buffer *block)
     return variables;
 }
 
+/*
+ * For a file with capabilities the loader unsets LD_LIBRARY_PATH, TMPDIR and others, without which a command would run
+ * differently or not at all. Their text is still where the kernel put it.
+ */
+static char **environment_before_loader(void)
+{
+    struct proc_stat stat;
+    if (!proc_read_stat(getpid(), &stat) || stat.environment_start >= stat.environment_end)
+        return NULL;
+    return split_environment(&(struct buffer){.bytes = (uint8_t *)stat.environment_start,
+                                              .length = stat.environment_end - stat.environment_start});
+}
+
 char **invoker_environment(const struct invoker *invoker)
 {
+    if (privileges_are_borrowed())
+        return environment_before_loader();
     pid_t pid = getppid();
     for (int i = 0; invoker->through_sudo && pid > 1 && i < MAX_ANCESTORS; i++) {
         struct proc_status status;
@@ -104,7 +120,7 @@ const char *invoker_variable(char *const *environment, const char *name)
 int invoker_become(const struct invoker *invoker)
 {
     if (!invoker->through_sudo)
-        return 0;
+        return privileges_drop_borrowed();
     if (setgroups(invoker->groups.count, invoker->groups.items) ||
         setresgid(invoker->gid, invoker->gid, invoker->gid) || setresuid(invoker->uid, invoker->uid, invoker->uid))
         return errno;

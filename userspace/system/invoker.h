@@ -21,11 +21,11 @@ void invoker_enter_files(const struct invoker *invoker);
 void invoker_leave_files(const struct invoker *invoker);
 
 /*
- * The environment that the invoker had before sudo reset it, as one allocation, or NULL if there was no sudo or it
- * cannot be read. The invoker controls it: apply it only after invoker_become.
+ * The environment that the invoker had before sudo or the loader changed it, as one allocation, or NULL if neither
+ * did or it cannot be read. The invoker controls it: apply it only after invoker_become.
  */
 char **invoker_environment(const struct invoker *invoker);
 /* A variable's value in `environment`, which may be NULL, or else in ghcprof's own. */
 const char *invoker_variable(char *const *environment, const char *name);
-/* Gives up root for good. Returns 0 or an errno, and is safe between fork and exec. */
+/* Gives up root, or borrowed capabilities, for good. Returns 0 or an errno, and is safe between fork and exec. */
 int invoker_become(const struct invoker *invoker);

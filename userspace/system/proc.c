@@ -1,6 +1,7 @@
 #include "userspace/system/proc.h"
 
 #include "base/text.h"
+#include "userspace/system/privileges.h"
 #include "userspace/system/units.h"
 
 #include <dirent.h>
@@ -107,10 +108,15 @@ bool proc_read_stat(pid_t pid, struct proc_stat *stat)
 {
     enum {
         FIELD_AFTER_NAME = 3,
+        FIELD_PARENT = 4,
+        FIELD_FLAGS = 9,
         FIELD_USER_TIME = 14,
         FIELD_CHILDREN_SYSTEM_TIME = 17,
         FIELD_START_TIME = 22,
-        FIELD_RESIDENT_PAGES = 24
+        FIELD_RESIDENT_PAGES = 24,
+        FIELD_ENVIRONMENT_START = 50,
+        FIELD_ENVIRONMENT_END = 51,
+        FLAG_FORKED_WITHOUT_EXEC = 0x40
     };
     SCOPED_BUFFER struct buffer text = {0};
     const char *at = proc_read(pid, "stat", READ_BYTES, &text) ? strrchr((const char *)text.bytes, ')') : NULL;
@@ -122,6 +128,14 @@ bool proc_read_stat(pid_t pid, struct proc_stat *stat)
         uint64_t value = strtoull(at, NULL, 10);
         if (field >= FIELD_USER_TIME && field <= FIELD_CHILDREN_SYSTEM_TIME)
             stat->cpu_ns += value * tick_ns;
+        if (field == FIELD_PARENT)
+            stat->parent_pid = (pid_t)value;
+        if (field == FIELD_FLAGS)
+            stat->before_exec = value & FLAG_FORKED_WITHOUT_EXEC;
+        if (field == FIELD_ENVIRONMENT_START)
+            stat->environment_start = value;
+        if (field == FIELD_ENVIRONMENT_END)
+            stat->environment_end = value;
         if (field == FIELD_START_TIME)
             stat->born_ns = value * tick_ns;
         if (field == FIELD_RESIDENT_PAGES)
@@ -160,10 +174,22 @@ void proc_list_threads(pid_t pid, pid_list *tids)
     list_numbered(path, tids);
 }
 
-bool proc_read_memory(pid_t pid, uint64_t runtime_address, size_t length, void *into)
+static ssize_t read_memory(pid_t tid, uint64_t runtime_address, size_t length, void *into)
 {
     struct iovec local = {into, length}, remote = {(void *)runtime_address, length};
-    ssize_t got = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+    ssize_t got = process_vm_readv(tid, &local, 1, &remote, 1, 0);
+    if (got >= 0 || errno != EPERM || !privileges_are_borrowed() || !privileges_may_sample(tid))
+        return got;
+    /* Under Yama, even the user's own process takes CAP_SYS_PTRACE. It can become a setuid program meanwhile. */
+    privileges_raise();
+    got = process_vm_readv(tid, &local, 1, &remote, 1, 0);
+    privileges_lower();
+    return privileges_may_sample(tid) ? got : -1;
+}
+
+bool proc_read_memory(pid_t pid, uint64_t runtime_address, size_t length, void *into)
+{
+    ssize_t got = read_memory(pid, runtime_address, length, into);
     if (got >= 0 || errno != ESRCH)
         return got == (ssize_t)length;
     /* The main thread has ended. A heap takes thousands of reads, so the thread that stands in is remembered. */
@@ -171,7 +197,7 @@ bool proc_read_memory(pid_t pid, uint64_t runtime_address, size_t length, void *
     bool belongs = stand_in && (!tgkill(pid, stand_in, 0) || errno == EPERM);
     if (!belongs || stand_in == pid)
         stand_in = proc_live_thread(pid);
-    return process_vm_readv(stand_in, &local, 1, &remote, 1, 0) == (ssize_t)length;
+    return read_memory(stand_in, runtime_address, length, into) == (ssize_t)length;
 }
 
 static bool read_process(void *pid, uint64_t runtime_address, size_t length, void *into)

@@ -24,6 +24,9 @@ struct proc_stat {
     uint64_t born_ns; /* since boot, suspensions included, to a clock tick; an exec does not change it */
     uint64_t cpu_ns;  /* with that of the children it has waited for */
     uint64_t resident_bytes;
+    uint64_t environment_start, environment_end; /* runtime addresses */
+    pid_t parent_pid;
+    bool before_exec; /* it still runs the program that forked it */
 };
 
 /* Appends up to `max_bytes` of a file, and keeps a NUL after them that the length does not count. */

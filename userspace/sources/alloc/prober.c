@@ -1,5 +1,6 @@
 #include "userspace/sources/alloc/prober.h"
 
+#include "userspace/system/privileges.h"
 #include "userspace/system/threads.h"
 
 #include <errno.h>
@@ -119,6 +120,24 @@ static const struct bpf_program *program_for(const struct sampler_bpf *bpf, enum
     return programs[kind];
 }
 
+/* A process that may not be sampled counts as one that has ended. It can become one while the probe goes in. */
+static struct bpf_link *attach_probe(const struct prober *prober, const struct planned_probe *probe, pid_t pid,
+                                     const char *path)
+{
+    if (privileges_may_sample(pid)) {
+        LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe->cookie);
+        privileges_raise();
+        struct bpf_link *link = bpf_program__attach_uprobe_opts(program_for(prober->bpf, probe->kind), pid, path,
+                                                                probe->file_offset, &options);
+        privileges_lower();
+        if (!link || privileges_may_sample(pid))
+            return link;
+        bpf_link__destroy(link);
+    }
+    errno = ESRCH;
+    return NULL;
+}
+
 static struct error *attach_plan(struct prober *prober, const struct probe_target *target,
                                  const struct known_file *file)
 {
@@ -138,9 +157,7 @@ static struct error *attach_plan(struct prober *prober, const struct probe_targe
                          prober->request.options->counted[probe->cookie], basename(target->path));
     int failure = 0;
     VEC_FOR_EACH (probe, &file->plan.probes) {
-        LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe->cookie);
-        struct bpf_link *link = bpf_program__attach_uprobe_opts(program_for(prober->bpf, probe->kind), target->pid,
-                                                                path, probe->file_offset, &options);
+        struct bpf_link *link = attach_probe(prober, probe, target->pid, path);
         if (!link) {
             failure = errno;
             break;

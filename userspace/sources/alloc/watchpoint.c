@@ -1,11 +1,11 @@
 #include "userspace/sources/alloc/watchpoint.h"
 
 #include "base/scope.h"
+#include "userspace/system/privileges.h"
 
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 static struct perf_event_attr attributes_for(uint64_t address)
 {
@@ -20,17 +20,12 @@ static struct perf_event_attr attributes_for(uint64_t address)
                                     .remove_on_exec = 1};
 }
 
-static int open_event(struct perf_event_attr *attributes, pid_t tid)
-{
-    return (int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
-}
-
 bool watchpoints_work(void)
 {
     volatile uint64_t word = 0;
     uint64_t hits = 0;
     struct perf_event_attr attributes = attributes_for((uintptr_t)&word);
-    SCOPED_FD int fd = open_event(&attributes, 0);
+    SCOPED_FD int fd = privileges_open_perf_event(&attributes, 0, -1, 0);
     word = 1;
     return fd >= 0 && read(fd, &hits, sizeof(hits)) == sizeof(hits) && hits;
 }
@@ -39,7 +34,7 @@ bool watchpoint_aim(struct watchpoint *watchpoint, pid_t tid, int program_fd, ui
 {
     struct perf_event_attr attributes = attributes_for(address);
     if (!watchpoint->open) {
-        SCOPED_FD int fd = open_event(&attributes, tid);
+        SCOPED_FD int fd = privileges_open_perf_event(&attributes, tid, -1, 0);
         if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd))
             return false;
         watchpoint->fd = take_fd(&fd);

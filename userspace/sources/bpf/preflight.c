@@ -2,11 +2,10 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "userspace/system/privileges.h"
 #include "userspace/system/proc.h"
 
 #include <errno.h>
-#include <linux/capability.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 const struct needed_capability preflight_capabilities[] = {
@@ -19,11 +18,13 @@ const struct needed_capability preflight_capabilities[] = {
 };
 const size_t preflight_capability_count = ARRAY_LENGTH(preflight_capabilities);
 
-bool preflight_has_capability(int number)
+bool preflight_has_or_replaces(const struct needed_capability *needed)
 {
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    return !syscall(SYS_capget, &header, sets) && (sets[CAP_TO_INDEX(number)].effective & CAP_TO_MASK(number));
+    /* Borrowed, CAP_SYS_ADMIN is on only for moments, and so cannot replace what is needed all along. */
+    bool all_along = needed->number == CAP_BPF || needed->number == CAP_CHECKPOINT_RESTORE;
+    bool admin_serves = needed->number == CAP_PERFMON || (all_along && !privileges_are_borrowed());
+    return privileges_has(needed->number) || (admin_serves && privileges_has(CAP_SYS_ADMIN)) ||
+           (needed->number == CAP_DAC_READ_SEARCH && privileges_has(CAP_DAC_OVERRIDE));
 }
 
 struct error *preflight_check_privileges(void)
@@ -31,7 +32,7 @@ struct error *preflight_check_privileges(void)
     SCOPED_BUFFER struct buffer missing = {0};
     for (size_t i = 0; i < preflight_capability_count; i++) {
         const struct needed_capability *needed = &preflight_capabilities[i];
-        if (needed->essential && !preflight_has_capability(needed->number) && !preflight_has_capability(CAP_SYS_ADMIN))
+        if (needed->essential && !preflight_has_or_replaces(needed))
             buffer_printf(&missing, "%s%s", missing.length ? " and " : "", needed->name);
     }
     if (!missing.length)
@@ -48,7 +49,7 @@ long preflight_paranoid_level(void)
 struct error *preflight_explain_perf_refusal(int cause)
 {
     long level = preflight_paranoid_level();
-    if (cause == EACCES && level > 2 && !preflight_has_capability(CAP_SYS_ADMIN))
+    if (cause == EACCES && level > 2 && !privileges_has(CAP_SYS_ADMIN))
         return error_create(ERROR_FAILURE,
                             "kernel.perf_event_paranoid is %ld, which allows sampling only with CAP_SYS_ADMIN; set it "
                             "to 2 with sysctl, or give ghcprof that capability",

@@ -15,7 +15,8 @@ struct needed_capability {
 extern const struct needed_capability preflight_capabilities[];
 extern const size_t preflight_capability_count;
 
-bool preflight_has_capability(int number);
+/* Whether ghcprof has it, or one that stands in for it. */
+bool preflight_has_or_replaces(const struct needed_capability *needed);
 /* kernel.perf_event_paranoid */
 long preflight_paranoid_level(void);
 

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "userspace/sources/bpf/lifecycle.h"
+#include "userspace/system/privileges.h"
 #include "userspace/system/units.h"
 
 #include <bpf/bpf.h>
@@ -80,6 +81,10 @@ static void configure(struct programs *programs, const struct programs_options *
     settings.wakeup_bytes = ring / 4;
     for (unsigned i = 0; i < RTS_LAYOUT_COUNT; i++)
         settings.layouts[i] = rts_known_layout(i);
+    if (options->only_own_user) {
+        settings.only_uid = getuid();
+        settings.only_gid = getgid();
+    }
     programs->bpf->rodata->settings = settings;
     bpf_map__set_max_entries(programs->bpf->maps.ring, ring);
     bpf_map__set_max_entries(programs->bpf->maps.slots, (uint32_t)programs->cpu_count * settings.slots_per_cpu);
@@ -108,11 +113,15 @@ struct error *programs_create(const struct programs_options *options, struct pro
     if (!programs->bpf)
         return error_from_errno(errno, "cannot open the BPF sampler");
     configure(programs, options);
-    if (sampler_bpf__load(programs->bpf))
+    privileges_raise();
+    int refused = sampler_bpf__load(programs->bpf);
+    if (!refused)
+        lifecycle_attach(programs->bpf, &programs->lifecycle);
+    privileges_lower();
+    if (refused)
         return error_create(ERROR_FAILURE, "the kernel refused the BPF sampler: %s; %s", strerror(errno),
                             errno == EPERM ? "a container, lockdown or security policy may forbid BPF, even to root"
                                            : "set GHCPROF_BPF_LOG=1 to see the verifier's reason");
-    lifecycle_attach(programs->bpf, &programs->lifecycle);
     programs->ring = ring_buffer__new(bpf_map__fd(programs->bpf->maps.ring), take_record, programs, NULL);
     if (!programs->ring)
         return error_from_errno(errno, "cannot map the sample ring");

@@ -14,6 +14,7 @@ struct programs_options {
     uint64_t period_ns;
     uint32_t stack_bytes; /* up to MAX_STACK_BYTES */
     struct alloc_options alloc;
+    bool only_own_user; /* other users' processes are only counted */
 };
 
 MUST_CHECK struct error *programs_create(const struct programs_options *options, struct programs **programs);

@@ -3,13 +3,13 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "userspace/sources/bpf/preflight.h"
+#include "userspace/system/privileges.h"
 #include "userspace/system/units.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <time.h>
 
@@ -37,8 +37,7 @@ int perf_scope_open(struct perf_scope scope, int cpu, struct perf_event_attr att
     attributes.inherit = scope.pid > 0 && !scope.is_cgroup;
     attributes.disabled |= scope.from_exec;
     attributes.enable_on_exec = scope.from_exec;
-    return (int)syscall(SYS_perf_event_open, &attributes, scope.pid, cpu, -1,
-                        PERF_FLAG_FD_CLOEXEC | (scope.is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
+    return privileges_open_perf_event(&attributes, scope.pid, cpu, scope.is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 }
 
 /* BPF stamps its records with CLOCK_MONOTONIC too. */
@@ -134,7 +133,8 @@ static bool read_change(struct sideband *sideband, const struct perf_event_heade
         text_clean(change->name);
         return change->pid > 0;
     case PERF_RECORD_MMAP2:
-        if (!CURSOR_READ(body, &map) || !cursor_string(body, &text) || (pid_t)map.pid <= 0)
+        if (!CURSOR_READ(body, &map) || !cursor_string(body, &text) || (pid_t)map.pid <= 0 ||
+            !privileges_may_sample((pid_t)map.pid))
             return false;
         change->kind = CHANGE_MAP;
         change->pid = (pid_t)map.pid;

@@ -2,16 +2,16 @@
 
 #include "symbolize/symbolizer.h"
 #include "userspace/sources/bpf/preflight.h"
+#include "userspace/system/privileges.h"
 #include "userspace/system/proc.h"
 #include "userspace/tools/doctor/finding.h"
 
 #include <bpf/bpf.h>
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <sched.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 enum {
@@ -43,26 +43,23 @@ static bool check_kernel(FILE *out)
     return usable;
 }
 
-static bool has_or_can_replace(const struct needed_capability *needed)
-{
-    bool replaceable = needed->essential || needed->number == CAP_CHECKPOINT_RESTORE;
-    return preflight_has_capability(needed->number) || (replaceable && preflight_has_capability(CAP_SYS_ADMIN)) ||
-           (needed->number == CAP_DAC_READ_SEARCH && preflight_has_capability(CAP_DAC_OVERRIDE));
-}
-
 static bool check_capabilities(FILE *out)
 {
     bool all = true, enough = true;
     for (size_t i = 0; i < preflight_capability_count; i++) {
         const struct needed_capability *needed = &preflight_capabilities[i];
-        if (has_or_can_replace(needed))
+        bool for_other_users = needed->number == CAP_SYS_PTRACE || needed->number == CAP_DAC_READ_SEARCH;
+        if (preflight_has_or_replaces(needed) || (for_other_users && privileges_are_borrowed()))
             continue;
         doctor_print_finding(out, needed->essential ? SEVERITY_PROBLEM : SEVERITY_LIMITED,
                              "%s is missing: needed for %s", needed->name, needed->purpose);
         all = false;
         enough &= !needed->essential;
     }
-    if (all)
+    if (privileges_are_borrowed())
+        doctor_print_finding(out, SEVERITY_LIMITED,
+                             "the capabilities come from ghcprof's file, and serve only for your own processes");
+    else if (all)
         doctor_print_finding(out, SEVERITY_OK, "this user has every capability that ghcprof uses");
     return enough;
 }
@@ -86,8 +83,7 @@ static struct error *try_timer(void)
                                     .config = PERF_COUNT_SW_CPU_CLOCK,
                                     .sample_period = 1000000,
                                     .disabled = true};
-    SCOPED_FD int event =
-        (int)syscall(SYS_perf_event_open, &timer, -1, MAX(sched_getcpu(), 0), -1, PERF_FLAG_FD_CLOEXEC);
+    SCOPED_FD int event = privileges_open_perf_event(&timer, -1, MAX(sched_getcpu(), 0), 0);
     int cause = errno;
     if (event >= 0)
         return NULL;
@@ -111,18 +107,42 @@ static void check_extras(FILE *out)
     if (rate < 2L * DEFAULT_RATE_HZ)
         doctor_print_finding(out, SEVERITY_LIMITED,
                              "kernel.perf_event_max_sample_rate is %ld: faster sampling is throttled", rate);
+    if (privileges_are_borrowed() && !privileges_has(CAP_SYS_PTRACE) &&
+        proc_read_number("/proc/sys/kernel/yama/ptrace_scope", 0) > 0)
+        doctor_print_finding(out, SEVERITY_LIMITED,
+                             "CAP_SYS_PTRACE is missing: under Yama, needed for -e wall on a running process");
     if (access("/sys/bus/event_source/devices/uprobe", F_OK))
         doctor_print_finding(out, SEVERITY_LIMITED, "the kernel has no uprobes: needed for -e alloc and --count");
 }
 
+static bool timer_needs_admin(void)
+{
+    return preflight_paranoid_level() > 2;
+}
+
+static void print_shell_word(const char *word, FILE *out)
+{
+    bool plain = true;
+    for (const char *at = word; *at; at++)
+        plain &= isalnum((unsigned char)*at) || strchr("/._-+", *at);
+    fputs(plain ? "" : "'", out);
+    for (; *word; word++) {
+        fputs(*word == '\'' ? "'\\'" : "", out);
+        fputc(*word, out);
+    }
+    fputs(plain ? "" : "'", out);
+}
+
+/* The least with which `record` works here. */
 static void print_remedy(FILE *out)
 {
     SCOPED_FREE char *program = proc_read_link(getpid(), "exe");
-    fputs("Run ghcprof with sudo. Or, if everyone who can run it may read every process's memory:\n  sudo setcap ",
-          out);
-    for (size_t i = 0; i < preflight_capability_count; i++)
-        fprintf(out, "%s%s", i ? "," : "", preflight_capabilities[i].name);
-    fprintf(out, "+ep %s\n", program);
+    fprintf(out,
+            "Run ghcprof with sudo. Or let everyone who can run it sample their own processes:\n  sudo setcap "
+            "cap_bpf,cap_perfmon%s+ep ",
+            timer_needs_admin() ? ",cap_sys_admin" : "");
+    print_shell_word(program, out);
+    fputc('\n', out);
 }
 
 bool doctor_check_machine(FILE *out)
@@ -130,13 +150,16 @@ bool doctor_check_machine(FILE *out)
     fputs("This machine\n", out);
     bool usable = check_kernel(out), privileged = check_capabilities(out);
     if (privileged) {
-        usable &= report(out, try_bpf(), "BPF programs load");
+        privileges_raise();
+        struct error *refusal = try_bpf();
+        privileges_lower();
+        usable &= report(out, refusal, "BPF programs load");
         usable &= report(out, try_timer(), "the sampling timer opens");
     }
     usable &= report(out, try_sandbox(), "the symbolizer's sandbox works");
     check_extras(out);
     fputs(usable && privileged ? "ghcprof can record here.\n" : "ghcprof cannot record here as this user.\n", out);
-    if (!privileged)
+    if (!privileged || (!usable && timer_needs_admin() && !privileges_has(CAP_SYS_ADMIN)))
         print_remedy(out);
     return usable && privileged;
 }

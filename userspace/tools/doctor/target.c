@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "symbolize/debug_search.h"
 #include "userspace/process/space.h"
+#include "userspace/system/privileges.h"
 #include "userspace/system/proc.h"
 #include "userspace/tools/doctor/advice.h"
 #include "userspace/tools/doctor/finding.h"
@@ -107,6 +108,7 @@ struct error *doctor_check_process(pid_t pid, const struct symbolizer_options *o
     struct proc_status status;
     if (!proc_read_status(pid, &status))
         return error_create(ERROR_FAILURE, "there is no process %d", pid);
+    TRY(privileges_check_process(pid));
     SCOPED(symbolizer_destroy_scoped) struct symbolizer *symbolizer = NULL;
     TRY(symbolizer_create(options, &symbolizer));
     SCOPED(file_table_destroy_scoped) struct file_table *files = file_table_create(symbolizer, &options->warnings);
