@@ -108,7 +108,10 @@ static int sample_and_report(struct session *session, struct outputs *outputs)
     }
     progress_line_remove(&line);
     SCOPED_ERROR struct error *last_error = session_finish(session);
-    int status = command_finish(outputs_finish(outputs, stderr));
+    /* Ctrl-C is a proper way to end a recording, whatever status it gives the command. */
+    bool failed = error || last_error || !session->sampled_haskell ||
+                  (!session->interrupted && child_has_failed(&session->child));
+    int status = command_finish(outputs_finish(outputs, failed, stderr));
     return command_finish(error ?: TAKE_POINTER(last_error)) ?: status;
 }
 

@@ -221,6 +221,15 @@ static bool has_runs(const struct results *results)
     return results->series.count && !series_in_phase(&results->series.items[results->series.count - 1], PHASE_PARAM);
 }
 
+/* The report of a series that was cut short does not replace an earlier one. */
+static struct error *open_beside(struct output_file *file)
+{
+    SCOPED_FREE char *path = xasprintf("%s" PARTIAL_SUFFIX, file->path);
+    const struct invoker *invoker = file->invoker;
+    output_file_deinit(file);
+    return output_file_open(path, invoker, file);
+}
+
 static int measure_and_report(struct stat_options *options)
 {
     struct experiment *experiment = &options->experiment;
@@ -229,9 +238,15 @@ static int measure_and_report(struct stat_options *options)
         return EXIT_OWN_FAILURE;
     bool failed = command_finish(experiment_run(experiment)), exceeded = false;
     if (has_runs(&experiment->results)) {
-        failed |=
-            command_finish(report(options, !failed && !experiment->exit_status, file.stream ?: stderr, &exceeded));
-        failed |= file.stream && command_finish(output_file_finish(&file));
+        bool whole = !failed && !experiment->exit_status, aside = !whole && file.version.st_size;
+        if (aside && command_finish(open_beside(&file)))
+            return EXIT_OWN_FAILURE;
+        failed |= command_finish(report(options, whole, file.stream ?: stderr, &exceeded));
+        if (file.stream && command_finish(output_file_finish_as(&file, OUTPUT_SPARE_OTHERS)))
+            failed = true;
+        else if (aside || file.number)
+            warnings_add(&command_warnings, "%s holds the report of another series, so this one is in %s",
+                         options->report_path, file.path);
     }
     if (experiment->exit_status)
         return experiment->exit_status;
@@ -246,7 +261,7 @@ static int run(int argc, char **argv)
     invoker_init(&invoker);
     struct stat_options options = {
         .experiment = {.invoker = &invoker,
-                       .saver.invoker = &invoker,
+                       .saver = {.invoker = &invoker, .warnings = command_warnings},
                        .warnings = command_warnings,
                        .progress_stream = stderr},
         .separator = "--vs",

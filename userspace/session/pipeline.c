@@ -359,5 +359,6 @@ struct error *pipeline_finish(struct pipeline *pipeline)
 struct pipeline_progress pipeline_progress(const struct pipeline *pipeline)
 {
     return (struct pipeline_progress){monotonic_ns() - pipeline->start_ns, pipeline->recorder.samples,
-                                      pipeline->recorder.lost, pipeline->recorder.processed_ns};
+                                      pipeline->recorder.lost, pipeline->recorder.haskell_samples,
+                                      pipeline->recorder.processed_ns};
 }

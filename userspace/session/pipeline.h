@@ -28,7 +28,7 @@ struct pipeline_options {
 };
 
 struct pipeline_progress {
-    uint64_t elapsed_ns, samples, lost;
+    uint64_t elapsed_ns, samples, lost, haskell_samples;
     uint64_t processed_ns; /* monotonic; the next flush has every sample from before it */
 };
 

@@ -96,6 +96,7 @@ struct error *session_step(struct session *session, int extra_fd)
 struct error *session_finish(struct session *session)
 {
     struct error *error = pipeline_finish(session->pipeline);
+    session->sampled_haskell = pipeline_progress(session->pipeline).haskell_samples;
     pipeline_destroy(TAKE_POINTER(session->pipeline));
     return error;
 }

@@ -12,7 +12,8 @@ struct session {
     sigset_t original_mask;
     uint64_t deadline_ns; /* or 0 */
     bool over;
-    bool interrupted; /* one of the signals came, whether or not it ended the session */
+    bool sampled_haskell; /* known once it has finished */
+    bool interrupted;     /* one of the signals came, whether or not it ended the session */
 };
 
 /*

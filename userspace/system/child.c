@@ -97,6 +97,12 @@ struct error *child_release(struct child *child)
     return error;
 }
 
+bool child_has_failed(const struct child *child)
+{
+    siginfo_t end = {0};
+    return child->pid && !waitid(P_PID, (id_t)child->pid, &end, WEXITED | WNOHANG | WNOWAIT) && end.si_status;
+}
+
 int child_wait(struct child *child)
 {
     return child_wait_with_usage(child, NULL);

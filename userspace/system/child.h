@@ -26,6 +26,8 @@ MUST_CHECK struct error *child_fork_with_hook(char *const *argv, const struct in
                                               const sigset_t *signal_mask, struct child_hook hook, struct child *child);
 /* Lets it exec. If that fails, the error has the errno, and child_wait then gives 126 or 127. */
 MUST_CHECK struct error *child_release(struct child *child);
+/* Whether it has ended, and not with status 0. It is left to be waited for. */
+bool child_has_failed(const struct child *child);
 /* Waits for its end, and gives its exit status, or 128+N for signal N. One that was never released ends unrun. */
 int child_wait(struct child *child);
 /* The same, and gives what it and the children that it waited for used. */

@@ -1,9 +1,10 @@
 #include "userspace/system/output_file.h"
 
+#include "userspace/system/output_name.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 
 static struct error *cannot_write(const char *path, int errnum)
 {
@@ -62,8 +63,11 @@ static struct error *open_as_invoker(struct output_file *file)
             return cannot_write(file->path, errno);
         SCOPED_FREE char *temporary = xasprintf("%s.%08x.tmp", file->path, unique);
         fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-        if (fd >= 0)
+        if (fd >= 0) {
             file->temporary_path = TAKE_POINTER(temporary);
+            output_name_hold(fd);
+            lstat(file->path, &file->version);
+        }
     }
     if (fd < 0 || !(file->stream = fdopen(fd, "w")))
         return cannot_write(file->path, errno);
@@ -85,32 +89,59 @@ struct error *output_file_open(const char *path, const struct invoker *invoker, 
     return error;
 }
 
-struct error *output_file_publish(struct output_file *file, bool keep_old)
+void output_file_set_failed(struct output_file *file, bool failed)
+{
+    struct stat status;
+    file->failed = failed;
+    if (file->stream == stdout || fstat(fileno(file->stream), &status) || !S_ISREG(status.st_mode))
+        return;
+    invoker_enter_files(file->invoker);
+    output_name_mark(fileno(file->stream), failed);
+    invoker_leave_files(file->invoker);
+}
+
+struct error *output_file_publish(struct output_file *file, enum output_manner manner)
 {
     if (!file->temporary_path)
         return NULL;
-    SCOPED_FREE char *old_path = xasprintf("%s.old", file->path);
     invoker_enter_files(file->invoker);
-    struct error *error = NULL;
-    if (keep_old && rename(file->path, old_path) && errno != ENOENT)
-        error = cannot_write(old_path, errno);
-    else if (rename(file->temporary_path, file->path))
-        error = cannot_write(file->path, errno);
+    int errnum = output_name_take(file, manner);
     invoker_leave_files(file->invoker);
-    if (!error)
-        free(TAKE_POINTER(file->temporary_path));
-    return error;
+    if (errnum)
+        return cannot_write(file->path, errnum);
+    free(TAKE_POINTER(file->temporary_path));
+    return NULL;
 }
 
-struct error *output_file_finish(struct output_file *file)
+struct error *output_file_finish_as(struct output_file *file, enum output_manner manner)
 {
     errno = 0;
     if (fflush(file->stream) || ferror(file->stream))
         return cannot_write(file->path, errno ?: EIO);
     FILE *stream = TAKE_POINTER(file->stream);
-    if (stream != stdout && fclose(stream))
+    if (stream == stdout)
+        return NULL;
+    /* Closing may be what reports a full disk, so it comes first. The copy keeps the file's lock meanwhile. */
+    SCOPED_FD int fd = fcntl(fileno(stream), F_DUPFD_CLOEXEC, 0);
+    if (fclose(stream))
         return cannot_write(file->path, errno);
-    return output_file_publish(file, false);
+    TRY(output_file_publish(file, manner));
+    fstat(fd, &file->version);
+    invoker_enter_files(file->invoker);
+    output_name_settle(file);
+    invoker_leave_files(file->invoker);
+    return NULL;
+}
+
+struct error *output_file_finish(struct output_file *file)
+{
+    return output_file_finish_as(file, OUTPUT_REPLACE);
+}
+
+bool output_file_same_version(const struct stat *left, const struct stat *right)
+{
+    return left->st_dev == right->st_dev && left->st_ino == right->st_ino && left->st_size == right->st_size &&
+           left->st_mtim.tv_sec == right->st_mtim.tv_sec && left->st_mtim.tv_nsec == right->st_mtim.tv_nsec;
 }
 
 void output_file_deinit(struct output_file *file)

@@ -26,21 +26,35 @@ struct error *outputs_add(struct outputs *outputs, const char *path, const struc
 
 struct error *outputs_open(struct outputs *outputs, enum event shown, const struct invoker *invoker)
 {
-    VEC_FOR_EACH (output, &outputs->list)
+    VEC_FOR_EACH (output, &outputs->list) {
         TRY(output_file_open(output->path, invoker, &output->file));
+        /* It has failed until it is seen not to, since a ghcprof that is killed cannot say so. */
+        output_file_set_failed(&output->file, true);
+    }
     outputs->profile = profile_create();
     outputs->query = (struct query){.has_event = true, .event = shown};
     outputs->summary = summary_create(outputs->profile, &outputs->query);
     return NULL;
 }
 
+/* A link stays as the user gave it. */
+static const char *shown_path(const struct record_output *output)
+{
+    return output->file.number ? output->file.path : output->path;
+}
+
 /* A recording takes its name with its first chunks, so that it can be read while it grows, or after a crash. */
 static struct error *append(struct record_output *output, const uint8_t *bytes, size_t length)
 {
-    if (fwrite(bytes, 1, length, output->file.stream) != length || fflush(output->file.stream))
-        return error_create(ERROR_FAILURE, "cannot write %s: %s; it holds the samples up to then", output->path,
-                            strerror(errno));
-    return output_file_publish(&output->file, true);
+    if (fwrite(bytes, 1, length, output->file.stream) == length && !fflush(output->file.stream))
+        return output_file_publish(&output->file, OUTPUT_KEEP_OLD);
+    const char *outcome = "it holds the samples up to then";
+    if (output->file.temporary_path)
+        outcome = output->file.version.st_ino
+                      ? "nothing of this run was saved, and the file of that name is an earlier one"
+                      : "nothing of this run was saved there";
+    return error_create(ERROR_FAILURE, "cannot write %s: %s; %s. Make room, or choose another place with -o",
+                        shown_path(output), strerror(errno), outcome);
 }
 
 static struct error *take_chunks(void *context, const uint8_t *bytes, size_t length, bool starts_segment)
@@ -66,7 +80,25 @@ struct recording_sink outputs_sink(struct outputs *outputs)
     return (struct recording_sink){take_chunks, outputs};
 }
 
-static struct error *finish_one(const struct outputs *outputs, struct record_output *output, FILE *screen)
+static bool share_stem(const char *left, const char *right)
+{
+    size_t length = (size_t)(strchrnul(basename(left), '.') - left);
+    return !strncmp(left, right, length) && right[length] == '.';
+}
+
+static void print_written(const struct record_output *output, long bytes, FILE *screen)
+{
+    SCOPED_FREE char *path = text_clean(xstrdup(shown_path(output)));
+    SCOPED_FREE char *wanted = text_clean(xstrdup(output->path));
+    fprintf(screen, "Wrote %s (%s)", path, units_bytes((uint64_t)MAX(bytes, 0)).text);
+    if (output->file.number)
+        fprintf(screen, ", since another run took the name %s", wanted);
+    else if (output->file.moved_to_failed)
+        fprintf(screen, "; the previous run failed, so its file is %s.failed, and %s.old is from before", path, path);
+    fputc('\n', screen);
+}
+
+static struct error *finish_one(const struct outputs *outputs, struct record_output *output, bool failed, FILE *screen)
 {
     TRY(TAKE_POINTER(output->failure));
     struct chunk_header end = chunk_end_mark();
@@ -74,15 +106,19 @@ static struct error *finish_one(const struct outputs *outputs, struct record_out
         TRY(output->format->render(outputs->profile, &outputs->query, output->file.stream));
     else
         TRY(append(output, (const uint8_t *)&end, sizeof(end)));
+    /* A page goes with its recording: ghcprof.2.html with ghcprof.2.data. */
+    VEC_FOR_EACH (other, &outputs->list)
+        if (output->format && !other->format && other->file.number && share_stem(other->path, output->path))
+            output->file.number = other->file.number;
     long bytes = ftell(output->file.stream);
-    TRY(output_file_finish(&output->file));
-    SCOPED_FREE char *path = text_clean(xstrdup(output->path));
-    if (strcmp(path, "-") != 0)
-        fprintf(screen, "Wrote %s (%s)\n", path, units_bytes((uint64_t)MAX(bytes, 0)).text);
+    output_file_set_failed(&output->file, failed);
+    TRY(output_file_finish_as(&output->file, OUTPUT_SPARE_OTHERS));
+    if (strcmp(output->path, "-") != 0)
+        print_written(output, bytes, screen);
     return NULL;
 }
 
-struct error *outputs_finish(struct outputs *outputs, FILE *screen)
+struct error *outputs_finish(struct outputs *outputs, bool failed, FILE *screen)
 {
     summary_update(outputs->summary);
     fputc('\n', screen);
@@ -90,7 +126,7 @@ struct error *outputs_finish(struct outputs *outputs, FILE *screen)
     fputc('\n', screen);
     struct error *failures = NULL;
     VEC_FOR_EACH (output, &outputs->list) {
-        struct error *error = finish_one(outputs, output, screen);
+        struct error *error = finish_one(outputs, output, failed, screen);
         if (error && failures)
             error = error_prefix(error, "%s\nand", failures->message);
         if (error) {

@@ -26,6 +26,9 @@ MUST_CHECK struct error *outputs_add(struct outputs *outputs, const char *path, 
 /* Checks that every file can be written. Nothing that exists changes before the first samples arrive. */
 MUST_CHECK struct error *outputs_open(struct outputs *outputs, enum event shown, const struct invoker *invoker);
 struct recording_sink outputs_sink(struct outputs *outputs);
-/* Writes the views and closes every file, and prints the summary. One file that fails does not stop the others. */
-MUST_CHECK struct error *outputs_finish(struct outputs *outputs, FILE *screen);
+/*
+ * Writes the views and closes every file, and prints the summary. One file that fails does not stop the others.
+ * `failed` is as for output_file_set_failed.
+ */
+MUST_CHECK struct error *outputs_finish(struct outputs *outputs, bool failed, FILE *screen);
 void outputs_deinit(struct outputs *outputs);

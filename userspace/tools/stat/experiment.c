@@ -151,9 +151,9 @@ static struct error *save_if_due(struct experiment_state *state)
 {
     struct result_saver *saver = &state->experiment->saver;
     uint64_t start_ns = monotonic_ns();
-    if (!saver->path || start_ns < state->next_save_ns || !result_saver_can_repeat(saver))
+    if (!saver->path || start_ns < state->next_save_ns)
         return NULL;
-    TRY(result_saver_save(saver, &state->experiment->results));
+    TRY(result_saver_save(saver, &state->experiment->results, SAVE_UNDER_WAY));
     state->next_save_ns = start_ns + MAX(NS_PER_SECOND, SAVE_PAUSE_FACTOR * (monotonic_ns() - start_ns));
     return NULL;
 }
@@ -258,12 +258,17 @@ static void warn_of_piped_input(const struct experiment *experiment)
                                             "the same with --stdin FILE, or none with --stdin /dev/null");
 }
 
+static bool is_asked_to_stop(void *runner)
+{
+    return runner_must_stop(runner);
+}
+
 struct error *experiment_run(struct experiment *experiment)
 {
     /* Were it ignored, the kernel would discard each run's status. */
     signal(SIGCHLD, SIG_DFL);
     if (experiment->saver.path)
-        TRY(result_saver_check(&experiment->saver));
+        TRY(result_saver_start(&experiment->saver));
     VEC_FOR_EACH (command, &experiment->commands)
         TRY(prepare_command(experiment, command));
     size_t param_rows = experiment->results.rows.count;
@@ -281,8 +286,13 @@ struct error *experiment_run(struct experiment *experiment)
         error = run_until_precise(&state);
     error = error ?: run_rounds(&state, SIMULATING, simulated_rounds);
     progress_deinit(&state.progress);
-    if (experiment->saver.path && experiment->results.rows.count > MAX(param_rows, experiment->saver.saved_rows)) {
-        struct error *save_error = result_saver_save(&experiment->saver, &experiment->results);
+    if (experiment->saver.path && experiment->results.rows.count > param_rows) {
+        bool complete = !error && !state.failed && !state.runner.stop_signal;
+        experiment->saver.must_stop = is_asked_to_stop;
+        experiment->saver.context = &state.runner;
+        struct error *save_error =
+            result_saver_save(&experiment->saver, &experiment->results, complete ? SAVE_COMPLETE : SAVE_CUT_SHORT);
+        experiment->saver.context = NULL;
         if (save_error) {
             error_destroy(error);
             error = save_error;
@@ -303,5 +313,6 @@ void experiment_deinit(struct experiment *experiment)
     VEC_DEINIT(&experiment->params);
     VEC_DEINIT(&experiment->counters);
     VEC_DEINIT(&experiment->absences);
+    result_saver_deinit(&experiment->saver);
     results_deinit(&experiment->results);
 }

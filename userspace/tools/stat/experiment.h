@@ -3,7 +3,7 @@
 
 #include "userspace/tools/stat/counters.h"
 #include "userspace/tools/stat/print.h"
-#include "userspace/tools/stat/result_file.h"
+#include "userspace/tools/stat/result_saver.h"
 
 enum {
     EXPERIMENT_MAX_COMMANDS = 64,

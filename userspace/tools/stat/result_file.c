@@ -2,23 +2,17 @@
 
 #include "base/decode.h"
 #include "userspace/formats/json.h"
-#include "userspace/system/output_file.h"
 #include "userspace/system/proc.h"
 #include "userspace/tools/stat/delimited.h"
 #include "userspace/tools/stat/numbers.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #define JSON_SPACE " \t\r\n"
 
 enum {
     RECOGNISE_BYTES = 64 << 10,
-    LOCK_TRIES = 3000,
-    LOCK_PAUSE_US = 10000,
 };
 
 /* A name in a row of text may begin with '[' too, but hardly with two. */
@@ -94,7 +88,8 @@ static void warn_with_path(void *context, const char *message)
     warnings_add(file->warnings, "%s: %s", file->path, message);
 }
 
-static struct error *load(const char *path, const struct warnings *warnings, struct results *results, bool *has_extras)
+struct error *result_file_read(const char *path, const struct warnings *warnings, struct results *results,
+                               bool *has_extras)
 {
     SCOPED_BUFFER struct buffer contents = {0};
     if (!proc_read_path(path, RESULT_FILE_MAX_BYTES + 1, &contents))
@@ -106,7 +101,7 @@ static struct error *load(const char *path, const struct warnings *warnings, str
 struct error *result_file_load(const char *path, const struct warnings *warnings, struct results *results)
 {
     bool has_extras;
-    return load(path, warnings, results, &has_extras);
+    return result_file_read(path, warnings, results, &has_extras);
 }
 
 /* A pair on each line, so that the file is quick to write and easy to search. */
@@ -133,68 +128,4 @@ void result_file_write(const struct results *results, enum result_format format,
         delimited_write_csv(results, out);
     else
         delimited_write_tsv(results, out);
-}
-
-static enum result_format format_of(const char *path)
-{
-    const char *suffix = strrchr(path, '.') ?: "";
-    if (!strcasecmp(suffix, ".json"))
-        return RESULT_JSON;
-    return strcasecmp(suffix, ".csv") != 0 ? RESULT_TSV : RESULT_CSV;
-}
-
-bool result_saver_can_repeat(const struct result_saver *saver)
-{
-    struct stat status;
-    return strcmp(saver->path, "-") != 0 && (stat(saver->path, &status) || S_ISREG(status.st_mode));
-}
-
-static struct error *load_earlier(const struct result_saver *saver, struct results *earlier)
-{
-    if (!saver->append || !result_saver_can_repeat(saver) || access(saver->path, F_OK))
-        return NULL;
-    bool has_extras = false;
-    invoker_enter_files(saver->invoker);
-    struct error *error = load(saver->path, &(struct warnings){0}, earlier, &has_extras);
-    invoker_leave_files(saver->invoker);
-    if (!error && has_extras)
-        error = error_create(ERROR_FAILURE, "%s has titles or columns that would be lost; choose another file with -o",
-                             saver->path);
-    return error_prefix(error, "cannot append");
-}
-
-struct error *result_saver_check(const struct result_saver *saver)
-{
-    SCOPED_RESULTS struct results earlier = {0};
-    SCOPED(output_file_deinit) struct output_file file = {0};
-    struct stat status;
-    /* Closing a pipe would tell its reader that nothing comes. */
-    if (stat(saver->path, &status) || !S_ISFIFO(status.st_mode))
-        TRY(output_file_open(saver->path, saver->invoker, &file));
-    return load_earlier(saver, &earlier);
-}
-
-/* Parallel jobs may append to one file. The lock is on its folder, as each save replaces the file itself. */
-static int lock_folder(const char *path)
-{
-    SCOPED_FREE char *copy = realpath(path, NULL) ?: xstrdup(path);
-    int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (int i = 0; fd >= 0 && i < LOCK_TRIES && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; i++)
-        usleep(LOCK_PAUSE_US);
-    return fd;
-}
-
-struct error *result_saver_save(struct result_saver *saver, const struct results *results)
-{
-    __attribute__((unused)) SCOPED_FD int lock = saver->append ? lock_folder(saver->path) : -1;
-    SCOPED_RESULTS struct results merged = {0};
-    SCOPED(output_file_deinit) struct output_file file = {0};
-    TRY(load_earlier(saver, &merged));
-    if (saver->append)
-        results_copy_rows(&merged, results, saver->saved_rows);
-    TRY(output_file_open(saver->path, saver->invoker, &file));
-    result_file_write(saver->append ? &merged : results, format_of(saver->path), file.stream);
-    TRY(output_file_finish(&file));
-    saver->saved_rows = results->rows.count;
-    return NULL;
 }

@@ -35,7 +35,8 @@ struct top {
     struct relay relay;
     VEC(char *) warnings;
     size_t warnings_shown;
-    bool quit, saved;
+    bool quit;
+    struct stat saved_version; /* of the file that the previous key press wrote */
 };
 
 static bool remembers_too_much(const struct window *window)
@@ -120,7 +121,7 @@ static struct error *run_plain(struct top *top)
     return NULL;
 }
 
-static struct error *write_recording(const struct top *top)
+static struct error *write_recording(struct top *top, char **written_path)
 {
     if (!top->segment.length)
         return error_create(ERROR_FAILURE, "nothing has been sampled yet");
@@ -134,19 +135,21 @@ static struct error *write_recording(const struct top *top)
     if (fflush(file.stream) || ferror(file.stream))
         return error_from_errno(errno, "cannot write %s", top->options->recording_path);
     /* What NAME.old keeps is the file from before this run, not the previous key press's. */
-    TRY(output_file_publish(&file, !top->saved));
-    return output_file_finish(&file);
+    bool own = output_file_same_version(&file.version, &top->saved_version);
+    TRY(output_file_finish_as(&file, own ? OUTPUT_SPARE_OTHERS : OUTPUT_KEEP_OLD));
+    top->saved_version = file.version;
+    *written_path = xstrdup(file.number ? file.path : top->options->recording_path);
+    return NULL;
 }
 
 static void read_keys(struct top *top)
 {
     enum screen_request request;
     while ((request = screen_read_keys(&top->screen)) == SCREEN_SAVE) {
-        SCOPED_ERROR struct error *error = write_recording(top);
-        top->saved |= !error;
-        screen_show_message(&top->screen,
-                            error ? xasprintf("Not written: %s", error->message)
-                                  : xasprintf("Wrote %s, for `ghcprof report`.", top->options->recording_path));
+        SCOPED_FREE char *path = NULL;
+        SCOPED_ERROR struct error *error = write_recording(top, &path);
+        screen_show_message(&top->screen, error ? xasprintf("Not written: %s", error->message)
+                                                : xasprintf("Wrote %s, for `ghcprof report`.", path));
         screen_update(&top->screen);
     }
     top->quit = request == SCREEN_QUIT || terminal_has_hung_up();
