@@ -14,6 +14,11 @@ enum {
     UNUSED_SECONDS = 60
 };
 
+/* The thread that copies also empties the ring of samples, which would overflow during a longer copy. */
+enum {
+    MAX_COPY_BYTES = 64 << 20
+};
+
 struct file_table {
     struct symbolizer *symbolizer;
     const struct warnings *warnings;
@@ -22,16 +27,12 @@ struct file_table {
     struct map by_inode; /* the newest file for each device and inode */
     struct file_opener opener;
     uint32_t last_serial;
+    uint64_t room_for_copies_bytes;
 };
 
 static uint64_t inode_key(dev_t device, uint64_t inode)
 {
     return inode ^ (device * 0x9e3779b97f4a7c15ULL);
-}
-
-static uint64_t modified_ns(const struct stat *status)
-{
-    return (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
 }
 
 struct file_table *file_table_create(struct symbolizer *symbolizer, const struct warnings *warnings)
@@ -41,6 +42,11 @@ struct file_table *file_table_create(struct symbolizer *symbolizer, const struct
     table->warnings = warnings;
     pthread_mutex_init(&table->lock, NULL);
     return table;
+}
+
+void file_table_allow_copies(struct file_table *table, uint64_t bytes)
+{
+    table->room_for_copies_bytes = bytes;
 }
 
 struct symbolizer *file_table_symbolizer(const struct file_table *table)
@@ -53,6 +59,7 @@ static void close_file(struct file_table *table, struct mapped_file *file)
     if (file->info.segment_count)
         symbolizer_close(table->symbolizer, file->handle);
     close(file->fd);
+    close_scoped(&file->copy_fd);
     close_scoped(&file->root_fd);
     map_deinit(&file->shapes);
     free(file->rules.items);
@@ -79,10 +86,23 @@ static struct mapped_file *find_unchanged(const struct file_table *table, const 
 {
     const uint64_t *found = map_find(&table->by_inode, inode_key(report->device, report->inode));
     struct mapped_file *file = found ? (struct mapped_file *)*found : NULL;
-    struct stat status;
-    bool same = file && file->device == report->device && file->inode == report->inode && !fstat(file->fd, &status) &&
-                (uint64_t)status.st_size == file->bytes && modified_ns(&status) == file->modified_ns;
+    bool same = file && file->device == report->device && file->inode == report->inode &&
+                !overwrite_happened(file->fd, &file->stamp);
     return same ? file : NULL;
+}
+
+static bool is_newer_than_mapping(const struct file_stamp *stamp, const struct mapping_report *report)
+{
+    return report->inode && report->time_ns && overwrite_came_before_stamp(stamp, report->time_ns, report->pid);
+}
+
+static void copy_if_worthwhile(struct file_table *table, struct mapped_file *file)
+{
+    if (!file->inode || file->stamp.bytes > MIN(table->room_for_copies_bytes, (uint64_t)MAX_COPY_BYTES) ||
+        !overwrite_is_likely(file->path, &file->stamp))
+        return;
+    file->copy_fd = overwrite_make_copy(file->fd, &file->stamp);
+    table->room_for_copies_bytes -= file->copy_fd >= 0 ? file->stamp.bytes : 0;
 }
 
 static struct mapped_file *open_file(struct file_table *table, const struct mapping_report *report)
@@ -90,22 +110,28 @@ static struct mapped_file *open_file(struct file_table *table, const struct mapp
     SCOPED_FD int root_fd = -1;
     SCOPED_FREE char *path = file_opener_plain_path(report->path);
     SCOPED_FD int fd = report->inode ? file_opener_open(&table->opener, report, &root_fd) : file_opener_open_vdso();
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status))
+    struct file_stamp stamp;
+    if (fd < 0 || !overwrite_take_stamp(fd, &stamp))
         return NULL;
     SCOPED_FREE char *root_link = xasprintf("fd/%d", root_fd);
     char *root = root_fd < 0 ? xstrdup("") : proc_read_link(getpid(), root_link);
     struct mapped_file *file = xmalloc(sizeof(*file));
     *file = (struct mapped_file){.serial = ++table->last_serial,
                                  .fd = take_fd(&fd),
+                                 .copy_fd = -1,
                                  .root_fd = take_fd(&root_fd),
                                  .path = text_clean(TAKE_POINTER(path)),
                                  .root = root,
-                                 .bytes = (uint64_t)status.st_size,
-                                 .modified_ns = modified_ns(&status),
                                  .device = report->device,
                                  .inode = report->inode};
     VEC_PUSH(&table->files, file);
+    /* It then only stands for what was lost, so that the samples in it can say which file that was. */
+    if (is_newer_than_mapping(&stamp, report)) {
+        file->overwritten_ns = monotonic_ns();
+        return file;
+    }
+    file->stamp = stamp;
+    copy_if_worthwhile(table, file);
     *map_upsert(&table->by_inode, inode_key(file->device, file->inode), NULL) = (uint64_t)file;
     return file;
 }
@@ -115,7 +141,9 @@ struct mapped_file *file_table_acquire(struct file_table *table, const struct ma
     if (!report->inode && strcmp(report->path, "[vdso]") != 0)
         return NULL;
     pthread_mutex_lock(&table->lock);
-    struct mapped_file *file = find_unchanged(table, report) ?: open_file(table, report);
+    struct mapped_file *file = find_unchanged(table, report);
+    if (!file || is_newer_than_mapping(&file->stamp, report))
+        file = open_file(table, report);
     if (file)
         file->references++;
     pthread_mutex_unlock(&table->lock);
@@ -150,7 +178,7 @@ static bool worth_keeping(const struct mapped_file *file, uint64_t now_ns)
 {
     struct stat status;
     return now_ns < file->unused_since_ns + UNUSED_SECONDS * NS_PER_SECOND && !fstat(file->fd, &status) &&
-           (status.st_nlink || !file->inode);
+           (status.st_nlink || !file->inode) && !overwrite_happened(file->fd, &file->stamp);
 }
 
 void file_table_sweep(struct file_table *table)
@@ -169,6 +197,7 @@ void file_table_sweep(struct file_table *table)
         const uint64_t *newest = map_find(&table->by_inode, inode_key(file->device, file->inode));
         if (newest && *newest == (uint64_t)file)
             map_remove(&table->by_inode, inode_key(file->device, file->inode));
+        table->room_for_copies_bytes += file->copy_fd >= 0 ? file->stamp.bytes : 0;
         VEC_PUSH(&closing, file);
     }
     table->files.count = kept;
@@ -182,12 +211,15 @@ bool file_table_read(struct file_table *table, struct mapped_file *file)
 {
     if (file->state != FILE_UNREAD)
         return file->state == FILE_READY;
+    if (!file_table_confirm(table, file))
+        return false;
     struct file_info info;
-    struct error *error = symbolizer_open(table->symbolizer, file->fd, file->path, file->root_fd, &file->handle, &info);
+    struct error *error =
+        symbolizer_open(table->symbolizer, mapped_file_contents(file), file->path, file->root_fd, &file->handle, &info);
     if (error) {
         file_table_give_up(table, file, error);
-    } else if (!info.segment_count) {
-        /* An object file that the runtime's linker mapped. */
+    } else if (!file_table_confirm(table, file) || !info.segment_count) {
+        /* Without segments, it is an object file that the runtime's linker mapped. */
         symbolizer_close(table->symbolizer, file->handle);
         file->state = FILE_UNUSABLE;
     } else {
@@ -195,6 +227,19 @@ bool file_table_read(struct file_table *table, struct mapped_file *file)
         file->state = FILE_READY;
     }
     return file->state == FILE_READY;
+}
+
+bool file_table_confirm(struct file_table *table, struct mapped_file *file)
+{
+    if (file->copy_fd < 0 && !file->overwritten_ns && overwrite_happened(file->fd, &file->stamp))
+        file->overwritten_ns = monotonic_ns();
+    if (file->overwritten_ns && file->state != FILE_UNUSABLE)
+        file_table_give_up(table, file,
+                           error_create(ERROR_FAILURE,
+                                        "%s was overwritten before its samples were named "
+                                        "(delete it first, or use mv)",
+                                        file->path));
+    return !file->overwritten_ns;
 }
 
 void file_table_give_up(struct file_table *table, struct mapped_file *file, struct error *error)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "symbolize/symbolizer.h"
+#include "userspace/process/overwrite.h"
 
 #include <sys/types.h>
 
@@ -17,6 +18,7 @@ struct mapping_report {
     dev_t device;
     uint64_t inode; /* 0 for anonymous memory */
     const char *path;
+    uint64_t time_ns; /* when it was made, or 0 for one that /proc lists now */
 };
 
 enum file_state {
@@ -28,10 +30,12 @@ enum file_state {
 struct mapped_file {
     uint32_t serial; /* never reused */
     int fd;
-    int root_fd; /* the root directory of the process that mapped it, or -1 if that is ours */
-    char *path;  /* as that process saw it, cleaned */
-    char *root;  /* where we see that root, or "" */
-    uint64_t bytes, modified_ns;
+    int copy_fd;             /* its contents as they were mapped, or -1 */
+    int root_fd;             /* the root directory of the process that mapped it, or -1 if that is ours */
+    char *path;              /* as that process saw it, cleaned */
+    char *root;              /* where we see that root, or "" */
+    struct file_stamp stamp; /* zero if it was overwritten before it could be opened */
+    uint64_t overwritten_ns; /* when that was noticed, if there is no copy; or 0 */
 
     enum file_state state;
     uint32_t handle; /* the symbolizer's, once the file is ready */
@@ -49,6 +53,8 @@ struct mapped_file {
 struct file_table *file_table_create(struct symbolizer *symbolizer, const struct warnings *warnings);
 void file_table_destroy(struct file_table *table);
 DEFINE_SCOPED(struct file_table, file_table_destroy)
+/* From now on, files that are likely to be overwritten are copied as they are opened, up to this much at a time. */
+void file_table_allow_copies(struct file_table *table, uint64_t bytes);
 struct symbolizer *file_table_symbolizer(const struct file_table *table);
 
 /* A reference to the very file behind the mapping, or NULL for anonymous memory and for a file that cannot be opened.
@@ -62,5 +68,12 @@ void file_table_sweep(struct file_table *table);
 
 /* Has the symbolizer look at the file, if it has not yet. False if it is no usable ELF file. */
 bool file_table_read(struct file_table *table, struct mapped_file *file);
+/* Where to read its contents. */
+static inline int mapped_file_contents(const struct mapped_file *file)
+{
+    return file->copy_fd >= 0 ? file->copy_fd : file->fd;
+}
+/* Call it after each read or answer from the symbolizer. False if that may be of another file, which is given up. */
+bool file_table_confirm(struct file_table *table, struct mapped_file *file);
 /* Warns, once, that the file's names and rules are lost. Destroys `error`. */
 void file_table_give_up(struct file_table *table, struct mapped_file *file, struct error *error);

@@ -142,6 +142,7 @@ static void name_file(struct locations *locations, size_t first, struct strings 
                               ? NULL
                               : symbolizer_name(file_table_symbolizer(locations->files), file->handle, addresses.items,
                                                 addresses.count, strings, found);
+    file_table_confirm(locations->files, file);
     if (error)
         file_table_give_up(locations->files, file, error);
     for (size_t i = first, next = 0; i < locations->pending.count; i++)
@@ -156,11 +157,12 @@ static uint32_t file_id(struct locations *locations, const struct mapped_file *f
     bool added;
     uint64_t *id = map_upsert(&locations->file_ids, file->serial, &added);
     if (added)
-        *id = recording_add_file(writer, &(struct recording_file){.path = file->path,
-                                                                  .build_id = file->info.build_id,
-                                                                  .root = file->root,
-                                                                  .bytes = file->bytes,
-                                                                  .modified_ns = file->inode ? file->modified_ns : 0});
+        *id = recording_add_file(writer,
+                                 &(struct recording_file){.path = file->path,
+                                                          .build_id = file->info.build_id,
+                                                          .root = file->root,
+                                                          .bytes = file->stamp.bytes,
+                                                          .modified_ns = file->inode ? file->stamp.modified_ns : 0});
     return (uint32_t)*id;
 }
 

@@ -26,7 +26,8 @@ static bool read_code(void *context, uint64_t address, size_t length, void *into
         const struct file_segment *segment = &reader->file->info.segments[i];
         uint64_t offset = address - segment->address;
         if (offset < segment->file_bytes && length <= segment->file_bytes - offset)
-            return pread(reader->file->fd, into, length, (off_t)(segment->file_offset + offset)) == (ssize_t)length;
+            return pread(mapped_file_contents(reader->file), into, length, (off_t)(segment->file_offset + offset)) ==
+                   (ssize_t)length;
     }
     return false;
 }
@@ -53,7 +54,8 @@ static void remember_shape(struct map *shapes, uint64_t address, frame_shape sha
 static bool lacks_its_file(const struct space *space, uint64_t address)
 {
     size_t after = COUNT_AT_MOST(space->mappings.items, space->mappings.count, start, address);
-    return after && address < space->mappings.items[after - 1].end && !space->mappings.items[after - 1].file;
+    const struct mapping *mapping = after ? &space->mappings.items[after - 1] : NULL;
+    return mapping && address < mapping->end && (!mapping->file || !mapping->file->info.segment_count);
 }
 
 static frame_shape load_shape(void *context, uint64_t info)
@@ -67,6 +69,8 @@ static frame_shape load_shape(void *context, uint64_t info)
     /* Without the file, the process itself still has the table. */
     const uint64_t *known = file ? map_find(&file->shapes, address) : NULL;
     frame_shape shape = known ? *known : read_shape(&(struct code_reader){space->pid, file}, address);
+    if (file && !known && !file_table_confirm(space->files, file))
+        shape = SHAPE_UNREADABLE;
     if (file && !known)
         remember_shape(&file->shapes, address, shape);
     remember_shape(&space->shapes, info, shape);
@@ -82,6 +86,8 @@ static bool ask_for_rule(struct space *space, struct mapped_file *file, uint64_t
         file_table_give_up(space->files, file, error);
         return false;
     }
+    if (!file_table_confirm(space->files, file))
+        return false;
     if (address < rule->start_address || address >= rule->end_address) {
         rule->start_address = address;
         rule->end_address = address + 1;

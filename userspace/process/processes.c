@@ -312,16 +312,30 @@ static void check_in_proc(struct processes *processes, struct process *process, 
         process->exit_ns = monotonic_ns();
 }
 
+/*
+ * A process that outlives the overwriting of a file has the new contents mapped, or the file was only touched. Either
+ * way a scan gives it names again, but it must wait until the samples from before have gone by.
+ */
+static bool has_file_to_reopen(const struct process *process, uint64_t since_ns, uint64_t now_ns)
+{
+    VEC_FOR_EACH (mapping, &process->space.mappings)
+        if (mapping->file && mapping->file->overwritten_ns > since_ns && mapping->file->overwritten_ns <= now_ns)
+            return true;
+    return false;
+}
+
 void processes_sweep(struct processes *processes, uint64_t now_ns)
 {
     SCOPED_VEC pid_list ended = {0}, doubtful = {0};
     PROCESSES_FOR_EACH (slot, processes) {
-        const struct process *process = (struct process *)slot->value;
+        struct process *process = (struct process *)slot->value;
+        process->stale |= !process->exit_ns && has_file_to_reopen(process, processes->swept_ns, now_ns);
         if (process->exit_ns && now_ns >= process->exit_ns + PROCESSES_EXIT_GRACE_MS * NS_PER_MS)
             VEC_PUSH(&ended, process->pid);
         else if (!process->exit_ns && process->check_ns && now_ns >= process->check_ns)
             VEC_PUSH(&doubtful, process->pid);
     }
+    processes->swept_ns = now_ns;
     VEC_FOR_EACH (pid, &ended)
         forget(processes, *pid);
     VEC_FOR_EACH (pid, &doubtful)

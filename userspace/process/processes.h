@@ -46,7 +46,8 @@ struct processes {
     struct map by_pid;
     struct file_table *files;
     struct selector selector;
-    bool only_haskell;  /* keep only selected GHC programs and their descendants */
+    bool only_haskell; /* keep only selected GHC programs and their descendants */
+    uint64_t swept_ns;
     bool may_lack_some; /* changes were lost, so the owner should get each of its target's processes, and clear this */
     /* Called before a process is forgotten. */
     void (*retire)(void *context, struct process *process);

@@ -132,7 +132,7 @@ enum code_place space_locate(struct space *space, uint64_t runtime_address, stru
     /* A file that the symbolizer gave up on keeps its segments, so its Haskell frames can still be walked. */
     file_table_read(space->files, mapping->file);
     if (!mapping->file->info.segment_count)
-        return CODE_ANONYMOUS;
+        return mapping->file->overwritten_ns ? CODE_UNKNOWN : CODE_ANONYMOUS;
     *file = mapping->file;
     return file_address(mapping, runtime_address, address) ? CODE_IN_FILE : CODE_UNKNOWN;
 }

@@ -19,6 +19,8 @@ enum {
     MAX_PENDING_BYTES = 16 << 20,
     MAX_BATCHES_A_STEP = 16,
     CLOCK_STEP_MS = 500,
+    COPIES_BYTES = 128 << 20, /* of files that may be overwritten */
+    UNATTENDED_COPIES_BYTES = 64 << 20,
 };
 
 struct pipeline {
@@ -183,6 +185,7 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
     pipeline->warnings = pipeline->options.symbolizer.warnings = (struct warnings){warn, pipeline};
     TRY(symbolizer_create(&pipeline->options.symbolizer, &pipeline->symbolizer));
     pipeline->files = file_table_create(pipeline->symbolizer, &pipeline->warnings);
+    file_table_allow_copies(pipeline->files, options->unattended ? UNATTENDED_COPIES_BYTES : COPIES_BYTES);
     VEC_FOR_EACH (pid, &options->target->pids)
         TRY(check_is_haskell(pipeline, *pid));
     if (options->target->command)

@@ -146,6 +146,7 @@ static bool read_change(struct sideband *sideband, const struct perf_event_heade
                                                                 .device = makedev(map.major, map.minor),
                                                                 .inode = map.inode,
                                                                 .path = text,
+                                                                .time_ns = change->time_ns,
                                                             });
         return true;
     default:
