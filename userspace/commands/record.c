@@ -97,13 +97,24 @@ static struct error *open_outputs(struct record_options *options, const struct i
     return NULL;
 }
 
+/* Otherwise ghcprof would seem to hang. Those that end within a moment are not worth a line. */
+static bool announce_survivors(const struct survivors *survivors)
+{
+    if (!survivors->count || monotonic_ns() < survivors->since_ns + NS_PER_SECOND / 2)
+        return false;
+    SCOPED_FREE char *who = survivors_describe(survivors);
+    fprintf(stderr, "ghcprof: the target has ended; still sampling what it left running: %s\n", who);
+    return true;
+}
+
 /* Gives 0, or the status for ghcprof's own failure. */
 static int sample_and_report(struct session *session, struct outputs *outputs)
 {
     struct progress_line line = {0};
     struct error *error = NULL;
-    while (!session->over && !error) {
+    for (bool announced = false; !session->over && !error;) {
         error = session_step(session, -1);
+        announced = announced || announce_survivors(&session->survivors);
         progress_line_draw(&line, pipeline_progress(session->pipeline));
     }
     progress_line_remove(&line);

@@ -34,6 +34,8 @@ struct sampler {
     void (*recycle)(struct sampler *sampler, struct batch *batch);
     /* Adds the losses and the CPU time since the previous call. */
     void (*count)(struct sampler *sampler, struct recording_counters *counters);
+    /* For a target that does not span the CPUs: whether any thread of it, or of its descendants, is left. */
+    bool (*has_threads)(struct sampler *sampler);
 
     /* Passes on what is now known of a process, which makes its later samples cheaper. */
     void (*hint)(struct sampler *sampler, const struct process_key *key, const struct process_hint *hint);

@@ -174,6 +174,25 @@ static uint64_t privileges_still_needed(const struct pipeline_options *options)
     return kept | PRIVILEGE(options->unattended ? CAP_NET_BIND_SERVICE : CAP_DAC_OVERRIDE);
 }
 
+/* A process whose fork was not seen is otherwise found only by a sample, so never while it waits. */
+static void find_missed_processes(struct pipeline *pipeline)
+{
+    struct processes *processes = &pipeline->recorder.processes;
+    const struct target *target = pipeline->options.target;
+    SCOPED_VEC pid_list pids = {0};
+    if (!target_spans_cpus(target)) {
+        if (!target->pids.count)
+            VEC_PUSH(&pids, pipeline->options.held_child);
+        PROCESSES_FOR_EACH (slot, processes)
+            if (!((const struct process *)slot->value)->exit_ns)
+                VEC_PUSH(&pids, (pid_t)slot->key);
+    }
+    target_list_processes(target, &pids);
+    VEC_FOR_EACH (pid, &pids)
+        processes_get(processes, *pid);
+    processes->may_lack_some = false;
+}
+
 DEFINE_SCOPED(struct pipeline, pipeline_destroy)
 
 struct error *pipeline_create(const struct pipeline_options *options, struct pipeline **result)
@@ -222,6 +241,8 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
     begin_segment(pipeline);
     for (uint32_t i = 1; i < pipeline->early_warnings.texts.count; i++)
         recording_add_note(pipeline->recorder.writer, strings_text(&pipeline->early_warnings, i));
+    if (options->target->pids.count)
+        find_missed_processes(pipeline);
     /* Read now, while they are sure to be there. */
     VEC_FOR_EACH (pid, &options->target->pids) {
         struct process *process = processes_get(&pipeline->recorder.processes, *pid);
@@ -262,28 +283,19 @@ void pipeline_add_idle_programs(struct pipeline *pipeline)
         recorder_add_if_haskell(&pipeline->recorder, *pid);
 }
 
+struct processes *pipeline_processes_left(struct pipeline *pipeline)
+{
+    return pipeline->sampler->has_threads(pipeline->sampler) ? &pipeline->recorder.processes : NULL;
+}
+
+void pipeline_warn(struct pipeline *pipeline, const char *message)
+{
+    warn(pipeline, message);
+}
+
 int pipeline_fd(const struct pipeline *pipeline)
 {
     return pipeline->sampler->ready_fd;
-}
-
-/* A process whose fork was lost is otherwise found only by a sample, so never while it waits. */
-static void find_missed_processes(struct pipeline *pipeline)
-{
-    struct processes *processes = &pipeline->recorder.processes;
-    const struct target *target = pipeline->options.target;
-    SCOPED_VEC pid_list pids = {0};
-    if (!target_spans_cpus(target)) {
-        if (!target->pids.count)
-            VEC_PUSH(&pids, pipeline->options.held_child);
-        PROCESSES_FOR_EACH (slot, processes)
-            if (!((const struct process *)slot->value)->exit_ns)
-                VEC_PUSH(&pids, (pid_t)slot->key);
-    }
-    target_list_processes(target, &pids);
-    VEC_FOR_EACH (pid, &pids)
-        processes_get(processes, *pid);
-    processes->may_lack_some = false;
 }
 
 static bool process_batch(struct pipeline *pipeline)

@@ -41,6 +41,11 @@ void pipeline_destroy(struct pipeline *pipeline);
 /* Records the GHC programs that the target has now. Otherwise a process appears only with its first sample. */
 void pipeline_add_idle_programs(struct pipeline *pipeline);
 
+/* The table of processes while any descendant of the target is running, else NULL. Not for one that spans the CPUs. */
+struct processes *pipeline_processes_left(struct pipeline *pipeline);
+/* Tells the user, and keeps it in the recording. */
+void pipeline_warn(struct pipeline *pipeline, const char *message);
+
 /* Readable, about five times a second, when pipeline_step has work. */
 int pipeline_fd(const struct pipeline *pipeline);
 /*

@@ -51,6 +51,8 @@ struct error *session_start(struct session *session, const struct pipeline_optio
     }
     for (size_t i = 0; !target->command && i < target->pids.count; i++)
         TRY(watch_process(session, target->pids.items[i]));
+    session->ends_with_processes = session->pid_fds.count > 0;
+    session->follows_survivors = !target_spans_cpus(target) && !(target->command && target->pids.count);
     TRY(pipeline_create(&options, &session->pipeline));
     session->deadline_ns = duration_ns ? monotonic_ns() + duration_ns : 0;
     return target->command ? child_release(&session->child) : NULL;
@@ -77,10 +79,28 @@ static void wait_for(struct session *session, int work_fd, int extra_fd, int tim
     poll(fds, ARRAY_LENGTH(fds), timeout_ms);
     if (last && fds[0].revents) {
         close(*last);
-        session->over |= !--session->pid_fds.count;
+        session->pid_fds.count--;
     }
     if (fds[1].revents)
         take_signals(session);
+}
+
+static bool survivors_are_sampled(struct session *session)
+{
+    bool wanted = session->follows_survivors && !session->interrupted;
+    struct processes *processes = wanted ? pipeline_processes_left(session->pipeline) : NULL;
+    if (!processes)
+        return false;
+    /* A daemon may wait for its parent to vanish, which a zombie has not. */
+    if (session->child.pid)
+        session->command_status = child_wait(&session->child);
+    uint64_t now_ns = monotonic_ns();
+    survivors_update(&session->survivors, processes, now_ns);
+    SCOPED_FREE char *reason =
+        survivors_reason_to_stop(&session->survivors, session->deadline_ns || session->attended, now_ns);
+    if (reason)
+        pipeline_warn(session->pipeline, reason);
+    return !reason;
 }
 
 struct error *session_step(struct session *session, int extra_fd)
@@ -90,6 +110,8 @@ struct error *session_step(struct session *session, int extra_fd)
         wait_ms = session->deadline_ns > now_ns ? MIN(wait_ms, (session->deadline_ns - now_ns) / NS_PER_MS + 1) : 0;
     wait_for(session, pipeline_fd(session->pipeline), extra_fd, (int)wait_ms);
     session->over |= session->deadline_ns && monotonic_ns() >= session->deadline_ns;
+    if (!session->over && session->ends_with_processes && !session->pid_fds.count)
+        session->over = !survivors_are_sampled(session);
     return session->over ? NULL : pipeline_step(session->pipeline);
 }
 
@@ -107,7 +129,7 @@ int session_end(struct session *session)
     bool released = session->child.pid && session->child.gate_fd < 0;
     while (released && session->pid_fds.count)
         wait_for(session, -1, -1, -1);
-    int status = session->child.pid ? child_wait(&session->child) : 0;
+    int status = session->child.pid ? child_wait(&session->child) : session->command_status;
     VEC_FOR_EACH (fd, &session->pid_fds)
         close(*fd);
     VEC_DEINIT(&session->pid_fds);

@@ -2,12 +2,18 @@
 #pragma once
 
 #include "userspace/session/pipeline.h"
+#include "userspace/session/survivors.h"
 #include "userspace/system/child.h"
 
 struct session {
     struct pipeline *pipeline; /* NULL once it has finished */
     struct child child;
-    VEC(int) pid_fds; /* the session lasts until all these processes have ended */
+    int command_status;       /* once the command has been waited for */
+    VEC(int) pid_fds;         /* the session lasts until all these processes have ended */
+    bool ends_with_processes; /* there were some */
+    bool follows_survivors;   /* they are what is sampled, so it lasts while their descendants work, too */
+    bool attended;            /* the caller sets it if a person is watching, who will end it */
+    struct survivors survivors;
     int signal_fd;
     sigset_t original_mask;
     uint64_t deadline_ns; /* or 0 */

@@ -297,6 +297,11 @@ static void capture_count(struct sampler *sampler, struct recording_counters *co
         counters->lost[is_throttled(timers) ? LOSS_THROTTLED : LOSS_SKIPPED] += missed;
 }
 
+static bool capture_has_threads(struct sampler *sampler)
+{
+    return sideband_has_threads(&capture_of(sampler)->sideband);
+}
+
 static void capture_hint(struct sampler *sampler, const struct process_key *key, const struct process_hint *hint)
 {
     programs_set_hint(capture_of(sampler)->programs, key, hint);
@@ -319,6 +324,7 @@ struct error *capture_create(const struct capture_options *options, struct file_
                                             .take = capture_take,
                                             .recycle = capture_recycle,
                                             .count = capture_count,
+                                            .has_threads = capture_has_threads,
                                             .hint = capture_hint,
                                             .watch_mappings = capture_watch_mappings,
                                             .kernel_name = capture_kernel_name,

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
@@ -101,6 +102,17 @@ int sideband_watch(struct sideband *sideband, struct perf_scope scope)
             return errno;
     }
     return 0;
+}
+
+/* An event hangs up once its thread and all that inherited it have ended, whoever their parents are by then. */
+bool sideband_has_threads(const struct sideband *sideband)
+{
+    VEC_FOR_EACH (fd, &sideband->watchers) {
+        struct pollfd watcher = {.fd = *fd};
+        if (!poll(&watcher, 1, 0))
+            return true;
+    }
+    return false;
 }
 
 /* False for a record that changes nothing that we track. */

@@ -30,5 +30,7 @@ MUST_CHECK struct error *sideband_init(struct sideband *sideband, struct file_ta
 void sideband_deinit(struct sideband *sideband);
 /* Reports the changes of a scope from now on. Gives 0 or an errno. */
 int sideband_watch(struct sideband *sideband, struct perf_scope scope);
+/* Whether any thread that is watched, or that inherited the watch, is left. */
+bool sideband_has_threads(const struct sideband *sideband);
 /* Appends the new changes, in no order. Each mapped file is opened before this returns. */
 void sideband_drain(struct sideband *sideband, change_list *changes);

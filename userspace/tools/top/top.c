@@ -214,6 +214,7 @@ static struct error *start(struct top *top)
             TRY(relay_divert(&top->relay));
     }
     struct error *error = session_start(&top->session, &pipeline, options->invoker, options->duration_ns);
+    top->session.attended = top->interactive;
     relay_restore(&top->relay);
     top->advanced_ns = monotonic_ns();
     /* Only now, as the command would inherit it. */
