@@ -163,12 +163,16 @@ static uint64_t privileges_still_needed(const struct pipeline_options *options)
     uint64_t kept = PRIVILEGE(CAP_BPF) | PRIVILEGE(CAP_SYS_PTRACE) | PRIVILEGE(CAP_DAC_READ_SEARCH) |
                     PRIVILEGE(CAP_CHECKPOINT_RESTORE) | PRIVILEGE(CAP_SETUID) | PRIVILEGE(CAP_SETGID);
     kept |= sources_privileges(&options->sampling);
+    /* The daemon opens new timers when it reloads, and a CPU needs one when it comes online. */
+    bool opens_timers = options->unattended || target_spans_cpus(options->target);
     bool admin_stands_in = !privileges_has(CAP_BPF) || !privileges_has(CAP_CHECKPOINT_RESTORE) ||
-                           (options->unattended && (!privileges_has(CAP_PERFMON) || preflight_paranoid_level() > 2));
+                           (opens_timers && (!privileges_has(CAP_PERFMON) || preflight_paranoid_level() > 2));
     if (admin_stands_in)
         kept |= PRIVILEGE(CAP_SYS_ADMIN);
+    if (opens_timers)
+        kept |= PRIVILEGE(CAP_PERFMON);
     if (options->unattended)
-        kept |= PRIVILEGE(CAP_PERFMON) | PRIVILEGE(CAP_IPC_LOCK);
+        kept |= PRIVILEGE(CAP_IPC_LOCK);
     if (options->held_child || !geteuid())
         kept |= PRIVILEGE(CAP_KILL);
     return kept | PRIVILEGE(options->unattended ? CAP_NET_BIND_SERVICE : CAP_DAC_OVERRIDE);
@@ -210,7 +214,7 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
     if (options->target->command)
         TRY(check_command(pipeline, options->target->command));
 
-    bool only_own_user = privileges_are_borrowed() && (options->target->everything || options->target->cgroup);
+    bool only_own_user = privileges_are_borrowed() && target_spans_cpus(options->target);
     if (only_own_user)
         warn(pipeline, "only your own processes are sampled; for other users' too, run it with sudo");
 

@@ -120,6 +120,7 @@ static void send_batch(struct capture *capture)
     pthread_mutex_unlock(&capture->lock);
     size_t count = programs_drain(capture->programs, room ? &batch->records : NULL);
     capture->dropped += room ? 0 : count;
+    timers_follow_cpus(&capture->timers, &batch->changes);
     drain_changes(capture);
 
     pthread_mutex_lock(&capture->lock);
@@ -279,20 +280,21 @@ static void capture_count(struct sampler *sampler, struct recording_counters *co
     struct capture *capture = capture_of(sampler);
     const struct timers *timers = &capture->timers;
     struct recording_counters *counted = &capture->counted;
-    uint64_t running_ns = timers_running_ns(timers);
+    const struct timer_totals times = timers_count(&capture->timers);
     const struct counters totals = programs_counters(capture->programs);
     counters->lost[LOSS_RING_FULL] += advance(&counted->lost[LOSS_RING_FULL], totals.values[COUNTER_RING_FULL]);
     counters->lost[LOSS_QUEUE_FULL] += advance(&counted->lost[LOSS_QUEUE_FULL], capture->dropped);
     counters->other_ticks += advance(&counted->other_ticks, totals.values[COUNTER_OTHER_TICKS]);
-    counters->cpu_ns += advance(&counted->cpu_ns, running_ns);
+    counters->cpu_ns += advance(&counted->cpu_ns, times.running_ns);
     counters->has_cpu_ns = !capture->whole_machine;
 
     /* The kernel says nothing of a tick that it skips, but the clocks show it. Each may stand part way to a tick. */
-    uint64_t due = running_ns / timers->period_ns;
+    uint64_t due = times.running_ns / timers->period_ns;
     uint64_t accounted =
-        totals.values[COUNTER_TICKS] + timers->fds.count + (timers->per_cpu ? 0 : capture->tasks_started);
-    uint64_t missed = advance(&counted->lost[LOSS_SKIPPED],
-                              (due > accounted ? due - accounted : 0) + totals.values[COUNTER_SLOT_BUSY]);
+        totals.values[COUNTER_TICKS] + times.started + (timers->cpus.count ? 0 : capture->tasks_started);
+    uint64_t missed = advance(&counted->lost[LOSS_SKIPPED], (due > accounted ? due - accounted : 0) +
+                                                                totals.values[COUNTER_SLOT_BUSY] +
+                                                                times.absent_ns / timers->period_ns);
     if (missed)
         counters->lost[is_throttled(timers) ? LOSS_THROTTLED : LOSS_SKIPPED] += missed;
 }
@@ -331,14 +333,14 @@ struct error *capture_create(const struct capture_options *options, struct file_
                                             .ready_fd = -1},
                                 .files = files,
                                 .whole_machine = options->target->everything && !options->target->cgroup,
+                                .timers.cgroup_fd = -1,
                                 .epoll_fd = -1,
                                 .stop_fd = -1,
                                 .filling = xcalloc(1, sizeof(struct batch)),
                                 .lock = PTHREAD_MUTEX_INITIALIZER};
     TRY(sideband_init(&capture->sideband, files));
     TRY(programs_create(&options->programs, &capture->programs));
-    capture->timers = (struct timers){.period_ns = options->programs.period_ns,
-                                      .program_fd = programs_tick_program(capture->programs)};
+    timers_init(&capture->timers, options->programs.period_ns, programs_tick_program(capture->programs));
     TRY(timers_attach(&capture->timers, options->target, options->held_child, &capture->sideband,
                       &capture->filling->changes));
     follow_up_changes(capture, 0, 0);

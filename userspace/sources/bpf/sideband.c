@@ -6,6 +6,7 @@
 #include "userspace/system/privileges.h"
 #include "userspace/system/units.h"
 
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
@@ -57,7 +58,8 @@ static struct perf_event_attr quiet_attributes(void)
 struct error *sideband_init(struct sideband *sideband, struct file_table *files)
 {
     *sideband = (struct sideband){.files = files};
-    long cpu_count = sysconf(_SC_NPROCESSORS_CONF);
+    /* An event on a thread may name a CPU that is offline or absent, and works from when that one arrives. */
+    int cpu_count = libbpf_num_possible_cpus();
     for (int cpu = 0; cpu < cpu_count; cpu++) {
         /* The ring belongs to an idle event of our own, so that it outlives every thread that writes to it. */
         struct perf_event_attr attributes = quiet_attributes();
@@ -87,18 +89,22 @@ void sideband_deinit(struct sideband *sideband)
     VEC_DEINIT(&sideband->rings);
 }
 
-int sideband_watch(struct sideband *sideband, struct perf_scope scope)
+int sideband_open_watcher(const struct sideband_ring *ring, struct perf_scope scope)
 {
     struct perf_event_attr attributes = quiet_attributes();
     attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+    SCOPED_FD int fd = perf_scope_open(scope, ring->cpu, attributes);
+    return fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ? -1 : take_fd(&fd);
+}
+
+int sideband_watch(struct sideband *sideband, struct perf_scope scope)
+{
     VEC_FOR_EACH (ring, &sideband->rings) {
-        int fd = perf_scope_open(scope, ring->cpu, attributes);
-        if (fd < 0 && errno == ENODEV)
-            continue;
-        if (fd < 0)
-            return errno;
-        VEC_PUSH(&sideband->watchers, fd);
-        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
+        int fd = sideband_open_watcher(ring, scope);
+        if (fd >= 0)
+            VEC_PUSH(&sideband->watchers, fd);
+        else if (errno != ENODEV)
             return errno;
     }
     return 0;
@@ -174,6 +180,13 @@ static void copy_from_ring(const struct sideband_ring *ring, uint64_t position, 
     memcpy((uint8_t *)into + first, data, length - first);
 }
 
+void sideband_add_loss(change_list *changes, uint64_t since_ns)
+{
+    /* One at each end: the first serves the samples in between, and the second catches what came after those. */
+    VEC_PUSH(changes, (struct change){.kind = CHANGE_LOST, .time_ns = since_ns});
+    VEC_PUSH(changes, (struct change){.kind = CHANGE_LOST, .time_ns = monotonic_ns()});
+}
+
 void sideband_drain(struct sideband *sideband, change_list *changes)
 {
     uint8_t record[UINT16_MAX];
@@ -196,9 +209,7 @@ void sideband_drain(struct sideband *sideband, change_list *changes)
         }
         __atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
         /* The kernel reports a loss only before its next record in this ring, which may never come. */
-        if (__atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) - first > RING_BYTES - LONGEST_RECORD_BYTES) {
-            VEC_PUSH(changes, (struct change){.kind = CHANGE_LOST, .time_ns = latest_ns});
-            VEC_PUSH(changes, (struct change){.kind = CHANGE_LOST, .time_ns = monotonic_ns()});
-        }
+        if (__atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE) - first > RING_BYTES - LONGEST_RECORD_BYTES)
+            sideband_add_loss(changes, latest_ns);
     }
 }
