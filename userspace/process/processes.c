@@ -258,10 +258,12 @@ static void apply_exit(struct process *process, const struct change *change)
     process->main_thread_ended |= change->pid == change->tid;
     if (!process->main_thread_ended)
         return;
-    if (process->exit_ns || !still_runs(process))
+    if (process->exit_ns || !still_runs(process)) {
         process->exit_ns = change->time_ns;
-    else
-        process->check_ns = change->time_ns + PROCESSES_EXIT_GRACE_MS * NS_PER_MS;
+        return;
+    }
+    process->exits_since_main_thread++;
+    process->check_ns = change->time_ns + PROCESSES_EXIT_GRACE_MS * NS_PER_MS;
 }
 
 static void apply_loss(struct processes *processes, const struct change *change)

@@ -24,9 +24,10 @@ struct process {
     bool under_selected;    /* it descends from a selected GHC program */
     uint64_t exit_ns;       /* of its last thread; 0 for as long as it may be running */
 
-    bool main_thread_ended; /* so the exit of any thread may be its end */
-    bool may_be_replaced;   /* changes were lost, and an exec may be among them */
-    uint64_t check_ns;      /* from when to ask /proc about it, as no change may tell of its end; or 0 */
+    bool main_thread_ended;           /* so the exit of any thread may be its end */
+    uint32_t exits_since_main_thread; /* that it has outlived; each may have taken along what was attached to it */
+    bool may_be_replaced;             /* changes were lost, and an exec may be among them */
+    uint64_t check_ns;                /* from when to ask /proc about it, as no change may tell of its end; or 0 */
 
     struct runtime runtime;
     uint32_t examined_changes; /* space.changes + 1 when `runtime` was found */

@@ -1,6 +1,7 @@
 #include "userspace/sources/alloc/prober.h"
 
 #include "userspace/system/privileges.h"
+#include "userspace/system/proc.h"
 #include "userspace/system/threads.h"
 
 #include <errno.h>
@@ -24,6 +25,7 @@ struct known_file {
 
 struct attachment {
     pid_t pid;
+    pid_t thread; /* the probes serve the whole process, but only for as long as this thread lives */
     const struct known_file *file;
     VEC(struct bpf_link *) links;
 };
@@ -141,12 +143,14 @@ static struct bpf_link *attach_probe(const struct prober *prober, const struct p
 static struct error *attach_plan(struct prober *prober, const struct probe_target *target,
                                  const struct known_file *file)
 {
+    /* The oldest thread, so another only once that has ended. The idle probes go when the process is forgotten. */
+    pid_t thread = proc_live_thread(target->pid);
     VEC_FOR_EACH (attachment, &prober->attachments)
-        if (attachment->pid == target->pid && attachment->file == file)
+        if (attachment->pid == target->pid && attachment->file == file && attachment->thread == thread)
             return NULL;
     if (prober->attachments.count >= ALLOC_MAX_PROCESSES)
         return error_create(ERROR_LIMIT, "only %d processes are probed at a time; record fewer", ALLOC_MAX_PROCESSES);
-    struct attachment attachment = {.pid = target->pid, .file = file};
+    struct attachment attachment = {.pid = target->pid, .thread = thread, .file = file};
     SCOPED_FREE char *path = xasprintf("/proc/self/fd/%d", target->fd);
     /* Also if the process has gone by now, as it is then missed altogether. */
     VEC_FOR_EACH (probe, &file->plan.probes)
@@ -157,7 +161,7 @@ static struct error *attach_plan(struct prober *prober, const struct probe_targe
                          prober->request.options->counted[probe->cookie], basename(target->path));
     int failure = 0;
     VEC_FOR_EACH (probe, &file->plan.probes) {
-        struct bpf_link *link = attach_probe(prober, probe, target->pid, path);
+        struct bpf_link *link = attach_probe(prober, probe, thread, path);
         if (!link) {
             failure = errno;
             break;

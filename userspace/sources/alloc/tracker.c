@@ -109,9 +109,10 @@ static void see_process(struct event_source *source, struct process *process)
 {
     struct tracker *tracker = (struct tracker *)source;
     struct alloc_totals *totals = recorder_source_state(source, process);
-    if (!process->runtime.haskell || totals->offered_changes == process->space.changes + 1)
+    uint32_t changes = process->space.changes + process->exits_since_main_thread + 1;
+    if (!process->runtime.haskell || totals->offered_changes == changes)
         return;
-    totals->offered_changes = process->space.changes + 1;
+    totals->offered_changes = changes;
     VEC_FOR_EACH (mapping, &process->space.mappings) {
         if (!mapping->file)
             continue;
