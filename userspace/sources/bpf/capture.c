@@ -17,6 +17,8 @@ enum {
     CHANGE_PAUSE_US = 2000,
     /* A command line is in place only some time after the exec is reported. */
     DETAILS_DELAY_MS = 4,
+    /* On a busy machine that takes far longer, and giving up would leave it the cgroup of its parent. */
+    DETAILS_PATIENCE_MS = 2000,
     /* How long a BPF program may take from stamping a record to sending it. */
     IN_FLIGHT_MS = 20,
 };
@@ -68,7 +70,7 @@ static struct process_details *details_after_exec(const struct change *exec)
 {
     struct process_details *details = process_details_read(exec->pid);
     struct proc_status status;
-    if (details && proc_read_status(exec->pid, &status) && !strcmp(status.name, exec->name) && *details->command_line)
+    if (details && proc_read_status(exec->pid, &status) && !strcmp(status.name, exec->name))
         return details;
     process_details_destroy(details);
     return NULL;
@@ -97,8 +99,13 @@ static void follow_up_changes(struct capture *capture, size_t first_new, uint64_
         change.kind = CHANGE_DETAILS;
         change.time_ns++;
         change.details = details_after_exec(exec);
-        if (change.details)
+        if (change.details && !*change.details->command_line &&
+            now_ns < exec->time_ns + DETAILS_PATIENCE_MS * NS_PER_MS) {
+            process_details_destroy(change.details);
+            capture->recent_execs.items[kept++] = *exec;
+        } else if (change.details) {
             VEC_PUSH(changes, change);
+        }
     }
     capture->recent_execs.count = kept;
 }
