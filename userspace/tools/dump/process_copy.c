@@ -47,7 +47,7 @@ static uint64_t os_thread_of(const struct process_copy *copied, uint64_t task)
 {
     uint64_t pointer;
     if (!copied->census->remote.threaded)
-        return (uint64_t)copied->census->pid;
+        return (uint64_t)proc_live_thread(copied->census->pid);
     if (!remote_word(&copied->census->remote, task, &pointer) || !pointer)
         return 0;
     VEC_FOR_EACH (thread, &copied->os_threads)
