@@ -60,7 +60,7 @@ static inline frame_shape shape_of(const struct code_lookup *lookup, uint64_t wo
  */
 static size_t bytecode_frame_words(const struct stg_slice *slice, size_t at, const struct code_lookup *lookup)
 {
-    size_t next = at + 2;
+    size_t next = at + RTS_BYTECODE_FRAME_OBJECT + 1;
     while (next < slice->count && !SHAPE_TYPE(shape_of(lookup, slice->words[next])))
         next++;
     return next - at;
@@ -78,7 +78,10 @@ static enum chain_end follow_chain(const struct stg_slice *slice, size_t at, con
         case 0:
             return shape == SHAPE_UNREADABLE ? CHAIN_NO_FILE : CHAIN_BROKEN;
         case CLOSURE_RET_FUN:
-            words = 3 + (at + 1 < slice->count ? MIN(slice->words[at + 1], (uint64_t)MAX_FRAME_WORDS) : 0);
+            words = RTS_FUNCTION_FRAME_FUNCTION + 1 +
+                    (at + RTS_FUNCTION_FRAME_SIZE < slice->count
+                         ? MIN(slice->words[at + RTS_FUNCTION_FRAME_SIZE], (uint64_t)MAX_FRAME_WORDS)
+                         : 0);
             break;
         case CLOSURE_RET_BCO:
             words = bytecode_frame_words(slice, at, lookup);
