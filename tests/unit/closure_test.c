@@ -9,6 +9,7 @@ enum {
     B = 0x2002,
     C = 0x3000,
     NUMBER = 7,
+    MAX_EXPECTED = 8,
 };
 
 typedef VEC(uint64_t) pointer_list;
@@ -26,19 +27,19 @@ static bool read_pointers(struct remote *remote, uint64_t object, struct closure
 }
 
 /* `object` is the last thing that was put, so the heap's end is the truth about its size. */
-static void assert_object(struct remote *remote, uint64_t object, const uint64_t *expected)
+static void assert_object(struct remote *remote, uint64_t object, const uint64_t expected[MAX_EXPECTED])
 {
     struct closure closure;
     SCOPED_VEC pointer_list found = {0};
     assert_true(read_pointers(remote, object + 1, &closure, &found));
     assert_int_equal(closure.address, object);
     assert_int_equal(closure.bytes, next_address() - object);
-    VEC_FOR_EACH (pointer, &found)
-        assert_int_equal(*pointer, *expected++);
-    assert_int_equal(*expected, 0);
+    assert_true(found.count < MAX_EXPECTED);
+    for (size_t i = 0; i < MAX_EXPECTED; i++)
+        assert_int_equal(i < found.count ? found.items[i] : 0, expected[i]);
 }
 
-#define ASSERT_OBJECT(object, ...) assert_object(&remote, object, (uint64_t[]){__VA_ARGS__, 0})
+#define ASSERT_OBJECT(object, ...) assert_object(&remote, object, (uint64_t[MAX_EXPECTED]){__VA_ARGS__})
 
 static uint64_t counts(uint64_t low, uint64_t high)
 {

@@ -44,7 +44,7 @@ makers :: MVar () -> TVar Bool -> [(String, Marker -> IO Object)]
 makers gate flag =
   [ ("constructor", \m -> object <$> evaluate (Mixed m 1.5## 2#))
   , ("thunk", pure . object . show)
-  , ("function", \m -> object <$> evaluate (\n -> show (m, n :: Int)))
+  , ("function", \m -> pure $! object (\n -> show (m, n :: Int)))
   , ("application", \m -> object <$> evaluate (noinline spread 1.5## m 3#))
   , ("reference", fmap (\(IORef (STRef raw)) -> Object (unsafeCoerce# raw)) . newIORef)
   , ("mvar", fmap (\(MVar raw) -> Object (unsafeCoerce# raw)) . newMVar)

@@ -1,5 +1,4 @@
 /* System calls that notice being stopped. Each is made once, and never tried again. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
