@@ -35,6 +35,7 @@ struct diff {
     const char *format, *output; /* `format` is NULL until it is known */
     VEC(const char *) limits;
     bool summarize, drift_given;
+    bool two_columns; /* both sides are in one folded file */
     double drift_percent;
     struct query query;
     struct comparison_options comparison;
@@ -77,12 +78,19 @@ static struct error *choose_format(struct diff *diff)
     return NULL;
 }
 
+static struct error *sides_are_missing(void)
+{
+    return error_create(ERROR_USAGE, "give BEFORE and AFTER, one profile with both --before and --after, or one file "
+                                     "of folded stacks with two counts on each line");
+}
+
 static struct error *finish_options(struct diff *diff)
 {
-    if (diff->operand_count == 1 && diff->ranges[BEFORE] && diff->ranges[AFTER])
+    diff->two_columns = diff->operand_count == 1 && !diff->ranges[BEFORE] && !diff->ranges[AFTER];
+    if (diff->two_columns || (diff->operand_count == 1 && diff->ranges[BEFORE] && diff->ranges[AFTER]))
         diff->operands[diff->operand_count++] = diff->operands[BEFORE];
     if (diff->operand_count < SIDES)
-        return error_create(ERROR_USAGE, "give BEFORE and AFTER, or one profile with both --before and --after");
+        return sides_are_missing();
     TRY(output_file_check_not_input(diff->output, diff->operands, SIDES));
     return choose_format(diff);
 }
@@ -137,7 +145,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp argp = {
     .options = options,
     .parser = parse_option,
-    .args_doc = "BEFORE AFTER\nPROFILE --before RANGE --after RANGE",
+    .args_doc = "BEFORE AFTER\nPROFILE --before RANGE --after RANGE\nTWO-COLUMNS.folded",
     .doc = "Show what changed between two profiles. Each is a recording, a daemon's folder or a file of folded stacks; "
            "several joined by commas are merged. It also compares two result files of `ghcprof stat`.\v"
            "Examples:\n"
@@ -166,6 +174,8 @@ static struct error *load_side(const struct diff *diff, enum diff_side side, str
                                struct profile **profile)
 {
     *query = diff->query;
+    if (diff->two_columns)
+        query->folded_column = side == BEFORE ? FOLDED_BEFORE : FOLDED_AFTER;
     if (diff->ranges[side])
         TRY(set_range(query, side == BEFORE ? "--before" : "--after", diff->ranges[side]));
     SCOPED_FREE char *copy = xstrdup(diff->operands[side]);
@@ -174,7 +184,8 @@ static struct error *load_side(const struct diff *diff, enum diff_side side, str
     const char *separators = stat(copy, &status) ? "," : "";
     for (char *rest = copy, *path; (path = strsep(&rest, separators));)
         VEC_PUSH(&paths, path);
-    return query_load_profile(query, paths.items, paths.count, profile);
+    TRY(query_load_profile(query, paths.items, paths.count, profile));
+    return diff->two_columns && !(*profile)->folded_two_columns ? sides_are_missing() : NULL;
 }
 
 typedef struct error *comparison_writer(const struct comparison *comparison, FILE *out);
@@ -233,6 +244,8 @@ static struct error *diff_profiles(const struct diff *diff, struct output_file *
 
 static struct error *diff_results(const struct diff *diff, struct output_file *output, bool *exceeded)
 {
+    if (diff->two_columns)
+        return sides_are_missing();
     if (diff->ranges[BEFORE] || diff->ranges[AFTER] || diff->comparison.normalize)
         return error_create(ERROR_USAGE, "--before, --after and --normalize are for profiles, and these are results");
     SCOPED_VEC limit_list limits = {0};

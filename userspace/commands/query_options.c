@@ -43,6 +43,7 @@ static const struct argp_option stack_options[] = {
 static const struct argp_option size_options[] = {
     {"sort", KEY, "COLUMN", 0, "Order a table by self (default) or total", 0},
     {"limit", KEY, "ROWS", 0, "Rows in a table; 0 for all", 0},
+    {"sample-weight", KEY, "COUNT", 0, "What one sample adds to a count of a folded file (default: worked out)", 0},
     {"min-percent", KEY, "PERCENT", 0, "The smallest line of a tree (default: 1)", 0},
     {0},
 };
@@ -105,6 +106,8 @@ struct error *query_load_profile(struct query *query, const char *const *paths, 
     struct profile_load_options options = {
         .range = query_time_range(query, NULL),
         .folded_event = query->has_event ? query->event : EVENT_CPU,
+        .folded_column = query->folded_column,
+        .folded_per_sample = query->folded_per_sample,
         .warnings = command_warnings,
     };
     SCOPED(profile_destroy_scoped) struct profile *loaded = profile_create();

@@ -270,7 +270,8 @@ static void emit_value_types(struct encoder *encoder)
         if (event != view->event && (encoder->options->one_event || !view->profile->period[event]))
             continue;
         encoder->value_of[event] = encoder->value_count++;
-        type = value_type(encoder, event_kinds[event].pprof_type, unit_names[event_kinds[event].unit]);
+        type = value_type(encoder, event_kinds[event].pprof_type,
+                          view->profile->folded ? view_unit(view) : unit_names[event_kinds[event].unit]);
         EMIT_ONE(encoder, sample_type, type, 0);
     }
 }

@@ -3,21 +3,37 @@
 #include "base/buffer.h"
 #include "base/decode.h"
 #include "base/text.h"
+#include "userspace/profile/folded_counts.h"
 #include "userspace/profile/profile_store.h"
 #include "userspace/recording/wire.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <math.h>
 
-#define MAX_COUNT 9e18
+#define LINE_FORM "a line is \"frame;frame;leaf 123\""
+
+/* A line that ends in two numbers. Its text, up to the second, is in the reader's `held_text`. */
+struct held_line {
+    size_t number, start;
+    size_t stack_length, length; /* without and with the first number */
+    long double counts[2];
+};
 
 struct folded_reader {
     struct recording_visitor visitor;
     enum event event;
     uint32_t process;
-    struct map locations; /* by the id of the frame's text */
-    double fraction;      /* what rounding the counts has left over */
+    struct map locations;    /* by the id of the frame's text */
+    VEC(long double) counts; /* of this file's samples, which get their weights once all are known */
+    bool has_stack, has_stackless_count;
+
+    /*
+     * A frame's name may end in a number too, so the file has two counts only if every line does. Lines wait here until
+     * that is known.
+     */
+    bool one_column;
+    VEC(struct held_line) held;
+    struct buffer held_text;
 
     /* The previous line. Lines are mostly sorted, so most of a line's frames need no second look. */
     struct buffer previous;
@@ -96,8 +112,15 @@ static size_t shared_frames(const struct folded_reader *reader, const char *stac
     return shared;
 }
 
-static struct error *add_stack(struct folded_reader *reader, const char *stack, size_t length, uint64_t count)
+static struct error *add_stack(struct folded_reader *reader, const char *stack, size_t length, long double count)
 {
+    reader->has_stack |= length != 0;
+    reader->has_stackless_count |= !length;
+    if (count == 0)
+        return NULL;
+    /* Profilers write a count alone for the samples whose stacks they could not read. */
+    if (!length)
+        length = strlen(stack = "[unknown]");
     size_t shared = reader->frames.count = reader->frame_ends.count = shared_frames(reader, stack, length);
     for (size_t start = shared ? reader->frame_ends.items[shared - 1] + 1 : 0; start < length;) {
         const char *separator = memchr(stack + start, ';', length - start);
@@ -109,33 +132,15 @@ static struct error *add_stack(struct folded_reader *reader, const char *stack, 
     reader->previous.length = 0;
     buffer_append(&reader->previous, stack, length);
     struct recording_sample sample = {
-        .weight = count,
+        .weight = 1,
         .process = reader->process,
         .closure = RECORDING_NONE,
         .event = reader->event,
         .frames = reader->frames.items + shared,
         .depth = (uint32_t)reader->frames.count,
     };
+    VEC_PUSH(&reader->counts, count);
     return reader->visitor.sample(reader->visitor.context, &sample, (struct stack_delta){.shared = (uint32_t)shared});
-}
-
-static struct error *parse_count(struct folded_reader *reader, const char *text, uint64_t *count)
-{
-    char *end;
-    double value = strtod(text, &end);
-    if (*end || !isdigit((unsigned char)*text) || strpbrk(text, "xX"))
-        return error_create(ERROR_DAMAGED, "it does not end in a count; a line is \"frame;frame;leaf 123\"");
-    if (value > MAX_COUNT)
-        return error_create(ERROR_LIMIT, "the count is larger than %g", MAX_COUNT);
-    if (!text[strspn(text, "0123456789")]) {
-        *count = strtoull(text, NULL, 10);
-        return NULL;
-    }
-    /* Carried over, so that fractional counts keep their sum. */
-    double rounded = MAX(round(value + reader->fraction), 0.0);
-    reader->fraction += value - rounded;
-    *count = (uint64_t)rounded;
-    return NULL;
 }
 
 static bool is_blank(char c)
@@ -143,27 +148,65 @@ static bool is_blank(char c)
     return c == ' ' || c == '\t';
 }
 
-static struct error *read_line(struct folded_reader *reader, const struct buffer *bytes)
+/* If the text's last word is a number, gives it, and takes it and the blanks before it off `length`. */
+static bool take_count(const char *text, size_t *length, long double *count)
 {
+    size_t start = *length;
+    while (start && !is_blank(text[start - 1]))
+        start--;
+    const char *word = text + start;
+    if (start == *length || !isdigit((unsigned char)word[*word == '.']) ||
+        start + strspn(word, "0123456789.eE+-") < *length)
+        return false;
+    char *end;
+    *count = strtold(word, &end);
+    if (end != text + *length)
+        return false;
+    while (start && is_blank(text[start - 1]))
+        start--;
+    *length = start;
+    return true;
+}
+
+static struct error *add_held_lines(struct folded_reader *reader, enum folded_column column)
+{
+    VEC_FOR_EACH (line, &reader->held) {
+        struct error *error =
+            add_stack(reader, (const char *)reader->held_text.bytes + line->start,
+                      reader->one_column ? line->length : line->stack_length, line->counts[column != FOLDED_BEFORE]);
+        TRY(error_prefix(error, "line %zu", line->number));
+    }
+    reader->held.count = 0;
+    return NULL;
+}
+
+static struct error *read_line(struct folded_reader *reader, const struct buffer *bytes, size_t number)
+{
+    if (bytes->length > FOLDED_MAX_LINE_BYTES)
+        return error_create(ERROR_LIMIT, "line %zu: it is longer than %d MiB", number, FOLDED_MAX_LINE_BYTES >> 20);
     SCOPED_BUFFER struct buffer text = {0};
-    TRY(error_prefix(decode_text(bytes->bytes, bytes->length, &text), "neither a ghcprof recording nor folded stacks"));
-    char *line = (char *)text.bytes;
-    size_t length = text.length;
-    while (length && is_blank(line[length - 1]))
-        line[--length] = 0;
-    size_t start = strspn(line, " \t");
-    if (start >= length || (line[start] == '#' && !strchr(line, ';')) || !strncmp(line + start, "# ", 2))
+    TRY(error_prefix(decode_text(bytes->bytes, bytes->length, &text),
+                     "line %zu: neither a ghcprof recording nor folded stacks", number));
+    const char *line = (const char *)text.bytes + strspn((const char *)text.bytes, " \t");
+    struct held_line parts = {.number = number, .start = reader->held_text.length, .length = strlen(line)};
+    while (parts.length && is_blank(line[parts.length - 1]))
+        parts.length--;
+    if (!parts.length || (*line == '#' && !strchr(line, ';')) || !strncmp(line, "# ", 2))
         return NULL;
-    size_t end = length;
-    while (end > start && !is_blank(line[end - 1]))
-        end--;
-    uint64_t count = 0;
-    TRY(parse_count(reader, line + end, &count));
-    while (end > start && is_blank(line[end - 1]))
-        end--;
-    if (end == start)
-        return error_create(ERROR_DAMAGED, "it has a count but no stack; a line is \"frame;frame;leaf 123\"");
-    return count ? add_stack(reader, line + start, end - start, count) : NULL;
+    if (!take_count(line, &parts.length, &parts.counts[1]))
+        return error_create(ERROR_DAMAGED, "line %zu: it does not end in a count; " LINE_FORM, number);
+    if (parts.counts[1] > FOLDED_MAX_COUNT)
+        return error_create(ERROR_LIMIT, "line %zu: the count is larger than %g", number, FOLDED_MAX_COUNT);
+
+    parts.stack_length = parts.length;
+    if (!reader->one_column && take_count(line, &parts.stack_length, &parts.counts[0])) {
+        buffer_append(&reader->held_text, line, parts.length);
+        VEC_PUSH(&reader->held, parts);
+        return NULL;
+    }
+    reader->one_column = true;
+    TRY(add_held_lines(reader, FOLDED_ANY_COLUMN));
+    return error_prefix(add_stack(reader, line, parts.length, parts.counts[1]), "line %zu", number);
 }
 
 /* Reads up to LF, CRLF or CR, and leaves a NUL after the line. False at the end of the stream. */
@@ -182,34 +225,51 @@ static bool next_line(FILE *stream, struct buffer *line)
     return c != EOF || line->length;
 }
 
-static struct error *read_lines(struct folded_reader *reader, FILE *stream, const char *name)
+static struct error *read_lines(struct folded_reader *reader, FILE *stream)
 {
     SCOPED_BUFFER struct buffer line = {0};
-    for (size_t number = 1; next_line(stream, &line); number++) {
-        struct error *error = line.length > FOLDED_MAX_LINE_BYTES
-                                  ? error_create(ERROR_LIMIT, "it is longer than %d MiB", FOLDED_MAX_LINE_BYTES >> 20)
-                                  : read_line(reader, &line);
-        TRY(error_prefix(error, "%s: line %zu", name, number));
-    }
-    return ferror(stream) ? error_from_errno(errno, "cannot read %s", name) : NULL;
+    for (size_t number = 1; next_line(stream, &line); number++)
+        TRY(read_line(reader, &line, number));
+    return ferror(stream) ? error_from_errno(errno, "cannot read it") : NULL;
 }
 
 static void folded_reader_deinit(struct folded_reader *reader)
 {
     map_deinit(&reader->locations);
+    VEC_DEINIT(&reader->counts);
+    VEC_DEINIT(&reader->held);
+    buffer_deinit(&reader->held_text);
     buffer_deinit(&reader->previous);
     buffer_deinit(&reader->scratch);
     VEC_DEINIT(&reader->frame_ends);
     VEC_DEINIT(&reader->frames);
 }
 
-struct error *folded_read(struct profile *profile, FILE *stream, const char *name, enum event event)
+static struct error *read_file(struct profile *profile, FILE *stream, const struct profile_load_options *options)
 {
+    enum event event = options->folded_event;
     SCOPED(folded_reader_deinit) struct folded_reader reader = {.visitor = profile_visitor(profile), .event = event};
     profile->folded = true;
     profile->period[event] = 1;
     struct recording_process nobody = {
         .name = "", .command_line = "", .directory = "", .cgroup = "", .ghc_version = "", .rts_way = ""};
     TRY(reader.visitor.process(profile, &nobody, &reader.process));
-    return read_lines(&reader, stream, name);
+    TRY(read_lines(&reader, stream));
+    profile->folded_two_columns = reader.held.count;
+    TRY(add_held_lines(&reader, options->folded_column));
+    if (reader.has_stackless_count && !reader.has_stack)
+        return error_create(ERROR_DAMAGED, "it has counts but no stacks; " LINE_FORM);
+    return folded_counts_set(profile, reader.counts.items, reader.counts.count, event, options->folded_per_sample);
+}
+
+struct error *folded_read(struct profile *profile, FILE *stream, const char *name,
+                          const struct profile_load_options *options)
+{
+    TRY(error_prefix(read_file(profile, stream, options), "%s", name));
+    if (profile->folded_two_columns && options->folded_column == FOLDED_ANY_COLUMN)
+        warnings_add(&options->warnings,
+                     "%s has two counts on each line, before and after; the second is read. "
+                     "Given this file alone, ghcprof diff compares them",
+                     name);
+    return NULL;
 }

@@ -7,5 +7,6 @@ enum {
     FOLDED_MAX_LINE_BYTES = 16 << 20,
 };
 
-/* The counts become weights of `event`. `name` is for messages. */
-MUST_CHECK struct error *folded_read(struct profile *profile, FILE *stream, const char *name, enum event event);
+/* `name` is for messages. */
+MUST_CHECK struct error *folded_read(struct profile *profile, FILE *stream, const char *name,
+                                     const struct profile_load_options *options);

@@ -67,8 +67,11 @@ struct profile {
     uint64_t period[EVENT_COUNT];        /* the shortest of any segment; 0 for an event that was not recorded */
     bool mixed_periods;                  /* the segments were sampled at different rates */
     uint64_t start_ns, end_ns;           /* since 1970; 0 for folded files */
-    /* From folded files: a sample stands for `weight` samples, and has no time, thread or process frame. */
+    /* From folded files: a sample is a line, which stands for many, and has no time, thread or process frame. */
     bool folded;
+    bool folded_two_columns;      /* the last file had the two counts of a comparison */
+    uint8_t folded_decimals;      /* the weights are the files' counts times 10 to this power */
+    double folded_sample_weight;  /* of one sample: 1 if the counts are samples, and otherwise an estimate */
     uint64_t location_generation; /* changes when location ids are given out afresh */
     size_t sample_limit;          /* if not 0, replaces PROFILE_MAX_SAMPLES, and allows 64 stored frames for each */
 
@@ -79,9 +82,18 @@ struct profile *profile_create(void);
 void profile_destroy(struct profile *profile);
 DEFINE_SCOPED(struct profile, profile_destroy)
 
+/* Which count to read, where each line has two. */
+enum folded_column {
+    FOLDED_ANY_COLUMN, /* the second, with a warning */
+    FOLDED_BEFORE,
+    FOLDED_AFTER,
+};
+
 struct profile_load_options {
     struct time_range range; /* files and chunks wholly outside it are skipped; a query makes the exact cut */
     enum event folded_event; /* what the counts of a folded file are */
+    enum folded_column folded_column;
+    double folded_per_sample; /* the count of one sample, or 0 to work it out */
     struct warnings warnings;
 };
 
@@ -117,7 +129,11 @@ static inline const char *profile_label(const struct profile *profile, const str
 /* How many samples this one stands for. */
 static inline uint64_t profile_sample_count(const struct profile *profile, const struct profile_sample *sample)
 {
-    return profile->folded ? sample->weight : 1;
+    if (!profile->folded)
+        return 1;
+    if (profile->folded_sample_weight <= 1)
+        return sample->weight;
+    return (uint64_t)((double)sample->weight / profile->folded_sample_weight + 0.5) ?: 1;
 }
 
 static inline bool time_range_holds(struct time_range range, uint64_t time_ns)

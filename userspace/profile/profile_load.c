@@ -76,7 +76,7 @@ struct error *profile_load_stream(struct profile *profile, FILE *stream, const c
         return load_recording(profile, stream, name, options);
     if (!profile->folded && (profile->start_ns || profile->processes.count))
         return cannot_mix(name);
-    return folded_read(profile, stream, name, options->folded_event);
+    return folded_read(profile, stream, name, options);
 }
 
 /*

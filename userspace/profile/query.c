@@ -111,6 +111,15 @@ static struct error *set_until(struct query *query, const char *text)
     return moment_parse("--until", text, realtime_ns(), &query->until);
 }
 
+static struct error *set_sample_weight(struct query *query, const char *text)
+{
+    char *end;
+    query->folded_per_sample = strtod(text, &end);
+    if (*end || !(query->folded_per_sample > 0 && query->folded_per_sample < 1e18))
+        return error_create(ERROR_USAGE, "--sample-weight takes a number above 0, such as 1 or 0.01, not '%s'", text);
+    return NULL;
+}
+
 static struct error *set_limit(struct query *query, const char *text)
 {
     query->has_limit = true;
@@ -141,6 +150,7 @@ struct error *query_set(struct query *query, const char *name, const char *value
         {"label", .terms = &query->labels},
         {"since", .set = set_since},
         {"until", .set = set_until},
+        {"sample-weight", .set = set_sample_weight},
         {"focus", .terms = &query->focus},
         {"ignore", .terms = &query->ignore},
         {"hide", .terms = &query->hide},

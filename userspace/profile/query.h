@@ -58,6 +58,10 @@ struct query {
     struct query_terms ignore; /* no stack through a match */
     const char *callers;       /* only stacks through a match, up to the innermost match, inverted */
 
+    /* How folded files are read: as in struct profile_load_options. */
+    enum folded_column folded_column;
+    double folded_per_sample;
+
     /* How their stacks are shown. */
     struct query_terms hide; /* matching frames are left out */
     enum unit by;

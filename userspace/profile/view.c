@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "symbolize/closure_type.h"
+#include "userspace/profile/folded_counts.h"
 
 #include <inttypes.h>
 
@@ -466,22 +467,25 @@ uint32_t view_find_frame(const struct view *view, enum frame_role role, const ch
     return id ? (uint32_t)*id : RECORDING_NONE;
 }
 
-static bool counts_samples(const struct view *view)
+/* Whether the weights are a folded file's bare counts, whose unit is not the event's. */
+static bool has_bare_counts(const struct view *view)
 {
-    return view->profile->folded && event_measures_time(view->event);
+    return view->profile->folded && (event_measures_time(view->event) || view->profile->folded_decimals);
 }
 
 const char *view_unit(const struct view *view)
 {
-    if (counts_samples(view))
-        return "samples";
+    if (has_bare_counts(view))
+        return view->profile->folded_decimals || view->profile->folded_sample_weight != 1
+                   ? folded_counts_fraction_name(view->profile->folded_decimals)
+                   : "samples";
     static const char *const names[] = {[IN_NANOSECONDS] = "nanoseconds", [IN_BYTES] = "bytes", [IN_CALLS] = "calls"};
     return names[event_kinds[view->event].unit];
 }
 
 struct units_text view_weight_text(const struct view *view, uint64_t weight)
 {
-    if (counts_samples(view) || !event_is_sampled(view->event))
+    if (has_bare_counts(view) || !event_is_sampled(view->event))
         return units_count(weight);
     return event_measures_time(view->event) ? units_duration(weight) : units_bytes(weight);
 }

@@ -71,7 +71,7 @@ const char *view_split_name(struct view *view, const struct profile_sample *samp
 /* The name of a location under --by package: for code outside any package, its file's. Lives as long as the profile. */
 const char *view_package_name(const struct profile *profile, const struct recording_location *location);
 
-/* What weights are in: "nanoseconds", "bytes", "calls", or "samples" for folded input. */
+/* What weights are in: "nanoseconds", "bytes", "calls"; for folded input also "samples", "units", "tenths"... */
 const char *view_unit(const struct view *view);
 /* A weight for people: "1.25 s", "3.1 MB", "12,000". */
 struct units_text view_weight_text(const struct view *view, uint64_t weight);

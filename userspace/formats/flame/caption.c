@@ -82,7 +82,9 @@ static void add_figures(struct caption *caption, const struct view *view, const 
     if (!view->profile->folded)
         VEC_PUSH(&caption->facts,
                  xasprintf("%s %s", view_weight_text(view, view->weight).text, event_kinds[view->event].key));
-    VEC_PUSH(&caption->facts, xasprintf("%s samples", units_count(view->sample_count).text));
+    VEC_PUSH(&caption->facts, view->profile->folded
+                                  ? xasprintf("%s %s", units_count(view->weight).text, view_unit(view))
+                                  : xasprintf("%s samples", units_count(view->sample_count).text));
     if (view->profile->folded || !view->samples.count)
         return;
     size_t complete = 0;
