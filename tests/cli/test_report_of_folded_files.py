@@ -48,7 +48,6 @@ def test_diff_applies_every_limit(limits, status):
     ghcprof("diff", "before.folded", "after.folded", *(f"--fail-above={limit}" for limit in limits), status=status)
 
 
-@pytest.mark.parametrize("flag", ["--summarize", "--drift=3"])
-def test_diff_warns_of_an_option_that_it_ignores(flag):
+def test_diff_warns_of_an_option_that_it_ignores():
     Path("in.folded").write_text("main;work 1000\n")
-    assert "for result files" in ghcprof("diff", "in.folded", "in.folded", flag).stderr
+    assert "for result files" in ghcprof("diff", "in.folded", "in.folded", "--summarize").stderr

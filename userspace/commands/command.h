@@ -9,6 +9,7 @@ enum exit_status {
     EXIT_FAILED = 1,
     EXIT_USAGE = 2,
     EXIT_ABOVE_THRESHOLD = 3,
+    EXIT_CANNOT_TELL = 4, /* above the threshold, but within drift */
     /* For the commands that run a COMMAND, whose own statuses pass through. */
     EXIT_OWN_FAILURE = 125,
     EXIT_CANNOT_RUN = 126,

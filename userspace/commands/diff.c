@@ -1,8 +1,8 @@
 /* ghcprof diff: what changed between two profiles, or two of stat's result files. */
 #include "userspace/commands/command.h"
 #include "userspace/commands/query_options.h"
+#include "userspace/formats/comparison_output.h"
 #include "userspace/formats/format.h"
-#include "userspace/profile/comparison.h"
 #include "userspace/system/output_file.h"
 #include "userspace/system/units.h"
 #include "userspace/tools/stat/file_diff.h"
@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 
 #define DEFAULT_NOISE_PERCENT 10
+#define DEFAULT_DRIFT_IN_NOISES 3 /* so that --noise alone describes a quieter machine */
 
 enum {
     OPTION_BEFORE = 0x100,
@@ -53,9 +54,12 @@ static const struct argp_option options[] = {
     {"noise", OPTION_NOISE, "PERCENT", 0,
      "How much a function's cost varies from run to run, beyond sampling error (default: 10)", 0},
     {"fail-above", OPTION_FAIL_ABOVE, "PERCENT", 0,
-     "Exit with 3 if the total grew by more than this. For result files it is METRIC=PERCENT, and may repeat", 0},
+     "Exit with 3 if the total grew by more than this, or with 4 if drift could explain that. For result files it is "
+     "METRIC=PERCENT, and may repeat",
+     0},
     {"summarize", 's', NULL, 0, "For result files: show every metric, not only the main ones", 0},
-    {"drift", OPTION_DRIFT, "PERCENT", 0, "For result files: how far times wander between occasions (default: 3)", 0},
+    {"drift", OPTION_DRIFT, "PERCENT", 0,
+     "How far the machine's speed may differ between the sides (default: 3 times --noise; for result files, 3)", 0},
     {0},
 };
 
@@ -202,19 +206,27 @@ static comparison_writer *find_writer(const char *name)
 
 static void warn_of_comparison(const struct comparison *comparison)
 {
-    if (!comparison->before->samples.count || !comparison->after->samples.count)
+    if (!comparison->before.view->samples.count || !comparison->after.view->samples.count)
         warnings_add(&command_warnings, "no samples are selected from %s",
-                     comparison->before->samples.count ? "AFTER" : "BEFORE");
+                     comparison->before.view->samples.count ? "AFTER" : "BEFORE");
+    const struct view *view = comparison->unit_view;
+    if (view->profile->folded_sample_weight > 1 && view->query.folded_per_sample == 0)
+        warnings_add(&command_warnings,
+                     "the counts of the folded stacks are not samples; one sample is taken to be %g of "
+                     "them. If that is wrong, give --sample-weight",
+                     view->profile->folded_sample_weight / pow(10, view->profile->folded_decimals));
 }
 
-static struct error *diff_profiles(const struct diff *diff, struct output_file *output, bool *exceeded)
+static struct error *diff_profiles(const struct diff *diff, struct output_file *output, enum limit_outcome *outcome)
 {
     comparison_writer *write = find_writer(diff->format);
     if (!write)
         return error_create(ERROR_USAGE, "diff writes text, markdown, json, folded, svg or html, not '%s'",
                             diff->format);
-    if (diff->summarize || diff->drift_given)
-        warnings_add(&command_warnings, "--summarize and --drift are for result files, and change nothing here");
+    if (diff->summarize)
+        warnings_add(&command_warnings, "--summarize is for result files, and changes nothing here");
+    struct comparison_options chosen = diff->comparison;
+    chosen.drift_percent = diff->drift_given ? diff->drift_percent : DEFAULT_DRIFT_IN_NOISES * chosen.noise_percent;
     double limit_percent = INFINITY;
     VEC_FOR_EACH (limit, &diff->limits) {
         double percent;
@@ -229,20 +241,26 @@ static struct error *diff_profiles(const struct diff *diff, struct output_file *
     TRY(load_side(diff, BEFORE, &queries[BEFORE], &before));
     TRY(load_side(diff, AFTER, &queries[AFTER], &after));
     query_warn_of_patterns(&diff->query, before, after);
-    TRY(comparison_create(before, &queries[BEFORE], after, &queries[AFTER], diff->comparison, &comparison));
+    TRY(comparison_create(before, &queries[BEFORE], after, &queries[AFTER], chosen, &comparison));
     warn_of_comparison(comparison);
     TRY(write(comparison, output->stream));
     TRY(output_file_finish(output));
 
-    if (diff->limits.count && (!comparison->before->samples.count || !comparison->after->samples.count))
+    if (diff->limits.count && (!comparison->before.view->samples.count || !comparison->after.view->samples.count))
         return error_create(ERROR_FAILURE, "--fail-above cannot be judged without samples on both sides");
-    *exceeded = diff->limits.count && comparison_exceeds(comparison, limit_percent);
-    if (*exceeded)
+    *outcome = diff->limits.count ? comparison_check_limit(comparison, limit_percent) : LIMIT_KEPT;
+    if (*outcome == LIMIT_EXCEEDED)
         warnings_add(&command_warnings, "the growth is above the limit of %g%%", limit_percent);
+    if (*outcome == LIMIT_UNDECIDED)
+        warnings_add(&command_warnings,
+                     "cannot tell whether the growth is above the limit of %g%%: the machine's speed may "
+                     "have drifted by up to %g%%. On a steadier machine give a lower --drift; or compare allocation, "
+                     "with -e alloc",
+                     limit_percent, chosen.drift_percent);
     return NULL;
 }
 
-static struct error *diff_results(const struct diff *diff, struct output_file *output, bool *exceeded)
+static struct error *diff_results(const struct diff *diff, struct output_file *output, enum limit_outcome *outcome)
 {
     if (diff->two_columns)
         return sides_are_missing();
@@ -258,7 +276,7 @@ static struct error *diff_results(const struct diff *diff, struct output_file *o
     TRY(print_parse_format(diff->format, &chosen.print.format));
     bool printed;
     SCOPED_ERROR struct error *error =
-        file_diff(diff->operands[BEFORE], diff->operands[AFTER], &chosen, output->stream, &printed, exceeded);
+        file_diff(diff->operands[BEFORE], diff->operands[AFTER], &chosen, output->stream, &printed, outcome);
     if (printed)
         TRY(output_file_finish(output));
     return TAKE_POINTER(error);
@@ -272,12 +290,15 @@ static int run(int argc, char **argv)
     SCOPED(invoker_deinit) struct invoker invoker;
     invoker_init(&invoker);
     SCOPED(output_file_deinit) struct output_file output = {0};
-    bool exceeded = false;
+    enum limit_outcome outcome = LIMIT_KEPT;
     struct error *error = output_file_open(diff.output, &invoker, &output);
     bool results = result_file_recognise(diff.operands[BEFORE]) || result_file_recognise(diff.operands[AFTER]);
-    error = error ?: (results ? diff_results : diff_profiles)(&diff, &output, &exceeded);
+    error = error ?: (results ? diff_results : diff_profiles)(&diff, &output, &outcome);
     VEC_DEINIT(&diff.limits);
-    return command_finish(error) ?: exceeded ? EXIT_ABOVE_THRESHOLD : 0;
+    return command_finish(error)
+               ?: outcome == LIMIT_EXCEEDED ? EXIT_ABOVE_THRESHOLD
+              : outcome == LIMIT_UNDECIDED  ? EXIT_CANNOT_TELL
+                                            : 0;
 }
 
 const struct command command_diff = {"diff", "Show what changed between two profiles", run};

@@ -198,7 +198,7 @@ static const struct argp parser = {
 };
 
 /* Limits are judged only on a whole experiment. */
-static struct error *report(struct stat_options *options, bool whole, FILE *out, bool *exceeded)
+static struct error *report(struct stat_options *options, bool whole, FILE *out, enum limit_outcome *outcome)
 {
     const struct experiment *experiment = &options->experiment;
     SCOPED(comparison_deinit) struct result_comparison comparison = {0};
@@ -206,7 +206,7 @@ static struct error *report(struct stat_options *options, bool whole, FILE *out,
     options->print.absence_count = experiment->absences.count;
     comparison_of_rounds(&experiment->results, &comparison);
     struct error *error =
-        whole ? comparison_apply_limits(&comparison, &options->limits, &command_warnings, exceeded) : NULL;
+        whole ? comparison_apply_limits(&comparison, &options->limits, &command_warnings, outcome) : NULL;
     if (out == stderr && options->print.format == PRINT_TEXT)
         fputc('\n', out);
     if (comparison.pairs.count)
@@ -236,12 +236,13 @@ static int measure_and_report(struct stat_options *options)
     SCOPED(output_file_deinit) struct output_file file = {0};
     if (options->report_path && command_finish(output_file_open(options->report_path, experiment->invoker, &file)))
         return EXIT_OWN_FAILURE;
-    bool failed = command_finish(experiment_run(experiment)), exceeded = false;
+    bool failed = command_finish(experiment_run(experiment));
+    enum limit_outcome outcome = LIMIT_KEPT;
     if (has_runs(&experiment->results)) {
         bool whole = !failed && !experiment->exit_status, aside = !whole && file.version.st_size;
         if (aside && command_finish(open_beside(&file)))
             return EXIT_OWN_FAILURE;
-        failed |= command_finish(report(options, whole, file.stream ?: stderr, &exceeded));
+        failed |= command_finish(report(options, whole, file.stream ?: stderr, &outcome));
         if (file.stream && command_finish(output_file_finish_as(&file, OUTPUT_SPARE_OTHERS)))
             failed = true;
         else if (aside || file.number)
@@ -250,7 +251,7 @@ static int measure_and_report(struct stat_options *options)
     }
     if (experiment->exit_status)
         return experiment->exit_status;
-    if (exceeded)
+    if (outcome == LIMIT_EXCEEDED)
         return EXIT_ABOVE_THRESHOLD;
     return failed ? EXIT_OWN_FAILURE : 0;
 }

@@ -1,8 +1,9 @@
-/* A comparison as a table for a terminal, as Markdown and as JSON. */
+#include "userspace/formats/comparison_output.h"
+
+#include "base/buffer.h"
 #include "userspace/formats/json.h"
 #include "userspace/formats/text.h"
 #include "userspace/model/words.h"
-#include "userspace/profile/comparison.h"
 
 #include <math.h>
 
@@ -19,76 +20,120 @@ static struct units_text amount_text(const struct comparison *comparison, double
 
 static struct units_text difference_text(const struct comparison *comparison, const struct weight_change *change)
 {
-    double difference = change->after - change->before;
+    double difference = change->weights.after - change->weights.before;
     struct units_text result = {"0"};
     if (fabs(difference) >= 0.5)
         snprintf(result.text, sizeof(result.text), "%c%.28s%s", difference < 0 ? '-' : '+',
-                 amount_text(comparison, fabs(difference)).text, change->significant ? "*" : "");
+                 amount_text(comparison, fabs(difference)).text,
+                 verdict_is_change(change->verdict)        ? "*"
+                 : change->verdict == VERDICT_WITHIN_DRIFT ? "?"
+                                                           : "");
     return result;
 }
 
 static struct units_text relative_text(const struct weight_change *change)
 {
     struct units_text result;
-    if (change->before <= 0 || change->after <= 0)
-        snprintf(result.text, sizeof(result.text), "%s", change->after > 0 ? "new" : change->before > 0 ? "gone" : "");
+    if (change->weights.before <= 0 || change->weights.after <= 0)
+        snprintf(result.text, sizeof(result.text), "%s",
+                 change->weights.after > 0    ? "new"
+                 : change->weights.before > 0 ? "gone"
+                                              : "");
     else
-        snprintf(result.text, sizeof(result.text), "%+.1f%%", 100 * (change->after / change->before - 1));
+        snprintf(result.text, sizeof(result.text), "%+.1f%%",
+                 100 * (change->weights.after / change->weights.before - 1));
     return result;
 }
 
-/* With a space where there is no star, so that the digits line up. */
+/* With a space where there is no mark, so that the digits line up. */
 static struct units_text padded(struct units_text cell)
 {
     size_t length = strlen(cell.text);
-    if (cell.text[length - 1] != '*')
+    if (!strchr("*?", cell.text[length - 1]))
         memcpy(cell.text + length, " ", 2);
     return cell;
 }
 
-static size_t significant_rows(const struct comparison *comparison)
+static size_t count_rows(const struct comparison *comparison, enum verdict verdict)
 {
     size_t count = 0;
     VEC_FOR_EACH (row, &comparison->rows)
-        count += row->self.significant || row->total.significant;
+        count += comparison_row_verdict(row) == verdict;
     return count;
+}
+
+static size_t significant_rows(const struct comparison *comparison)
+{
+    return count_rows(comparison, VERDICT_HIGHER) + count_rows(comparison, VERDICT_LOWER);
 }
 
 static size_t shown_rows(const struct comparison *comparison, size_t usual)
 {
-    const struct query *query = &comparison->after->query;
+    const struct query *query = &comparison->after.view->query;
     return MIN(comparison->rows.count, query->has_limit ? query->limit ?: SIZE_MAX : usual);
 }
 
-static void print_overview(const struct comparison *comparison, const char *line_end, FILE *out)
+const char *comparison_verdict_text(enum verdict verdict)
+{
+    return verdict_is_change(verdict)     ? "significant"
+           : verdict == VERDICT_NO_CHANGE ? "within noise"
+                                          : verdict_name(verdict);
+}
+
+char *comparison_total_text(const struct comparison *comparison)
 {
     const struct weight_change *total = &comparison->total;
     const struct view *view = comparison->unit_view;
     const char *what = view->profile->folded ? view_unit(view) : event_kinds[view->event].phrase;
     if (comparison->options.normalize)
-        fprintf(out, "%s: %s, with BEFORE scaled to match", what, amount_text(comparison, total->after).text);
-    else
-        fprintf(out, "%s: %s before, %s after (%s, %s)", what, amount_text(comparison, total->before).text,
-                amount_text(comparison, total->after).text,
-                *relative_text(total).text ? relative_text(total).text : "0%",
-                total->significant ? "significant" : "within noise");
-    fprintf(out, ", from %s and %s samples.%s", units_count(comparison->before->sample_count).text,
-            units_count(comparison->after->sample_count).text, line_end);
-    size_t count = significant_rows(comparison);
-    const char *unit = query_unit_name(comparison->after->query.by);
-    if (count)
-        fprintf(out, "%s %s%s changed by more than noise explains (*); the clearest come first.\n\n",
-                units_count(count).text, unit, count == 1 ? "" : "s");
-    else
-        fprintf(out, "No significant change in any %s: noise explains each difference below.\n\n", unit);
+        return xasprintf("%s: %s, with BEFORE scaled to match", what,
+                         amount_text(comparison, total->weights.after).text);
+    return xasprintf("%s: %s before, %s after (%s, %s)", what, amount_text(comparison, total->weights.before).text,
+                     amount_text(comparison, total->weights.after).text,
+                     *relative_text(total).text ? relative_text(total).text : "0%",
+                     comparison_verdict_text(total->verdict));
+}
+
+char *comparison_findings_text(const struct comparison *comparison)
+{
+    size_t changed = significant_rows(comparison), doubtful = count_rows(comparison, VERDICT_WITHIN_DRIFT);
+    const char *unit = query_unit_name(comparison->after.view->query.by);
+    SCOPED_BUFFER struct buffer text = {0};
+    if (changed)
+        buffer_printf(&text, " %s %s%s changed by more than noise%s (*).", units_count(changed).text, unit,
+                      changed == 1 ? "" : "s", comparison->test.drift > 0 ? " and drift explain" : " explains");
+    if (doubtful)
+        buffer_printf(&text, " Drift could explain %s %s%s%s: cannot tell (?).", units_count(doubtful).text,
+                      changed ? "other " : "", unit, doubtful == 1 ? "" : "s");
+    if (text.length)
+        return xstrdup((const char *)text.bytes + 1);
+    if (comparison->total.verdict == VERDICT_WITHIN_DRIFT)
+        return xasprintf("No %s stands out. A drift of the machine's speed could explain the total: cannot tell.",
+                         unit);
+    if (verdict_is_change(comparison->total.verdict))
+        return xasprintf("No %s stands out: the total's change is spread over many.", unit);
+    return xasprintf("No significant change in any %s: noise explains each difference.", unit);
+}
+
+static void print_overview(const struct comparison *comparison, const char *line_end, FILE *out)
+{
+    const struct view *before = comparison->before.view, *after = comparison->after.view;
+    bool estimated = before->profile->folded_sample_weight > 1 || after->profile->folded_sample_weight > 1;
+    SCOPED_FREE char *total = comparison_total_text(comparison), *findings = comparison_findings_text(comparison);
+    fprintf(out, "%s, from %s%s and %s samples.%s", total, estimated ? "about " : "",
+            units_count(before->sample_count).text, units_count(after->sample_count).text, line_end);
+    if (comparison->test.control != 0 && significant_rows(comparison))
+        fprintf(out, "The rest of the program, which shows the machine's drift, moved by %+.1f%%.%s",
+                100 * (comparison->test.control - 1), line_end);
+    fprintf(out, "%s\n\n", findings);
 }
 
 static void add_figures(struct table *table, const struct comparison *comparison, const struct comparison_row *row,
                         bool pad)
 {
     struct units_text total = difference_text(comparison, &row->total), self = difference_text(comparison, &row->self);
-    table_add_text(table, amount_text(comparison, row->total.before).text);
-    table_add_text(table, amount_text(comparison, row->total.after).text);
+    table_add_text(table, amount_text(comparison, row->total.weights.before).text);
+    table_add_text(table, amount_text(comparison, row->total.weights.after).text);
     table_add_text(table, pad ? padded(total).text : total.text);
     table_add_text(table, relative_text(&row->total).text);
     table_add_text(table, pad ? padded(self).text : self.text);
@@ -100,7 +145,7 @@ struct error *comparison_write_text(const struct comparison *comparison, FILE *o
     const struct table_column columns[] = {
         {"before", TABLE_FIGURES, 0, 10},   {"after", TABLE_FIGURES, 1, 10},
         {"change ", TABLE_FIGURES, 1, 12},  {"relative", TABLE_FIGURES, 1, 8},
-        {"in self ", TABLE_FIGURES, 1, 12}, TEXT_NAME_COLUMN(query_unit_name(comparison->after->query.by)),
+        {"in self ", TABLE_FIGURES, 1, 12}, TEXT_NAME_COLUMN(query_unit_name(comparison->after.view->query.by)),
     };
     SCOPED_TABLE struct table table = TABLE_OF(columns);
     size_t count = shown_rows(comparison, DEFAULT_ROWS);
@@ -119,7 +164,7 @@ struct error *comparison_write_markdown(const struct comparison *comparison, FIL
 {
     print_overview(comparison, "\n\n", out);
     const struct table_column columns[] = {
-        TEXT_NAME_COLUMN(query_unit_name(comparison->after->query.by)),
+        TEXT_NAME_COLUMN(query_unit_name(comparison->after.view->query.by)),
         {.heading = "before"},
         {.heading = "after"},
         {.heading = "change"},
@@ -138,10 +183,11 @@ struct error *comparison_write_markdown(const struct comparison *comparison, FIL
 
 static json_t *change_json(const struct weight_change *change)
 {
-    double difference = change->after - change->before;
-    return json_pack("{sf sf sf so sf sb}", "before", change->before, "after", change->after, "change", difference,
-                     "relative", json_fraction(difference, change->before), "noise", change->noise, "significant",
-                     change->significant);
+    double difference = change->weights.after - change->weights.before;
+    return json_pack("{sf sf sf so sf sb ss}", "before", change->weights.before, "after", change->weights.after,
+                     "change", difference, "relative", json_fraction(difference, change->weights.before), "noise",
+                     change->noise, "significant", verdict_is_change(change->verdict), "verdict",
+                     verdict_name(change->verdict));
 }
 
 struct error *comparison_write_json(const struct comparison *comparison, FILE *out)
@@ -150,17 +196,18 @@ struct error *comparison_write_json(const struct comparison *comparison, FILE *o
     size_t count = shown_rows(comparison, SIZE_MAX);
     for (const struct comparison_row *row = comparison->rows.items; count--; row++) {
         json_t *item = json_frame(&row->frame);
-        json_object_set_new(item, "significant", json_boolean(row->self.significant || row->total.significant));
+        json_object_set_new(item, "significant", json_boolean(verdict_is_change(comparison_row_verdict(row))));
         json_object_set_new(item, "self", change_json(&row->self));
         json_object_set_new(item, "total", change_json(&row->total));
         json_array_append_new(functions, item);
     }
-    return json_print(json_pack("{si ss ss sb so so so sb so}", "schema", REPORT_JSON_SCHEMA, "event",
-                                event_kinds[comparison->unit_view->event].key, "unit", view_unit(comparison->unit_view),
-                                "normalized", comparison->options.normalize, "before_samples",
-                                json_count(comparison->before->sample_count), "after_samples",
-                                json_count(comparison->after->sample_count), "total", change_json(&comparison->total),
-                                "significant", significant_rows(comparison) || comparison->total.significant,
-                                "functions", functions),
-                      out);
+    return json_print(
+        json_pack(
+            "{si ss ss sb so so so sb so so}", "schema", REPORT_JSON_SCHEMA, "event",
+            event_kinds[comparison->unit_view->event].key, "unit", view_unit(comparison->unit_view), "normalized",
+            comparison->options.normalize, "before_samples", json_count(comparison->before.view->sample_count),
+            "after_samples", json_count(comparison->after.view->sample_count), "total", change_json(&comparison->total),
+            "significant", significant_rows(comparison) || verdict_is_change(comparison->total.verdict), "control",
+            json_if(comparison->test.control != 0, json_real(comparison->test.control - 1)), "functions", functions),
+        out);
 }

@@ -2,7 +2,6 @@
 
 #include "base/buffer.h"
 #include "userspace/profile/call_tree.h"
-#include "userspace/profile/comparison.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -72,8 +71,8 @@ static bool print_counts(struct buffer *line, const struct folded_stacks *stacks
     if (!first && !second)
         return false;
     if (comparison)
-        buffer_printf(line, " %" PRIu64 " %" PRIu64 "\n", scaled_count(view, first, comparison->before_scale),
-                      scaled_count(view, second ? *second : 0, comparison->after_scale));
+        buffer_printf(line, " %" PRIu64 " %" PRIu64 "\n", scaled_count(view, first, comparison->before.scale),
+                      scaled_count(view, second ? *second : 0, comparison->after.scale));
     else
         buffer_printf(line, " %" PRIu64 "\n", MAX(view_weight_count(view, first), 1));
     return true;
@@ -119,8 +118,8 @@ struct error *folded_render(const struct profile *profile, const struct query *q
 struct error *comparison_write_folded(const struct comparison *comparison, FILE *out)
 {
     SCOPED(folded_stacks_deinit) struct folded_stacks stacks = {0};
-    add_view(&stacks, comparison->before, false);
-    add_view(&stacks, comparison->after, true);
+    add_view(&stacks, comparison->before.view, false);
+    add_view(&stacks, comparison->after.view, true);
     write_stacks(&stacks, comparison->unit_view, comparison, out);
     return NULL;
 }

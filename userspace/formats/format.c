@@ -1,6 +1,7 @@
 #include "userspace/formats/format.h"
 
 #include "base/buffer.h"
+#include "userspace/formats/comparison_output.h"
 #include "userspace/formats/flame/svg.h"
 #include "userspace/formats/folded.h"
 #include "userspace/formats/html/html.h"
@@ -9,7 +10,6 @@
 #include "userspace/formats/summary_json.h"
 #include "userspace/formats/summary_text.h"
 #include "userspace/formats/text.h"
-#include "userspace/profile/comparison.h"
 #include "userspace/profile/summary.h"
 
 static struct error *render_summary(const struct profile *profile, const struct query *query, FILE *out)

@@ -1,120 +1,101 @@
 #include "userspace/profile/comparison.h"
 
 #include "userspace/model/words.h"
+#include "userspace/profile/control.h"
 #include "userspace/profile/function_table.h"
+#include "userspace/profile/renamed_program.h"
 
 #include <math.h>
 
-#define FALSE_ALARM_CHANCE 0.01 /* for the whole table */
-/*
- * In multiples of noise_percent: how far the machine's speed may have moved, where the rest of the program shows it and
- * where not. A busy neighbour slows some code and leaves other code alone, so the latter is always allowed.
- */
-#define SEEN_DRIFT 3.0
-#define UNSEEN_DRIFT 1.5
-#define LEAST_REST 0.1 /* of the total, for the rest of the program to show the machine's speed */
 /* A caller that only passes a change on ranks below the function that has it as its own. */
 #define SELF_PREFERENCE 1.15
 
-struct judge {
-    struct comparison *comparison;
-    double sample_before, sample_after; /* the scaled weight of one sample */
-    double critical_z;
-};
-
-/* The factor by which BEFORE may have moved, towards AFTER, because the whole machine ran faster or slower. */
-static double drift_factor(const struct comparison *comparison, const struct weight_change *change)
+static int strength_of(enum verdict verdict)
 {
-    const struct weight_change *total = &comparison->total;
-    enum event event = comparison->after->event;
-    if (comparison->options.normalize || !event_measures_time(event))
-        return 1;
-    double noise = comparison->options.noise_percent / 100;
-    double rest_before = total->before - change->before, rest_after = total->after - change->after;
-    bool grew = change->after > change->before;
-    bool has_rest = rest_before > LEAST_REST * total->before && rest_after > LEAST_REST * total->after;
-    double seen = !has_rest ? 1 : grew ? rest_after / rest_before : rest_before / rest_after;
-    double drift = fmin(fmax(seen, 1 + UNSEEN_DRIFT * noise), 1 + SEEN_DRIFT * noise);
-    return grew ? drift : 1 / drift;
+    return verdict_is_change(verdict) ? 2 : verdict != VERDICT_NO_CHANGE;
 }
 
-/* A count of samples is taken as Poisson. Gives the difference in standard errors. */
-static double judge_change(const struct judge *judge, struct weight_change *change)
+enum verdict comparison_row_verdict(const struct comparison_row *row)
 {
-    const struct comparison *comparison = judge->comparison;
-    double difference = fabs(change->after - change->before);
-    change->sampling_error = sqrt((change->before + change->after) / 2 * (judge->sample_before + judge->sample_after));
-    double least = comparison->after->event == EVENT_CALLS ? 0 : comparison->options.noise_percent / 100;
-    change->noise = fabs(drift_factor(comparison, change) - 1) * change->before +
-                    hypot(judge->critical_z * change->sampling_error, least * change->before);
-    change->significant = difference > change->noise;
-    return change->sampling_error > 0 ? difference / change->sampling_error : difference;
-}
-
-static double sample_weight(const struct view *view, double scale)
-{
-    if (view->event == EVENT_CALLS)
-        return 0;
-    return scale * (view->sample_count ? (double)view->weight / (double)view->sample_count
-                                       : (double)view->profile->period[view->event]);
-}
-
-static bool is_significant(const struct comparison_row *row)
-{
-    return row->self.significant || row->total.significant;
+    return strength_of(row->self.verdict) > strength_of(row->total.verdict) ? row->self.verdict : row->total.verdict;
 }
 
 static int compare_rows(const void *a, const void *b)
 {
     const struct comparison_row *first = a, *second = b;
-    if (is_significant(first) != is_significant(second))
-        return is_significant(first) ? -1 : 1;
-    return COMPARE(second->evidence, first->evidence) ?: strcmp(first->frame.name, second->frame.name);
+    return COMPARE(strength_of(comparison_row_verdict(second)), strength_of(comparison_row_verdict(first)))
+        ?: COMPARE(second->evidence, first->evidence) ?: strcmp(first->frame.name, second->frame.name);
+}
+
+/* Gives how far it is from what the control did, in standard errors. */
+static double judge_change(const struct change_test *test, struct weight_change *change)
+{
+    change->noise = significance_noise(test, change->weights);
+    change->verdict = significance_judge(test, change->weights);
+    double expected = change->weights.before * (verdict_is_change(change->verdict) ? test->control ?: 1 : 1);
+    return fabs(change->weights.after - expected) / (significance_standard_error(test, change->weights) ?: 1);
+}
+
+static double sample_weight(const struct comparison_side *side)
+{
+    const struct view *view = side->view;
+    if (!event_is_sampled(view->event))
+        return 0;
+    if (view->profile->folded)
+        return side->scale * view->profile->folded_sample_weight;
+    return side->scale * (view->sample_count ? (double)view->weight / (double)view->sample_count
+                                             : (double)view->profile->period[view->event]);
 }
 
 static void judge_rows(struct comparison *comparison)
 {
-    struct judge judge = {
-        .comparison = comparison,
-        .sample_before = sample_weight(comparison->before, comparison->before_scale),
-        .sample_after = sample_weight(comparison->after, comparison->after_scale),
-        /* A bound on the normal tail, shared among two tests a row. */
-        .critical_z = sqrt(2 * log(2 * (double)(comparison->rows.count + 1) / FALSE_ALARM_CHANCE)),
+    const struct comparison_options *options = &comparison->options;
+    bool drifts = !options->normalize && event_measures_time(comparison->unit_view->event);
+    struct change_test *test = &comparison->test;
+    *test = (struct change_test){
+        .sample = {sample_weight(&comparison->before), sample_weight(&comparison->after)},
+        .whole = comparison->total.weights,
+        .deviations = significance_deviations(2 * comparison->rows.count),
+        .whole_deviations = significance_deviations(1),
+        .noise = event_is_sampled(comparison->unit_view->event) ? options->noise_percent / 100 : 0,
+        .drift = drifts ? options->drift_percent / 100 : 0,
+        .shares = options->normalize,
     };
-    judge_change(&judge, &comparison->total);
+    /* Each is a guess from one file, and the shorter file's may be wrong. The heavier invents no change. */
+    if (comparison->before.view->profile->folded && comparison->after.view->profile->folded && !options->normalize)
+        test->sample.before = test->sample.after = fmax(test->sample.before, test->sample.after);
+    significance_judge_whole(test, test->drift > 0 ? control_find(comparison) : test->whole);
+    comparison->total.verdict = test->whole_verdict;
+    comparison->total.noise = significance_whole_noise(test);
     VEC_FOR_EACH (row, &comparison->rows) {
-        double self = judge_change(&judge, &row->self), total = judge_change(&judge, &row->total);
+        double self = judge_change(test, &row->self), total = judge_change(test, &row->total);
         row->evidence = fmax(SELF_PREFERENCE * self, total);
     }
     VEC_SORT(&comparison->rows, compare_rows);
 }
 
-struct row_index {
-    struct strings names;
-    struct map numbers; /* by the id of the name: the row's index plus 1 */
-};
-
-static void add_side(struct comparison *comparison, struct row_index *index, const struct function_table *table,
-                     bool after)
+/* `numbers` has each row's index plus 1, by the id of its name. */
+static void add_side(struct comparison *comparison, struct map *numbers, const struct function_table *table, bool after)
 {
-    const struct view *view = after ? comparison->after : comparison->before;
-    const struct view *other = after ? comparison->before : comparison->after;
-    double scale = after ? comparison->after_scale : comparison->before_scale;
+    struct comparison_side *side = after ? &comparison->after : &comparison->before;
+    const struct view *view = side->view, *other = after ? comparison->before.view : comparison->after.view;
     SCOPED_VEC function_rows rows = {0};
     function_table_list(table, view, FUNCTION_ORDER_SELF, &rows);
+    VEC_RESIZE(&side->row_numbers, view->frames.count);
     VEC_FOR_EACH (sums, &rows) {
         const struct view_frame *frame = &view->frames.items[sums->frame];
         /* A folded file does not say that its first frame is a process. */
         if (view->profile->folded && view_find_frame(other, FRAME_PROCESS, frame->name) != RECORDING_NONE)
             continue;
-        uint64_t *number = map_upsert(&index->numbers, strings_intern(&index->names, frame->name), NULL);
+        uint64_t *number = map_upsert(numbers, strings_intern(&comparison->texts, frame->name), NULL);
         if (!*number)
             *number = comparison->rows.count + 1;
         VEC_RESIZE(&comparison->rows, MAX(comparison->rows.count, *number));
+        side->row_numbers.items[sums->frame] = (uint32_t)*number;
         struct comparison_row *row = &comparison->rows.items[*number - 1];
         row->frame = *frame;
-        *(after ? &row->self.after : &row->self.before) = scale * (double)sums->self;
-        *(after ? &row->total.after : &row->total.before) = scale * (double)sums->total;
+        *(after ? &row->self.weights.after : &row->self.weights.before) = side->scale * (double)sums->self;
+        *(after ? &row->total.weights.after : &row->total.weights.before) = side->scale * (double)sums->total;
     }
 }
 
@@ -122,13 +103,11 @@ static void match_rows(struct comparison *comparison)
 {
     SCOPED(function_table_deinit) struct function_table before = {0};
     SCOPED(function_table_deinit) struct function_table after = {0};
-    function_table_add(&before, comparison->before);
-    function_table_add(&after, comparison->after);
-    struct row_index index = {0};
-    add_side(comparison, &index, &before, false);
-    add_side(comparison, &index, &after, true);
-    strings_deinit(&index.names);
-    map_deinit(&index.numbers);
+    function_table_add(&before, comparison->before.view);
+    function_table_add(&after, comparison->after.view);
+    SCOPED_MAP struct map numbers = {0};
+    add_side(comparison, &numbers, &before, false);
+    add_side(comparison, &numbers, &after, true);
 }
 
 static uint64_t file_identity(const struct recording_file *file)
@@ -168,10 +147,53 @@ static struct error *choose_event(const struct profile *before, const struct pro
                         event_kinds[query_event(query, before)].key, event_kinds[query_event(query, after)].key);
 }
 
+/* Without one name for both, a program's every stack would vanish and another's appear. */
+static void create_views(struct comparison *comparison, const struct profile *before, const struct profile *after,
+                         struct query queries[2])
+{
+    comparison->before.view = view_create(before, &queries[0]);
+    comparison->after.view = view_create(after, &queries[1]);
+    if (!renamed_program_find(comparison->before.view, comparison->after.view, &comparison->texts,
+                              &queries[0].renamed_program, &queries[1].renamed_program))
+        return;
+    SCOPED_FREE char *both = xasprintf("%s → %s", queries[0].renamed_program, queries[1].renamed_program);
+    queries[0].shown_program = queries[1].shown_program = strings_keep(&comparison->texts, both);
+    view_destroy(comparison->before.view);
+    view_destroy(comparison->after.view);
+    comparison->before.view = view_create(before, &queries[0]);
+    comparison->after.view = view_create(after, &queries[1]);
+}
+
 /* Against a folded file, whose counts are samples, a recording's time is counted in samples too. */
 static double scale_to(const struct view *view, const struct view *unit_view)
 {
-    return strcmp(view_unit(view), view_unit(unit_view)) ? 1 / (double)MAX(view->profile->period[view->event], 1) : 1;
+    const struct profile *profile = view->profile, *unit_profile = unit_view->profile;
+    double scale = pow(10, unit_profile->folded_decimals - profile->folded_decimals);
+    bool to_samples = unit_profile->folded && !profile->folded && event_measures_time(view->event);
+    return to_samples ? scale / (double)MAX(profile->period[view->event], 1) : scale;
+}
+
+static struct error *set_scales(struct comparison *comparison)
+{
+    struct comparison_side *before = &comparison->before, *after = &comparison->after;
+    const struct profile *first = before->view->profile, *second = after->view->profile;
+    bool finer = first->folded && (!second->folded || first->folded_decimals >= second->folded_decimals);
+    const struct view *unit_view = comparison->unit_view = finer ? before->view : after->view;
+    if (first->folded != second->folded && event_measures_time(unit_view->event) &&
+        strcmp(view_unit(unit_view), "samples") != 0) {
+        if (!comparison->options.normalize)
+            return error_create(ERROR_USAGE, "the counts of the folded stacks are not samples, so they cannot be set "
+                                             "against a recording's time; compare shares, with --normalize");
+        unit_view = comparison->unit_view = after->view;
+    }
+    before->scale = scale_to(before->view, unit_view);
+    after->scale = scale_to(after->view, unit_view);
+    struct weight_pair *total = &comparison->total.weights;
+    total->after = after->scale * (double)after->view->weight;
+    if (comparison->options.normalize && before->view->weight && after->view->weight)
+        before->scale = total->after / (double)before->view->weight;
+    total->before = before->scale * (double)before->view->weight;
+    return NULL;
 }
 
 struct error *comparison_create(struct profile *before, const struct query *before_query, struct profile *after,
@@ -184,41 +206,44 @@ struct error *comparison_create(struct profile *before, const struct query *befo
     mark_rebuilt_files(before, after);
     mark_rebuilt_files(after, before);
 
-    struct comparison *result = *comparison = xcalloc(1, sizeof(*result));
+    SCOPED(comparison_destroy_scoped) struct comparison *result = xcalloc(1, sizeof(*result));
     result->options = options;
-    result->before = view_create(before, &queries[0]);
-    result->after = view_create(after, &queries[1]);
-    result->unit_view = before->folded ? result->before : result->after;
-    result->before_scale = scale_to(result->before, result->unit_view);
-    result->after_scale = scale_to(result->after, result->unit_view);
-    result->total.after = result->after_scale * (double)result->after->weight;
-    if (options.normalize && result->before->weight && result->after->weight)
-        result->before_scale = result->total.after / (double)result->before->weight;
-    result->total.before = result->before_scale * (double)result->before->weight;
+    create_views(result, before, after, queries);
+    TRY(set_scales(result));
     match_rows(result);
     judge_rows(result);
+    *comparison = TAKE_POINTER(result);
     return NULL;
 }
 
-bool comparison_exceeds(const struct comparison *comparison, double percent)
+static bool rose_by_more(const struct weight_change *change, enum verdict verdict, double allowed)
 {
-    const struct weight_change *total = &comparison->total;
-    double allowed = total->before * percent / 100;
-    if (!comparison->options.normalize)
-        return total->after - total->before > fmax(allowed, 2 * total->sampling_error);
+    return change->verdict == verdict && change->weights.after - change->weights.before > allowed;
+}
+
+enum limit_outcome comparison_check_limit(const struct comparison *comparison, double percent)
+{
+    double allowed = comparison->total.weights.before * percent / 100;
+    if (!comparison->options.normalize) {
+        if (rose_by_more(&comparison->total, VERDICT_HIGHER, allowed))
+            return LIMIT_EXCEEDED;
+        return rose_by_more(&comparison->total, VERDICT_WITHIN_DRIFT, allowed) ? LIMIT_UNDECIDED : LIMIT_KEPT;
+    }
     VEC_FOR_EACH (row, &comparison->rows)
-        if ((row->total.significant && row->total.after - row->total.before > allowed) ||
-            (row->self.significant && row->self.after - row->self.before > allowed))
-            return true;
-    return false;
+        if (rose_by_more(&row->total, VERDICT_HIGHER, allowed) || rose_by_more(&row->self, VERDICT_HIGHER, allowed))
+            return LIMIT_EXCEEDED;
+    return LIMIT_KEPT;
 }
 
 void comparison_destroy(struct comparison *comparison)
 {
     if (!comparison)
         return;
-    view_destroy(comparison->before);
-    view_destroy(comparison->after);
+    view_destroy(comparison->before.view);
+    view_destroy(comparison->after.view);
+    VEC_DEINIT(&comparison->before.row_numbers);
+    VEC_DEINIT(&comparison->after.row_numbers);
+    strings_deinit(&comparison->texts);
     VEC_DEINIT(&comparison->rows);
     free(comparison);
 }

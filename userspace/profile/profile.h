@@ -131,9 +131,10 @@ static inline uint64_t profile_sample_count(const struct profile *profile, const
 {
     if (!profile->folded)
         return 1;
-    if (profile->folded_sample_weight <= 1)
+    if (profile->folded_sample_weight == 1)
         return sample->weight;
-    return (uint64_t)((double)sample->weight / profile->folded_sample_weight + 0.5) ?: 1;
+    double count = (double)sample->weight / profile->folded_sample_weight;
+    return count < 1 ? 1 : (uint64_t)MIN(count + 0.5, 1e18);
 }
 
 static inline bool time_range_holds(struct time_range range, uint64_t time_ns)

@@ -67,6 +67,7 @@ struct query {
     enum unit by;
     struct query_keys split;
     bool gc_caller, raw, invert, fold_recursion;
+    const char *renamed_program, *shown_program; /* in a comparison: the first is shown as the second */
     bool show_arguments; /* they may hold passwords, so what people pass on has none otherwise */
 
     /* How much text is printed. */

@@ -62,10 +62,24 @@ static void merge_frame(struct view *view, uint32_t id, const struct view_frame 
     }
 }
 
+/* A program's name is that of its process, of its C code under --by package, and the start of "app:<0x...>". */
+static uint32_t intern_name(struct view *view, const struct view_frame *frame)
+{
+    const char *program = view->query.renamed_program, *rest = NULL;
+    if (view->query.shown_program && !strncmp(frame->name, program, strlen(program)))
+        rest = frame->name + strlen(program);
+    bool is_code = !view->profile->folded && frame->role != FRAME_PROCESS && view->query.by != UNIT_PACKAGE &&
+                   view->query.by != UNIT_MODULE;
+    if (!rest || (*rest ? strncmp(rest, ":<", 2) != 0 : is_code || *frame->package))
+        return strings_intern(&view->rules->strings, frame->name);
+    SCOPED_FREE char *name = xasprintf("%s%s", view->query.shown_program, rest);
+    return strings_intern(&view->rules->strings, name);
+}
+
 static uint32_t intern_frame(struct view *view, struct view_frame frame)
 {
     struct view_rules *rules = view->rules;
-    uint32_t name = strings_intern(&rules->strings, frame.name);
+    uint32_t name = intern_name(view, &frame);
     bool added;
     uint64_t *id = map_upsert(&rules->frame_index, (uint64_t)frame.role << 32 | name, &added);
     if (added) {

@@ -2,8 +2,8 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "userspace/formats/comparison_output.h"
 #include "userspace/model/words.h"
-#include "userspace/profile/comparison.h"
 
 /* The process with the most weight, or NULL. */
 static const struct recording_process *busiest_process(const struct view *view, size_t *process_count)
@@ -23,13 +23,15 @@ static const struct recording_process *busiest_process(const struct view *view, 
     return best ? &profile->processes.items[best->key] : NULL;
 }
 
-static char *title_of(const struct recording_process *busiest, size_t process_count)
+static char *title_of(const struct recording_process *busiest, size_t process_count, const struct query *query)
 {
     if (!busiest)
         return xstrdup("Flame graph");
+    const char *name =
+        query->shown_program && !strcmp(busiest->name, query->renamed_program) ? query->shown_program : busiest->name;
     if (process_count == 1)
-        return xstrdup(busiest->name);
-    return xasprintf("%s and %s other process%s", busiest->name, units_count(process_count - 1).text,
+        return xstrdup(name);
+    return xasprintf("%s and %s other process%s", name, units_count(process_count - 1).text,
                      process_count > 2 ? "es" : "");
 }
 
@@ -96,17 +98,17 @@ static void add_figures(struct caption *caption, const struct view *view, const 
 void caption_init(struct caption *caption, const struct graph *graph)
 {
     const struct comparison *comparison = graph->comparison;
-    const struct view *view = comparison ? comparison->after : graph->layers.items[0].view;
+    const struct view *view = comparison ? comparison->after.view : graph->layers.items[0].view;
     size_t process_count;
     const struct recording_process *busiest = busiest_process(view, &process_count);
-    SCOPED_FREE char *title = title_of(busiest, process_count);
+    SCOPED_FREE char *title = title_of(busiest, process_count, &view->query);
     *caption = (struct caption){.title = xasprintf("%s%s", title, comparison ? ", before and after" : "")};
     if (comparison) {
-        VEC_PUSH(&caption->facts, xasprintf("%s samples before", units_count(comparison->before->sample_count).text));
+        VEC_PUSH(&caption->facts,
+                 xasprintf("%s samples before", units_count(comparison->before.view->sample_count).text));
         VEC_PUSH(&caption->facts, xasprintf("%s after", units_count(view->sample_count).text));
-        if (comparison->options.normalize)
-            VEC_PUSH(&caption->facts, xstrdup("scaled to equal totals"));
-        warn_of_losses(caption, comparison->before, "Before: ");
+        VEC_PUSH(&caption->facts, comparison_total_text(comparison));
+        warn_of_losses(caption, comparison->before.view, "Before: ");
     } else {
         add_figures(caption, view, busiest);
     }

@@ -11,15 +11,22 @@ void graph_add_comparison(struct graph *graph, const struct comparison *comparis
 {
     graph->comparison = comparison;
     VEC_PUSH(&graph->layers,
-             (struct graph_layer){.view = comparison->before, .scale = comparison->before_scale, .before = true});
-    VEC_PUSH(&graph->layers, (struct graph_layer){.view = comparison->after, .scale = comparison->after_scale});
+             (struct graph_layer){.view = comparison->before.view, .scale = comparison->before.scale, .before = true});
+    VEC_PUSH(&graph->layers, (struct graph_layer){.view = comparison->after.view, .scale = comparison->after.scale});
+}
+
+static uint64_t function_key(struct graph *graph, const struct view_frame *frame)
+{
+    /* A folded file has a process as a frame of code, which must meet the process of a recording. */
+    const struct comparison *comparison = graph->comparison;
+    bool mixed = comparison && comparison->before.view->profile->folded != comparison->after.view->profile->folded;
+    return (uint64_t)strings_intern(&graph->names, frame->name) << 8 | (mixed ? FRAME_CODE : frame->role);
 }
 
 static uint32_t intern_function(struct graph *graph, const struct view_frame *frame)
 {
     bool added;
-    uint64_t key = (uint64_t)strings_intern(&graph->names, frame->name) << 8 | frame->role;
-    uint64_t *index = map_upsert(&graph->function_index, key, &added);
+    uint64_t *index = map_upsert(&graph->function_index, function_key(graph, frame), &added);
     if (added) {
         *index = graph->functions.count;
         VEC_PUSH(&graph->functions, (struct graph_function){0});
@@ -94,8 +101,21 @@ static int compare_self(const void *left, const void *right)
     return a->self != b->self ? COMPARE(b->self, a->self) : strcmp(a->name, b->name);
 }
 
+static void copy_verdicts(struct graph *graph)
+{
+    VEC_FOR_EACH (row, &graph->comparison->rows) {
+        const uint64_t *index = map_find(&graph->function_index, function_key(graph, &row->frame));
+        if (index) {
+            graph->functions.items[*index].self_verdict = row->self.verdict;
+            graph->functions.items[*index].total_verdict = row->total.verdict;
+        }
+    }
+}
+
 void graph_colour(struct graph *graph)
 {
+    if (graph->comparison)
+        copy_verdicts(graph);
     VEC_FOR_EACH (function, &graph->functions) {
         struct graph_group group = group_of(function, graph->layers.items[0].view->profile->folded);
         bool added;
@@ -135,19 +155,6 @@ void graph_deinit(struct graph *graph)
     map_deinit(&graph->function_index);
     map_deinit(&graph->group_index);
     VEC_DEINIT(&graph->stack);
-}
-
-struct noise graph_noise(const struct graph *graph)
-{
-    struct noise noise = {0};
-    /* What the machine's drift can do to the whole program, it can do to any part. */
-    if (graph->comparison && graph->comparison->total.before > 0)
-        noise.least_change = graph->comparison->total.noise / graph->comparison->total.before;
-    VEC_FOR_EACH (layer, &graph->layers) {
-        double mean = layer->scale * (double)layer->view->weight / (double)MAX(layer->view->sample_count, 1);
-        noise.sample_weight = MAX(noise.sample_weight, mean);
-    }
-    return noise;
 }
 
 char *graph_short_name(const struct view_frame *frame)

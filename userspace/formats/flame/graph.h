@@ -20,8 +20,9 @@ struct graph_group {
 struct graph_function {
     struct view_frame frame;
     uint32_t group;
-    double self;        /* as a share of its view, summed over the views */
-    int64_t gc_balance; /* the stacks through it that are collections, less those that are not */
+    double self;                              /* as a share of its view, summed over the views */
+    int64_t gc_balance;                       /* the stacks through it that are collections, less those that are not */
+    enum verdict self_verdict, total_verdict; /* in a comparison */
 };
 
 /* One event of a profile, or one side of a comparison. */
@@ -61,9 +62,6 @@ struct graph_place graph_add_sample(struct graph *graph, struct graph_layer *lay
 /* Fills `groups`, after the last sample. */
 void graph_colour(struct graph *graph);
 void graph_deinit(struct graph *graph);
-
-/* The noise of a comparison's boxes. */
-struct noise graph_noise(const struct graph *graph);
 
 /* The name without its module, and with any '~'. The caller frees it. */
 char *graph_short_name(const struct view_frame *frame);

@@ -5,11 +5,6 @@
 #include <math.h>
 #include <stdio.h>
 
-/* A graph has thousands of boxes, so at the usual two or three deviations chance alone would colour some. */
-enum {
-    NOISE_DEVIATIONS = 4
-};
-
 const struct tint palette_activities[ACTIVITY_COUNT] = {
     [ACTIVITY_HASKELL] = {32, 92},  [ACTIVITY_GC] = {258, 30},    [ACTIVITY_RTS] = {212, 20},
     [ACTIVITY_C] = {178, 34},       [ACTIVITY_KERNEL] = {22, 24}, [ACTIVITY_BLOCKED] = {90, 8},
@@ -33,12 +28,12 @@ struct tint palette_plugin(size_t rank)
 /* CSS's hsl(), which not every SVG renderer knows. */
 static struct colour from_hsl(double hue, double saturation_percent, double lightness_percent)
 {
-    double lightness = lightness_percent / 100, reach = saturation_percent / 100 * fmin(lightness, 1 - lightness);
+    double lightness = lightness_percent / 100, amplitude = saturation_percent / 100 * fmin(lightness, 1 - lightness);
     static const int offsets[] = {0, 8, 4};
     unsigned rgb = 0;
     for (size_t i = 0; i < ARRAY_LENGTH(offsets); i++) {
         double k = fmod(offsets[i] + (hue + 360) / 30, 12);
-        rgb = rgb << 8 | (unsigned)lround(255 * (lightness - reach * fmax(-1, fmin(fmin(k - 3, 9 - k), 1))));
+        rgb = rgb << 8 | (unsigned)lround(255 * (lightness - amplitude * fmax(-1, fmin(fmin(k - 3, 9 - k), 1))));
     }
     struct colour colour;
     snprintf(colour.text, sizeof(colour.text), "#%06x", rgb & 0xffffff);
@@ -50,14 +45,10 @@ struct colour palette_colour(struct tint tint, int shade)
     return from_hsl(tint.hue + 2 * shade, tint.saturation, 75 + 1.8 * shade);
 }
 
-double palette_change_strength(double before, double after, struct noise noise)
+struct colour palette_change_colour(enum verdict verdict, struct weight_pair weights)
 {
-    double change = after - before, deviation = sqrt((before + after) * noise.sample_weight);
-    return fabs(change) <= fmax(NOISE_DEVIATIONS * deviation, noise.least_change * before) ? 0
-                                                                                           : change / (before + after);
-}
-
-struct colour palette_change_colour(double strength)
-{
-    return from_hsl(strength > 0 ? 6 : 214, strength != 0 ? 88 : 12, 89 - 22 * sqrt(fabs(strength)));
+    if (!verdict_is_change(verdict))
+        return verdict == VERDICT_WITHIN_DRIFT ? from_hsl(50, 70, 80) : from_hsl(214, 12, 89);
+    double depth = sqrt(fabs(weights.after - weights.before) / (weights.after + weights.before));
+    return from_hsl(verdict == VERDICT_HIGHER ? 6 : 214, 88, 84 - 17 * depth);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "userspace/model/model.h"
+#include "userspace/profile/significance.h"
 
 struct tint {
     int hue, saturation; /* degrees and percent */
@@ -20,11 +21,5 @@ struct tint palette_plugin(size_t rank);
 /* For a light background. `shade` is from -3 to 3. */
 struct colour palette_colour(struct tint tint, int shade);
 
-struct noise {
-    double sample_weight;
-    double least_change; /* as a fraction of the weight before */
-};
-
-/* From -1 (vanished) to 1 (new), and 0 for a change that noise explains. The page's colours.js has the same rule. */
-double palette_change_strength(double before, double after, struct noise noise);
-struct colour palette_change_colour(double strength);
+/* Red or blue, more deeply for a larger change; yellow within drift; grey. The page's colours.js has the same. */
+struct colour palette_change_colour(enum verdict verdict, struct weight_pair weights);

@@ -1,6 +1,7 @@
 #include "userspace/formats/flame/svg.h"
 
 #include "base/buffer.h"
+#include "userspace/formats/comparison_output.h"
 #include "userspace/formats/flame/caption.h"
 #include "userspace/terminal/width.h"
 
@@ -33,7 +34,6 @@ struct box {
 struct picture {
     struct graph graph;
     VEC(uint64_t) before; /* by node, in a comparison: the part of its total that is BEFORE's */
-    struct noise noise;
     VEC(struct box) boxes;
     double min_percent;
     bool cut; /* by MAX_ROWS or MAX_BOXES */
@@ -58,7 +58,6 @@ static void add_samples(struct picture *picture)
                 VEC_PUSH(&picture->before, node->total);
     }
     graph_colour(graph);
-    picture->noise = graph_noise(graph);
 }
 
 static uint64_t unscaled_before(const struct picture *picture, uint32_t node)
@@ -83,6 +82,21 @@ static double weight_after(const struct picture *picture, uint32_t node)
 static double weight_of(const struct picture *picture, uint32_t node)
 {
     return weight_before(picture, node) + weight_after(picture, node);
+}
+
+static struct weight_pair weights_of(const struct picture *picture, uint32_t node)
+{
+    return (struct weight_pair){weight_before(picture, node), weight_after(picture, node)};
+}
+
+static enum verdict verdict_of(const struct picture *picture, uint32_t node)
+{
+    const struct graph *graph = &picture->graph;
+    if (!node)
+        return graph->comparison->total.verdict;
+    const struct graph_function *function = &graph->functions.items[graph->tree.nodes.items[node].frame];
+    return significance_judge_path(&graph->comparison->test, weights_of(picture, node), function->total_verdict,
+                                   function->self_verdict);
 }
 
 static int compare_boxes(const void *left, const void *right)
@@ -167,6 +181,8 @@ static void put_tooltip(const struct picture *picture, const struct box *box, co
     if (picture->graph.comparison)
         buffer_printf(&text, "%s → ", weight_text(picture, weight_before(picture, box->node)).text);
     buffer_printf(&text, "%s, %s)", weight_text(picture, weight_after(picture, box->node)).text, brief);
+    if (picture->graph.comparison)
+        buffer_printf(&text, "\n%s", comparison_verdict_text(verdict_of(picture, box->node)));
     SCOPED_FREE char *source = graph_source(frame->file, frame->line);
     if (*source)
         buffer_printf(&text, "\n%s", source);
@@ -190,8 +206,7 @@ static struct colour box_colour(const struct picture *picture, const struct box 
                                 const struct graph_function *function)
 {
     if (picture->graph.comparison)
-        return palette_change_colour(palette_change_strength(weight_before(picture, box->node),
-                                                             weight_after(picture, box->node), picture->noise));
+        return palette_change_colour(verdict_of(picture, box->node), weights_of(picture, box->node));
     if (!function)
         return GREY;
     return palette_colour(picture->graph.groups.items[function->group].tint, graph_shade(&function->frame));
@@ -216,12 +231,12 @@ static void put_box(const struct picture *picture, const struct box *box, int to
     const struct graph_function *function =
         box->node ? &graph->functions.items[graph->tree.nodes.items[box->node].frame] : NULL;
     const struct view_frame *frame = function ? &function->frame : &root;
-    const char *outline = graph_is_gap(frame)                                  ? " class=\"gap\""
-                          : width > 5 && weight_after(picture, box->node) == 0 ? " class=\"vanished\""
-                                                                               : "";
+    const char *border = graph_is_gap(frame)                                  ? " class=\"gap\""
+                         : width > 5 && weight_after(picture, box->node) == 0 ? " class=\"vanished\""
+                                                                              : "";
     SCOPED_FREE char *brief = brief_amount(picture, box);
     fprintf(out, "<rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"%s\"%s>", left, top, width, ROW - 1,
-            box_colour(picture, box, function).text, outline);
+            box_colour(picture, box, function).text, border);
     put_tooltip(picture, box, frame, brief);
     fputs("</rect>", out);
     if (width >= 6 + 4 * COLUMN) {
@@ -265,11 +280,18 @@ static void put_legend(const struct picture *picture, int baseline)
     double left = MARGIN;
     if (picture->graph.comparison) {
         static const struct {
-            double strength;
+            enum verdict verdict;
+            struct weight_pair weights;
             const char *name;
-        } keys[] = {{-1, "vanished (dashed)"}, {-0.3, "less"}, {0, "within noise"}, {0.3, "more"}, {1, "new"}};
+        } keys[] = {{VERDICT_LOWER, {1, 0}, "vanished (dashed)"},
+                    {VERDICT_LOWER, {3, 2}, "less"},
+                    {VERDICT_NO_CHANGE, {1, 1}, "within noise"},
+                    {VERDICT_WITHIN_DRIFT, {1, 1}, "cannot tell from drift"},
+                    {VERDICT_HIGHER, {2, 3}, "more"},
+                    {VERDICT_HIGHER, {0, 1}, "new"}};
         for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
-            put_key(picture->out, palette_change_colour(keys[i].strength), keys[i].name, baseline, &left);
+            put_key(picture->out, palette_change_colour(keys[i].verdict, keys[i].weights), keys[i].name, baseline,
+                    &left);
         return;
     }
     SCOPED_VEC VEC(struct graph_group) groups = {0};
@@ -339,8 +361,8 @@ static void put_picture(const struct picture *picture, const struct caption *cap
     VEC_FOR_EACH (box, &picture->boxes)
         put_box(picture, box, top);
     fputs("</g>\n", out);
-    SCOPED_FREE char *note = footnote(picture);
-    put_line(out, "quiet", bottom, note, columns);
+    SCOPED_FREE char *last_line = footnote(picture);
+    put_line(out, "quiet", bottom, last_line, columns);
     fputs("</svg>\n", out);
 }
 

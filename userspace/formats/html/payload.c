@@ -198,18 +198,26 @@ static void put_caption(struct page_encoder *encoder)
         put_item(encoder, json_string(*warning));
 }
 
+static json_t *test_json(const struct change_test *test)
+{
+    return json_pack("{s{sfsf} s{sfsf} ss sf sf sf sf sf sf sf sb}", "sample", "before", test->sample.before, "after",
+                     test->sample.after, "whole", "before", test->whole.before, "after", test->whole.after,
+                     "wholeVerdict", verdict_name(test->whole_verdict), "deviations", test->deviations,
+                     "wholeDeviations", test->whole_deviations, "noise", test->noise, "scatter", test->scatter, "drift",
+                     test->drift, "control", test->control, "controlVariance", test->control_variance, "shares",
+                     test->shares);
+}
+
 static void put_settings(struct page_encoder *encoder)
 {
     const struct graph *graph = encoder->graph;
     const struct view *first = graph->layers.items[0].view;
-    struct noise noise = graph_noise(graph);
     put_field(encoder, "diff", json_boolean(graph->comparison));
     put_field(encoder, "timed", json_boolean(encoder->timed));
     put_field(encoder, "inverted", json_boolean(first->inverted));
     put_field(encoder, "startMicros",
               json_integer((json_int_t)(encoder->start_ns - MIN(encoder->start_ns, first->profile->start_ns)) / 1000));
-    put_field(encoder, "noise",
-              json_pack("{sfsf}", "sampleWeight", noise.sample_weight, "leastChange", noise.least_change));
+    put_field(encoder, "test", graph->comparison ? test_json(&graph->comparison->test) : json_null());
     start_table(encoder, "events");
     for (size_t i = 0; i < (graph->comparison ? 1 : graph->layers.count); i++) {
         const struct view *view = graph->comparison ? graph->comparison->unit_view : graph->layers.items[i].view;
@@ -219,6 +227,11 @@ static void put_settings(struct page_encoder *encoder)
     for (int activity = 0; activity < ACTIVITY_COUNT; activity++)
         put_item(encoder, json_pack("{sisi}", "hue", palette_activities[activity].hue, "saturation",
                                     palette_activities[activity].saturation));
+}
+
+static const char *change_name(enum verdict verdict)
+{
+    return verdict_is_change(verdict) ? verdict_name(verdict) : NULL;
 }
 
 static void put_functions(struct page_encoder *encoder)
@@ -232,10 +245,12 @@ static void put_functions(struct page_encoder *encoder)
         const struct view_frame *frame = &function->frame;
         SCOPED_FREE char *short_name = graph_short_name(frame);
         SCOPED_FREE char *source = graph_source(frame->file, frame->line);
-        put_item(encoder, json_pack("{sssssisisssssbsbsb}", "name", frame->name, "short", short_name, "group",
-                                    (int)function->group, "shade", graph_shade(frame), "source", source, "remark",
-                                    graph_remark(frame), "guess", frame->flags & NAME_GUESS, "gap", graph_is_gap(frame),
-                                    "code", frame->role == FRAME_CODE || frame->role == FRAME_CLOSURE));
+        put_item(encoder,
+                 json_pack("{sssssisisssssbsbsbss*ss*}", "name", frame->name, "short", short_name, "group",
+                           (int)function->group, "shade", graph_shade(frame), "source", source, "remark",
+                           graph_remark(frame), "guess", frame->flags & NAME_GUESS, "gap", graph_is_gap(frame), "code",
+                           frame->role == FRAME_CODE || frame->role == FRAME_CLOSURE, "selfChange",
+                           change_name(function->self_verdict), "totalChange", change_name(function->total_verdict)));
     }
     start_table(encoder, "lines");
     VEC_FOR_EACH (line, &encoder->lines.lines) {

@@ -240,7 +240,7 @@ struct limit_check {
     double percent;
     const struct warnings *breaches;
     size_t matched, unjudged;
-    bool exceeded;
+    enum limit_outcome outcome;
 };
 
 static void check_changes(struct limit_check *check, const char *program, change_list *changes)
@@ -253,26 +253,36 @@ static void check_changes(struct limit_check *check, const char *program, change
         check->unjudged += change->verdict == VERDICT_TOO_FEW_RUNS;
         /* A rise from zero is past any limit. The last term keeps rounding from failing a rise right at the limit. */
         double percent = isnan(change->ratio.value) ? INFINITY : (change->ratio.value - 1) * 100;
-        if (change->verdict != VERDICT_HIGHER || percent <= check->percent + 1e-10)
+        if (percent <= check->percent + 1e-10)
             continue;
-        change->above_limit = check->exceeded = true;
+        if (change->verdict == VERDICT_WITHIN_DRIFT) {
+            check->outcome = MAX(check->outcome, LIMIT_UNDECIDED);
+            warnings_add(check->breaches,
+                         "%s: cannot tell whether %s rose above the limit of %g%%, as drift could explain "
+                         "its %.2f%%; interleave the runs: ghcprof stat -- OLD --vs NEW",
+                         program, metric_traits(change->metric).name, check->percent, percent);
+        }
+        if (change->verdict != VERDICT_HIGHER)
+            continue;
+        change->above_limit = true;
+        check->outcome = LIMIT_EXCEEDED;
         warnings_add(check->breaches, "%s: %s rose by %.2f%%, which is above the limit of %g%%", program,
                      metric_traits(change->metric).name, percent, check->percent);
     }
 }
 
 struct error *comparison_apply_limits(struct result_comparison *comparison, const limit_list *limits,
-                                      const struct warnings *breaches, bool *exceeded)
+                                      const struct warnings *breaches, enum limit_outcome *outcome)
 {
     SCOPED_ERROR struct error *error = NULL;
-    *exceeded = false;
+    *outcome = LIMIT_KEPT;
     VEC_FOR_EACH (limit, limits) {
         SCOPED_FREE char *word = xstrndup(limit->metric, (size_t)limit->metric_length);
         struct limit_check check = {.word = word, .percent = limit->percent, .breaches = breaches};
         VEC_FOR_EACH (pair, &comparison->pairs)
             check_changes(&check, pair->after, &pair->changes);
         check_changes(&check, "geometric mean", &comparison->geometric_means);
-        *exceeded |= check.exceeded;
+        *outcome = MAX(*outcome, check.outcome);
         if (!error && !check.matched)
             error = error_create(ERROR_FAILURE,
                                  "--fail-above: no metric named '%s' was measured on both sides; use a name from "

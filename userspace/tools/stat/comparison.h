@@ -1,19 +1,12 @@
 /* Did it change? Each metric of a program against the same metric of another, with a verdict, and limits for CI. */
 #pragma once
 
+#include "userspace/profile/verdict.h"
 #include "userspace/tools/stat/results.h"
 #include "userspace/tools/stat/statistics.h"
 
 /* How far times measured on separate occasions wander, which the runs of one occasion cannot show. */
 #define DEFAULT_DRIFT_PERCENT 3.0
-
-enum verdict {
-    VERDICT_NO_CHANGE,
-    VERDICT_WITHIN_DRIFT,
-    VERDICT_TOO_FEW_RUNS,
-    VERDICT_HIGHER,
-    VERDICT_LOWER,
-};
 
 struct metric_change {
     const char *metric;
@@ -62,4 +55,4 @@ MUST_CHECK struct error *limit_parse(const char *text, limit_list *limits);
  * names no metric, or one with too few runs to judge: a check that cannot fail must not pass.
  */
 MUST_CHECK struct error *comparison_apply_limits(struct result_comparison *comparison, const limit_list *limits,
-                                                 const struct warnings *breaches, bool *exceeded);
+                                                 const struct warnings *breaches, enum limit_outcome *outcome);

@@ -12,4 +12,5 @@ struct file_diff_options {
 
 /* `printed` tells whether `out` got the comparison, which it does even if a limit then cannot be judged. */
 MUST_CHECK struct error *file_diff(const char *before_path, const char *after_path,
-                                   const struct file_diff_options *options, FILE *out, bool *printed, bool *exceeded);
+                                   const struct file_diff_options *options, FILE *out, bool *printed,
+                                   enum limit_outcome *outcome);

@@ -185,7 +185,7 @@ static void add_verdict(struct stat_report *report, struct table *table, const s
     enum metric_unit unit = metric_traits(change->metric).unit;
     bool is_time = unit == METRIC_SECONDS || unit == METRIC_MILLISECONDS;
     const char *const words[] = {
-        [VERDICT_NO_CHANGE] = "no detectable change",   [VERDICT_WITHIN_DRIFT] = "no detectable change (drift)",
+        [VERDICT_NO_CHANGE] = "no detectable change",   [VERDICT_WITHIN_DRIFT] = "cannot tell (drift)",
         [VERDICT_TOO_FEW_RUNS] = "too few runs",        [VERDICT_HIGHER] = is_time ? "slower" : "higher",
         [VERDICT_LOWER] = is_time ? "faster" : "lower",
     };

@@ -58,13 +58,6 @@ void print_summary_json(const struct results *results, const struct print_option
 
 static json_t *changes_json(const change_list *changes)
 {
-    static const char *const verdicts[] = {
-        [VERDICT_NO_CHANGE] = "no detectable change",
-        [VERDICT_WITHIN_DRIFT] = "no detectable change",
-        [VERDICT_TOO_FEW_RUNS] = "too few runs",
-        [VERDICT_HIGHER] = "higher",
-        [VERDICT_LOWER] = "lower",
-    };
     json_t *metrics = json_object();
     VEC_FOR_EACH (change, changes) {
         json_t *entry = change->program_count ? json_pack("{sI}", "programs", (json_int_t)change->program_count)
@@ -73,7 +66,7 @@ static json_t *changes_json(const change_list *changes)
         json_object_set_new(entry, "change_percent", number((change->ratio.value - 1) * 100));
         json_object_set_new(entry, "low_percent", number((change->ratio.low - 1) * 100));
         json_object_set_new(entry, "high_percent", number((change->ratio.high - 1) * 100));
-        json_object_set_new(entry, "verdict", json_string(verdicts[change->verdict]));
+        json_object_set_new(entry, "verdict", json_string(verdict_name(change->verdict)));
         json_object_set_new(entry, "within_drift", json_boolean(change->verdict == VERDICT_WITHIN_DRIFT));
         json_object_set_new(entry, "above_limit", json_boolean(change->above_limit));
         json_object_set_new(metrics, change->metric, entry);

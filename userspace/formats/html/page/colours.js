@@ -1,10 +1,9 @@
 // Colours. The hues come with the profile, so they are the same as in the SVG; the theme sets the lightness.
 import {element} from "./dom.js";
 import {changeOf} from "./format.js";
+import {NO_CHANGE, WITHIN_DRIFT} from "./significance.js";
 
 /** @typedef {{hue: number, saturation: number}} Tint */
-
-const NOISE_DEVIATIONS = 4;
 
 export function isDark() {
     return document.documentElement.dataset.theme === "dark";
@@ -20,22 +19,18 @@ export function colourOf({hue, saturation}, shade = 0) {
 }
 
 /**
- * From -1 (vanished) to 1 (new), and 0 where sampling noise explains the change. palette.c has the same rule.
+ * palette.c has the same colours.
+ * @param {import("./significance.js").Verdict} verdict
  * @param {import("./calls.js").Amount} amount
- * @param {import("./payload.js").Noise} noise
  */
-export function changeStrength(amount, {sampleWeight, leastChange}) {
-    const change = changeOf(amount);
-    const noise = Math.max(NOISE_DEVIATIONS * Math.sqrt(amount.total * sampleWeight), leastChange * amount.before);
-    return Math.abs(change) <= noise ? 0 : change / amount.total;
-}
-
-/** @param {number} strength */
-export function changeColour(strength) {
-    const depth = Math.sqrt(Math.abs(strength));
-    const hue = strength > 0 ? 6 : 214;
-    return isDark() ? `hsl(${hue} ${strength ? 62 : 8}% ${24 + 20 * depth}%)`
-        : `hsl(${hue} ${strength ? 88 : 12}% ${89 - 22 * depth}%)`;
+export function changeColour(verdict, amount) {
+    if (verdict === NO_CHANGE)
+        return isDark() ? "hsl(214 8% 24%)" : "hsl(214 12% 89%)";
+    if (verdict === WITHIN_DRIFT)
+        return isDark() ? "hsl(50 45% 27%)" : "hsl(50 70% 80%)";
+    const depth = Math.sqrt(Math.abs(changeOf(amount)) / amount.total);
+    const hue = verdict === "higher" ? 6 : 214;
+    return isDark() ? `hsl(${hue} 62% ${28 + 16 * depth}%)` : `hsl(${hue} 88% ${84 - 17 * depth}%)`;
 }
 
 /** @param {string} colour */

@@ -1,14 +1,16 @@
 // What the tables of functions and of lines show.
-import {changeStrength} from "./colours.js";
 import {element} from "./dom.js";
 import {brief, changeOf, quantity} from "./format.js";
 import {functionName} from "./names.js";
+import {NO_CHANGE, WITHIN_DRIFT, judge, verdictText} from "./significance.js";
 
 /**
  * @typedef {import("./calls.js").Calls} Calls
  * @typedef {import("./calls.js").Amounts} Amounts
  * @typedef {import("./table.js").Column} Column
  */
+
+const VERDICT_CLASSES = {higher: "greater", lower: "less", [NO_CHANGE]: "quiet", [WITHIN_DRIFT]: "doubtful"};
 
 /**
  * A share over its bar, or a change in its colour.
@@ -17,10 +19,13 @@ import {functionName} from "./names.js";
  */
 export function gauge(calls, amount) {
     const made = element("span", "gauge", brief(calls, amount));
-    if (calls.profile.diff)
-        made.classList.add(["less", "quiet", "greater"][Math.sign(changeStrength(amount, calls.profile.noise)) + 1]);
-    else
+    if (calls.profile.test) {
+        const verdict = judge(calls.profile.test, amount);
+        made.classList.add(VERDICT_CLASSES[verdict]);
+        made.title = verdictText(verdict);
+    } else {
         made.style.backgroundSize = `${100 * amount.total / calls.whole.total}% 100%`;
+    }
     return made;
 }
 

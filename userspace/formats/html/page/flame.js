@@ -1,8 +1,9 @@
 // The flame graph: root at the top, on a canvas that draws only the rows in sight.
-import {changeColour, changeStrength, colourOf} from "./colours.js";
+import {changeColour, colourOf} from "./colours.js";
 import {byId, cssValue, element, freshCanvas, part} from "./dom.js";
 import {inFull} from "./format.js";
 import {functionFacts, functionName} from "./names.js";
+import {judgePath, verdictText} from "./significance.js";
 
 /** @typedef {import("./boxes.js").Box} Box */
 
@@ -108,7 +109,8 @@ export class Flame {
         const width = full > 3 ? full - 1 : full;
         const matched = this.matches?.[box.fn];
         context.globalAlpha = matched ? 1 : this.matches ? 0.4 : box.depth < this.zoomed.depth ? 0.55 : 1;
-        context.fillStyle = matched ? style.match : profile.diff ? changeColour(changeStrength(box, profile.noise))
+        context.fillStyle = matched ? style.match
+            : profile.test ? changeColour(judgePath(profile.test, box, func), box)
             : func ? colourOf(profile.groups[func.group], func.shade) : style.rest;
         context.fillRect(left, top, width, ROW - 1);
         if (width > 5 && (func?.gap || (profile.diff && box.before === box.total))) {
@@ -162,8 +164,11 @@ export class Flame {
         if (!box)
             return;
         const {profile} = box.calls;
+        const verdict = profile.test && judgePath(profile.test, box, profile.functions[box.fn]);
         tooltip.replaceChildren(box.parent ? functionName(profile, box.fn) : "all",
-            element("div", "amount", inFull(box.calls, box)), ...box.parent ? functionFacts(profile, box.fn) : []);
+            element("div", "amount", inFull(box.calls, box)),
+            ...verdict ? [element("div", "verdict", verdictText(verdict))] : [],
+            ...box.parent ? functionFacts(profile, box.fn) : []);
         const below = event.clientY + 18 + tooltip.offsetHeight < innerHeight;
         tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 12, innerWidth - tooltip.offsetWidth - 8))}px`;
         tooltip.style.top = `${below ? event.clientY + 18 : event.clientY - tooltip.offsetHeight - 8}px`;

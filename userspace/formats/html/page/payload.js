@@ -17,11 +17,12 @@
  * @property {boolean} guess
  * @property {boolean} gap  It stands for frames that are missing.
  * @property {boolean} code  It is no process or thread.
+ * @property {"higher" | "lower"} [selfChange]  If a comparison found one.
+ * @property {"higher" | "lower"} [totalChange]
  *
  * @typedef {{fn: number, source: string, text: string}} Line
  * @typedef {{event: number, process: number, thread: number, before: boolean, scale: number}} Track
  * @typedef {{name: string, unit: string}} EventKind
- * @typedef {{sampleWeight: number, leastChange: number}} Noise
  *
  * @typedef {object} Header
  * @property {string} title
@@ -31,7 +32,7 @@
  * @property {boolean} timed
  * @property {boolean} inverted  Whether to open on the inverted view.
  * @property {number} startMicros  Of the timeline, from the start of the recording.
- * @property {Noise} noise
+ * @property {import("./significance.js").ChangeTest | null} test  Of a comparison.
  * @property {EventKind[]} events
  * @property {Group[]} groups
  * @property {{hue: number, saturation: number}[]} activities

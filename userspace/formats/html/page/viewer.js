@@ -8,6 +8,7 @@ import {button, byId, element, part} from "./dom.js";
 import {Flame} from "./flame.js";
 import {brief, inFull, quantity} from "./format.js";
 import {matcher} from "./names.js";
+import {NO_CHANGE, WITHIN_DRIFT} from "./significance.js";
 import {Table} from "./table.js";
 import {Timeline} from "./timeline.js";
 
@@ -167,10 +168,12 @@ export class Viewer {
     renderLegend() {
         const {calls, profile: {groups, functions, diff}} = this;
         if (diff) {
-            /** @type {[number, string][]} */
-            const scale = [[-1, "vanished"], [-0.3, "less"], [0, "within noise"], [0.3, "more"], [1, "new"]];
+            /** @type {[import("./significance.js").Verdict, number, string][]} The number is BEFORE's part. */
+            const scale = [["lower", 1, "vanished"], ["lower", 0.6, "less"], [NO_CHANGE, 0.5, "within noise"],
+                [WITHIN_DRIFT, 0.5, "cannot tell from drift"], ["higher", 0.4, "more"], ["higher", 0, "new"]];
             part("legend").replaceChildren(element("span", "quiet", "Width is before plus after"),
-                ...scale.map(([strength, name]) => element("span", "key", swatch(changeColour(strength)), name)));
+                ...scale.map(([verdict, before, name]) =>
+                    element("span", "key", swatch(changeColour(verdict, {total: 1, before})), name)));
             return;
         }
         const self = new Amounts(groups.length, false);
