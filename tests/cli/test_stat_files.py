@@ -87,7 +87,7 @@ def test_times_from_separate_occasions_must_clear_the_drift():
     def verdict(mean, *flags):
         files = [write(f"{i}.json", {"p": {WALL: [m - 0.001, m, m + 0.001] * 4}}) for i, m in enumerate((0.440, mean))]
         return diff(*files, *flags)["comparisons"][0]["metrics"][WALL]["verdict"]
-    assert [verdict(mean) for mean in (0.453, 0.430, 0.467, 0.410)] == [NO_CHANGE, NO_CHANGE, "higher", "lower"]
+    assert [verdict(mean) for mean in (0.453, 0.430, 0.467, 0.410)] == ["cannot tell"] * 2 + ["higher", "lower"]
     assert verdict(0.453, "--drift", 0) == "higher"
 
 
