@@ -130,6 +130,8 @@ UNIT_TEST(drift_is_no_change_and_is_not_called_noise)
 
 UNIT_TEST(uneven_drift_widens_the_margin)
 {
+    assert_in_range(run((struct scenario){.samples = 1e5, .hot_share = 0.2, .machine = 1.1, .scatter = 0.04}).any, 0,
+                    20);
     assert_in_range(run((struct scenario){.samples = 1e5, .hot_share = 0.2, .machine = 1.1, .scatter = 0.02}).any, 0,
                     2);
     assert_in_range(run((struct scenario){.samples = 1e6, .hot_share = 0.2, .machine = 1.1, .scatter = 0.04}).any, 0,
@@ -141,9 +143,9 @@ UNIT_TEST(a_rise_of_15_percent_in_one_function_is_found)
     static const double shares[] = {0.05, 0.1, 0.3, 0.6, 0.8}, speeds[] = {0.97, 1, 1.1, 1.25};
     for (size_t i = 0; i < ARRAY_LENGTH(shares); i++) {
         struct trial_counts tally = run((struct scenario){.samples = 1e5, .hot_share = shares[i], .hot_factor = 1.15});
-        assert_in_range(tally.hot, i ? 98 : 70, 100);
+        assert_in_range(tally.hot, i ? 95 : 70, 100);
         assert_in_range(tally.others, 0, 1);
-        assert_in_range(tally.total_higher, shares[i] < 0.3 ? 0 : 98, 100);
+        assert_in_range(tally.total_higher, shares[i] < 0.3 ? 0 : 95, 100);
     }
     for (size_t i = 0; i < ARRAY_LENGTH(speeds); i++) {
         struct trial_counts tally = run((struct scenario){

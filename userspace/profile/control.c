@@ -5,6 +5,7 @@
 /* A function with a larger relative sampling error says nothing of a scatter of a few percent. */
 #define LARGEST_USEFUL_ERROR 0.07
 #define MEDIAN_OF_SQUARED_NORMAL 0.455
+#define PAST_ONE_DEVIATION 0.317 /* the share of a normal distribution */
 
 enum {
     LEAST_FUNCTIONS_FOR_SCATTER = 6,
@@ -60,10 +61,15 @@ static double measure_scatter(const struct comparison *comparison)
     if (ratios.count < LEAST_FUNCTIONS_FOR_SCATTER)
         return 0;
     double common = median(&scratch);
-    /* Sampling is taken out twice over, as the median of a few would often make a scatter of it and hide real changes.
-     */
-    for (size_t i = 0; i < ratios.count; i++)
-        scratch.items[i] = pow(ratios.items[i] - common, 2) - 2 * variances.items[i];
+    double strays = 0, count = (double)ratios.count;
+    for (size_t i = 0; i < ratios.count; i++) {
+        double square = pow(ratios.items[i] - common, 2);
+        strays += square > variances.items[i];
+        scratch.items[i] = square - variances.items[i];
+    }
+    /* Sampling alone would often pass for a scatter among a few functions, and so hide real changes. */
+    if (strays <= count * PAST_ONE_DEVIATION + 2 * sqrt(count * PAST_ONE_DEVIATION * (1 - PAST_ONE_DEVIATION)))
+        return 0;
     return fmin(test->deviations * sqrt(fmax(median(&scratch), 0) / MEDIAN_OF_SQUARED_NORMAL), test->drift);
 }
 
