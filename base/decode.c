@@ -3,29 +3,41 @@
 #include <errno.h>
 #include <string.h>
 #include <uniconv.h>
+#include <unistr.h>
 
 #define BYTE_ORDER_MARK "\ufeff"
 
+static bool has_utf16_mark(const uint8_t *bytes, size_t length)
+{
+    return length >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
+}
+
 struct error *decode_text(const void *bytes, size_t length, struct buffer *text)
 {
-    if (length && memchr(bytes, 0, length))
-        return error_create(ERROR_DAMAGED, "it is binary data or UTF-16; save text as UTF-8, as with "
-                                           "'iconv -f UTF-16 -t UTF-8'");
-    /* The NUL is converted too. Without it, a last letter in Latin-1 would be dropped as half of one in UTF-8. */
-    text->length = 0;
-    buffer_append(text, bytes, length);
-    buffer_append(text, "", 1);
+    /* No packaged detector tells these three apart in a short file, and a wrong guess would misspell names. */
+    const char *encoding = has_utf16_mark(bytes, length) ? "UTF-16"
+                           : u8_check(bytes, length)     ? "WINDOWS-1252"
+                                                         : "UTF-8";
     size_t size = 0;
-    SCOPED_FREE char *utf8 = (char *)u8_conv_from_encoding("autodetect_utf8", iconveh_error, (char *)text->bytes,
-                                                           text->length, NULL, NULL, &size);
+    SCOPED_FREE uint8_t *utf8 =
+        u8_conv_from_encoding(encoding, iconveh_question_mark, length ? bytes : "", length, NULL, NULL, &size);
     if (!utf8)
         return error_from_errno(errno, "cannot convert it to UTF-8");
+    if (memchr(utf8, 0, size))
+        return error_create(ERROR_DAMAGED,
+                            "it is binary data, or UTF-16 without a byte order mark; save text as UTF-8");
     /* Files that were joined have a mark at the start of each part. */
     text->length = 0;
-    const char *rest = utf8;
-    for (const char *mark; (mark = strstr(rest, BYTE_ORDER_MARK)); rest = mark + strlen(BYTE_ORDER_MARK))
+    const uint8_t *rest = utf8, *end = utf8 + size;
+    for (const uint8_t *mark; (mark = memmem(rest, (size_t)(end - rest), BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)));
+         rest = mark + strlen(BYTE_ORDER_MARK))
         buffer_append(text, rest, (size_t)(mark - rest));
-    buffer_append_string(text, rest);
-    text->length--;
+    buffer_append(text, rest, (size_t)(end - rest));
+    *buffer_reserve(text, 1) = 0;
     return NULL;
+}
+
+struct error *decode_for_lines(struct buffer *file)
+{
+    return has_utf16_mark(file->bytes, file->length) ? decode_text(file->bytes, file->length, file) : NULL;
 }

@@ -6,7 +6,7 @@ import pytest
 
 from support.product import Stacks, ghcprof
 
-READ = pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1"])
+READ = pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1", "cp1252", "utf-16"])
 
 
 @READ
@@ -40,10 +40,19 @@ def test_a_long_result_file_is_recognised_wherever_its_start_is_cut(padding):
     assert json.loads(ghcprof("diff", "a.json", "a.json", "-f", "json").stdout)["comparisons"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("text, command", [("a;b 3\n", ["report"]), ("p//run//x\t1\n", ["diff", "in"]),
                                            ("p//run//x\t1\n", ["diff", "a.tsv"])])
-def test_utf16_is_refused_with_a_remedy(encoding, text, command):
+def test_utf16_without_a_mark_is_refused_with_a_remedy(encoding, text, command):
     Path("a.tsv").write_text(text)
     Path("in").write_text(text, encoding)
-    assert "iconv -f UTF-16 -t UTF-8" in ghcprof(*command, "in", status=1).stderr
+    assert "save text as UTF-8" in ghcprof(*command, "in", status=1).stderr
+
+
+@pytest.mark.parametrize("data",
+                         ["a\u2013\u20ac;b 3\r\n".encode("cp1252"),
+                          "\ufeffa\u2013\u20ac;b 3\r\n".encode("utf-16-be")],
+                         ids=["Windows-1252", "big-endian"])
+def test_the_signs_of_windows(data):
+    Path("in.folded").write_bytes(data)
+    assert Stacks.of("in.folded") == {("a\u2013\u20ac", "b"): 3}

@@ -42,7 +42,8 @@ STRINGS = ["", "program", "Main.work", "label", "compiled-module"]
 
 def sample(event=CPU, lane=0, activity=0, walk_end=0, tags=(), shared=0, extra=()):
     pairs = [part for key, value in tags for part in (STRINGS.index(key), value)]
-    return record(7, 2, lane, event, 1000, 0, 9, 1, 0, 0, activity, walk_end, 0, shared, 1, len(tags), *pairs, 0, *extra)
+    return record(7, 2, lane, event, 1000, 0, 9, 1, 0, 0, activity, walk_end, 0, shared, 1,
+                  len(tags), *pairs, 0, *extra)
 
 
 def recording(*events, periods=(1000,), code_kind=0, chunks=b""):

@@ -32,14 +32,10 @@ UNIT_TEST(every_way_of_saving_reads_alike)
     ASSERT_LINES("\xce\xbb\n-- caf\xe9", "\xce\xbb|-- caf\xc3\xa9|");
     ASSERT_LINES("\xe9\tx\n\ty", "\xc3\xa9       x|        y|");
     ASSERT_LINES("\033[2J\0.", "?[2J?.|");
+    ASSERT_LINES("\xff\xfe"
+                 "a\0\n\0\xe9\0",
+                 "a|\xc3\xa9|");
     ASSERT_LINES("", "");
-}
-
-UNIT_TEST(utf16_is_refused_with_a_remedy)
-{
-    static const uint16_t wide[] = u"\ufeffa\n";
-    struct source_text text;
-    assert_error(source_text_init(&text, (const uint8_t *)wide, sizeof(wide) - 2, false), "UTF-16; save text as UTF-8");
 }
 
 UNIT_TEST(any_bytes_give_clean_lines)
@@ -154,9 +150,9 @@ static int tear_down(__attribute__((unused)) void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_way_of_saving_reads_alike), cmocka_unit_test(utf16_is_refused_with_a_remedy),
-        cmocka_unit_test(any_bytes_give_clean_lines),      cmocka_unit_test(literate_commentary_is_marked),
-        cmocka_unit_test(moved_files_are_found),           cmocka_unit_test(a_stranger_cannot_name_private_files),
+        cmocka_unit_test(every_way_of_saving_reads_alike),      cmocka_unit_test(any_bytes_give_clean_lines),
+        cmocka_unit_test(literate_commentary_is_marked),        cmocka_unit_test(moved_files_are_found),
+        cmocka_unit_test(a_stranger_cannot_name_private_files),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

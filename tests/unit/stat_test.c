@@ -38,8 +38,7 @@ UNIT_TEST(files_read_alike_however_they_were_saved)
     for (size_t i = 0; i < ARRAY_LENGTH(files); i++)
         assert_reads_as_clean(files[i], strlen(files[i]));
     static const uint16_t wide[] = u"\ufeffp//x\t1234\r\np//x\t0,5\r\n";
-    SCOPED_RESULTS struct results results = {0};
-    assert_error(parse((const char *)wide, sizeof(wide) - 2, &results), "UTF-16; save text as UTF-8");
+    assert_reads_as_clean((const char *)wide, sizeof(wide) - 2);
 }
 
 UNIT_TEST(doubtful_files_name_the_cause)
@@ -54,7 +53,6 @@ UNIT_TEST(doubtful_files_name_the_cause)
         {"p//x\t1\np//x\t\n", "line 2: the value is missing"},
         {"p//x\t1\nTotal\t1\n", "line 2: a label needs"},
         {"p//x\t1\n\"p//x\t1\n", "never closed"},
-        {"a\x96z//x\t1\n", "line 1: a name has a sign that only Windows-1252 has"},
         {"p//x\t1\n\"p//x\t2\n\"p//x\"\t3\n", "line 2: the value is missing"},
         {"program,metric,value,remark\r\np,x,1,\"a\r\nb\"\r\n\r\np,x,?\r\n", "line 5: '?' is not a number"},
         {"p//x\t1e999\n", "out of range"},

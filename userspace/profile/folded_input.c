@@ -10,6 +10,8 @@
 #include <ctype.h>
 #include <errno.h>
 
+#define MAX_WIDE_BYTES ((size_t)1 << 30)
+
 #define LINE_FORM "a line is \"frame;frame;leaf 123\""
 
 /* A line that ends in two numbers. Its text, up to the second, is in the reader's `held_text`. */
@@ -233,6 +235,23 @@ static struct error *read_lines(struct folded_reader *reader, FILE *stream)
     return ferror(stream) ? error_from_errno(errno, "cannot read it") : NULL;
 }
 
+/* Only UTF-16 starts with such a byte, and it has to be converted whole before its lines can be found. */
+static struct error *read_stream(struct folded_reader *reader, FILE *stream)
+{
+    if (ungetc(getc(stream), stream) < 0xfe)
+        return read_lines(reader, stream);
+    SCOPED_BUFFER struct buffer file = {0};
+    for (size_t got; file.length <= MAX_WIDE_BYTES && (got = fread(buffer_reserve(&file, BUFSIZ), 1, BUFSIZ, stream));)
+        file.length += got;
+    if (ferror(stream))
+        return error_from_errno(errno, "cannot read it");
+    if (file.length > MAX_WIDE_BYTES)
+        return error_create(ERROR_LIMIT, "UTF-16 is read up to 1 GiB; convert it with 'iconv -f UTF-16 -t UTF-8'");
+    TRY(error_prefix(decode_for_lines(&file), "neither a ghcprof recording nor folded stacks"));
+    SCOPED_FILE FILE *converted = fmemopen(file.bytes, file.length, "r");
+    return converted ? read_lines(reader, converted) : error_from_errno(errno, "cannot read it");
+}
+
 static void folded_reader_deinit(struct folded_reader *reader)
 {
     map_deinit(&reader->locations);
@@ -254,7 +273,7 @@ static struct error *read_file(struct profile *profile, FILE *stream, const stru
     struct recording_process nobody = {
         .name = "", .command_line = "", .directory = "", .cgroup = "", .ghc_version = "", .rts_way = ""};
     TRY(reader.visitor.process(profile, &nobody, &reader.process));
-    TRY(read_lines(&reader, stream));
+    TRY(read_stream(&reader, stream));
     profile->folded_two_columns = reader.held.count;
     TRY(add_held_lines(&reader, options->folded_column));
     if (reader.has_stackless_count && !reader.has_stack)

@@ -71,6 +71,7 @@ struct error *source_text_init(struct source_text *text, const uint8_t *bytes, s
     SCOPED_BUFFER struct buffer storage = {0};
     SCOPED_BUFFER struct buffer file = {0};
     buffer_append(&file, bytes, length);
+    TRY(decode_for_lines(&file));
     replace_stray_nuls(&file);
     TRY(split_lines(&storage, file.bytes, file.length));
     text->storage = storage;

@@ -130,6 +130,7 @@ struct error *config_file_read(struct config *config, const char *path)
 {
     SCOPED_BUFFER struct buffer contents = {0};
     TRY(read_file(path, MAX_CONFIG_BYTES, &contents));
+    TRY(error_prefix(decode_for_lines(&contents), "%s", path));
     return config_file_parse(config, path, contents.bytes, contents.length);
 }
 

@@ -162,15 +162,6 @@ static const char *without_guard(const char *text)
     return text + (*text == '\'' && needs_guard(text));
 }
 
-/* Read as Latin-1, the dashes and quotation marks of Windows-1252 are controls, and would all show as "??". */
-static bool has_lost_sign(const char *name)
-{
-    while ((name = strchr(name, '\xc2')))
-        if ((unsigned char)*++name < 0xa0)
-            return true;
-    return false;
-}
-
 static struct error *add_row(const struct csv_rows *rows, const struct row_layout *layout, char mark,
                              struct results *results)
 {
@@ -185,8 +176,6 @@ static struct error *add_row(const struct csv_rows *rows, const struct row_layou
         return error_create(ERROR_DAMAGED, "the value is missing; fill it in or delete the row");
     if (!number_parse(number, mark, &value))
         return error_create(ERROR_DAMAGED, "'%.60s' is not a number; correct it or delete the row", number);
-    if (has_lost_sign(metric) || has_lost_sign(csv_rows_cell(rows, layout->program)))
-        return error_create(ERROR_DAMAGED, "a name has a sign that only Windows-1252 has; save the file as UTF-8");
     if (!layout->has_header)
         return results_add_joined(results, metric, value);
     SCOPED_FREE char *label = xasprintf("%s//%s", without_guard(csv_rows_cell(rows, layout->program)), metric);

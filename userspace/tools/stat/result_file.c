@@ -29,7 +29,7 @@ bool result_file_recognise(const char *path)
     struct stat status;
     if (stat(path, &status) || !S_ISREG(status.st_mode) || !proc_read_path(path, RECOGNISE_BYTES, &start))
         return false;
-    /* Half a character at the cut would make all of the start read as Latin-1. */
+    /* Half a character at the cut would make all of the start read as Windows-1252. */
     if (start.length == RECOGNISE_BYTES)
         while (start.length && start.bytes[start.length - 1] >= 0x80)
             start.length--;
