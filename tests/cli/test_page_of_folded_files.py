@@ -27,7 +27,7 @@ def test_hostile_names_stay_text(open_page):
 
     ghcprof("report", "hostile.folded", "-o", "hostile.svg")
     assert [name for name, _, _ in svg_boxes("hostile.svg")] == ["all", "main", *HOSTILE]
-    Path("control.folded").write_bytes("a\x01\uffff\ufffe;".encode() + b"b 1\nc\x9b\xff 1\n")
+    Path("control.folded").write_bytes("a\x01\uffff\ufffe;".encode() + b"b 1\nc\x9d\xff 1\n")
     ghcprof("report", "control.folded", "-o", "control.svg")
     assert {name.replace("?", "") for name, _, _ in svg_boxes("control.svg")} == {"all", "a", "b", "c\xff"}
 
