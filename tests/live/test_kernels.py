@@ -42,7 +42,7 @@ echo $$ >/groups/mine/cgroup.procs
 echo 1 >$switch; sleep 0.5; taskset 2 /arrived shares 0.03
 echo 0 >$switch; echo 1 >$switch; sleep 0.5; taskset 2 /returned shares 0.03
 END
-for target in -a "--cgroup /mine" ""; do
+for target in -a "--cgroup /groups/mine" ""; do
     echo 0 >/sys/devices/system/cpu/cpu1/online
     /ghcprof record -o /r.data -F 199 $target -- sh /plug
     show /r.data
