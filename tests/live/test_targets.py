@@ -66,6 +66,18 @@ def test_a_cgroup_holds_only_its_members(cgroup):
 NEW_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc"]
 
 
+def test_a_program_that_starts_outside_a_cgroup_gives_no_event(cgroup):
+    program = shlex.join([str(compilers.GHC_9_0.shares("-g")), "alloc", "0.7"])
+    script = f"{program} & echo $$ >{cgroup}/cgroup.procs; echo member $$; exec {program}"
+    # The namespace keeps a ghcprof that fails this test away from the rest of the machine.
+    output = run([*NEW_NAMESPACE, GHCPROF, "record", "-o", "r.data", "-e", "cpu,alloc,wall", "--cgroup", cgroup, "--",
+                  "sh", "-c", script]).stdout
+    recording, member = Recording(Path("r.data"), output, ""), re.search(r"member (\d+)", output)[1]
+    for event in ("cpu", "alloc", "wall"):
+        stacks = recording.stacks("-e", event)
+        assert stacks.under("Main.allocMap") and stacks == recording.stacks("-e", event, "--pid", member), event
+
+
 @pytest.mark.parametrize("outer, inner, target", [([], NEW_NAMESPACE, []), (NEW_NAMESPACE, [], []),
                                                   (NEW_NAMESPACE, NEW_NAMESPACE, ["-a"])],
                          ids=["target", "profiler", "both"])

@@ -1,5 +1,6 @@
 #include "userspace/process/processes.h"
 
+#include "userspace/system/cgroups.h"
 #include "userspace/system/proc.h"
 #include "userspace/system/units.h"
 
@@ -43,6 +44,7 @@ void processes_deinit(struct processes *processes)
     PROCESSES_FOR_EACH (slot, processes)
         destroy(processes, (struct process *)slot->value);
     map_deinit(&processes->by_pid);
+    free(TAKE_POINTER(processes->cgroup));
 }
 
 /* Replaces whatever had the PID. */
@@ -151,6 +153,11 @@ bool processes_keep(const struct processes *processes, struct process *process)
         return process->runtime.haskell;
     struct recording_process description = process_describe(process);
     return processes->selector.wants(processes->selector.context, &description);
+}
+
+bool processes_target_holds(const struct processes *processes, pid_t pid)
+{
+    return !processes->cgroup || cgroups_hold(processes->cgroup, pid);
 }
 
 static bool passes_selection_on(const struct processes *processes, struct process *process)

@@ -47,6 +47,7 @@ struct processes {
     struct map by_pid;
     struct file_table *files;
     struct selector selector;
+    char *cgroup;      /* the path of the target's, which the table owns; or NULL */
     bool only_haskell; /* keep only selected GHC programs and their descendants */
     uint64_t swept_ns;
     bool may_lack_some; /* changes were lost, so the owner should get each of its target's processes, and clear this */
@@ -73,6 +74,11 @@ struct process *processes_get_sampled(struct processes *processes, const struct 
 /* Brings process->runtime up to date. `thorough` is for a process known to run Haskell. */
 void process_examine(struct process *process, bool thorough);
 bool processes_keep(const struct processes *processes, struct process *process);
+/*
+ * The table of a cgroup holds outsiders too, as any may be moved in. They give no ticks, but whatever acts on a process
+ * without a tick must ask this first. Any thread may.
+ */
+bool processes_target_holds(const struct processes *processes, pid_t pid);
 /* Settles process->identity_ns, so that every recording of a process agrees on it. */
 void process_identify(struct process *process);
 /* Its strings are the process's own. */

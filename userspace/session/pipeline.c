@@ -5,6 +5,7 @@
 #include "userspace/sources/alloc/command_files.h"
 #include "userspace/sources/bpf/capture.h"
 #include "userspace/sources/bpf/preflight.h"
+#include "userspace/system/cgroups.h"
 #include "userspace/system/privileges.h"
 #include "userspace/system/units.h"
 
@@ -235,6 +236,8 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
                                                                   .warnings = &pipeline->warnings,
                                                                   .only_haskell = options->target->everything,
                                                                   .selector = options->selector});
+    if (options->target->cgroup)
+        pipeline->recorder.processes.cgroup = cgroups_resolve(options->target->cgroup);
     TRY(sources_start(&(struct source_options){.sampling = &pipeline->options.sampling,
                                                .target = options->target,
                                                .held_child = options->held_child,

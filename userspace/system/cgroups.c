@@ -188,6 +188,37 @@ void cgroups_list_members(const char *name, pid_list *pids)
         list_members(fd, 0, pids);
 }
 
+char *cgroups_resolve(const char *name)
+{
+    SCOPED_FD int fd = -1;
+    SCOPED_ERROR struct error *error = cgroups_open(name, &fd);
+    SCOPED_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+    SCOPED_FREE char *folder = error ? NULL : realpath(link, NULL);
+    return folder ? cgroups_path_of(folder) : NULL;
+}
+
+/* Splits off the next line of /proc/PID/cgroup, which is "NUMBER:CONTROLLERS:PATH". False at the end. */
+static bool next_membership(char **rest, const char **controllers, const char **path)
+{
+    char *line = strsep(rest, "\n");
+    strsep(&line, ":");
+    *controllers = strsep(&line, ":");
+    *path = line;
+    return line;
+}
+
+bool cgroups_hold(const char *path, pid_t pid)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    proc_read(proc_live_thread(pid), "cgroup", MAX_MEMBERSHIPS_BYTES, &text);
+    char *rest = (char *)text.bytes;
+    /* The unified hierarchy is listed last. */
+    for (const char *controllers, *own; next_membership(&rest, &controllers, &own);)
+        if (!*controllers || list_has(controllers, "perf_event"))
+            return below(own, path);
+    return false;
+}
+
 /* Lower is better. The root cgroup names nothing, so any other comes before it. */
 static size_t rank(const char *controllers, const char *path)
 {
@@ -205,13 +236,10 @@ char *cgroups_choose_path(const char *memberships)
     const char *best = "";
     size_t best_rank = SIZE_MAX;
     char *rest = text;
-    /* A line is "NUMBER:CONTROLLERS:PATH". */
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        strsep(&line, ":");
-        const char *controllers = strsep(&line, ":");
-        if (line && rank(controllers, line) < best_rank) {
-            best_rank = rank(controllers, line);
-            best = line;
+    for (const char *controllers, *path; next_membership(&rest, &controllers, &path);) {
+        if (rank(controllers, path) < best_rank) {
+            best_rank = rank(controllers, path);
+            best = path;
         }
     }
     return text_clean(xstrdup(best));

@@ -12,6 +12,10 @@ char *cgroups_path_of(const char *name);
 MUST_CHECK struct error *cgroups_open(const char *name, int *fd);
 /* Appends the processes of a cgroup and of those below it. */
 void cgroups_list_members(const char *name, pid_list *pids);
+/* The path of the cgroup that cgroups_open finds, or NULL. Free it. */
+char *cgroups_resolve(const char *name);
+/* Whether a process is now in or below a cgroup, given by its path, of the hierarchy that perf events use. */
+bool cgroups_hold(const char *path, pid_t pid);
 /*
  * The cleaned path of a process's cgroup, or "". Under version 1 a process has one in each hierarchy, and this is the
  * one most likely to name its service or container. Free it.

@@ -34,7 +34,9 @@ static struct probe_target probe_target_of(pid_t pid, const struct mapped_file *
 static void offer_mapping(void *context, const struct change *change)
 {
     struct probe_target target = probe_target_of(change->pid, change->mapping.file, true);
-    prober_offer(context, &target);
+    const struct tracker *tracker = context;
+    if (processes_target_holds(&tracker->options.recorder->processes, change->pid))
+        prober_offer(tracker->prober, &target);
 }
 
 static struct error *probe_process(struct tracker *tracker, pid_t pid, bool *has_runtime)
@@ -339,7 +341,7 @@ static struct error *create(const struct source_options *options, struct event_s
     TRY(probe_target(tracker));
     /* Of a whole machine, only what proves to be recorded is probed. */
     if (!options->target->everything)
-        sampler->watch_mappings(sampler, (struct mapping_watcher){offer_mapping, tracker->prober});
+        sampler->watch_mappings(sampler, (struct mapping_watcher){offer_mapping, tracker});
     *result = TAKE_POINTER(source);
     return NULL;
 }

@@ -53,7 +53,8 @@ static void see_processes(struct event_source *source)
         process_examine(process, false);
         const struct runtime *runtime = &process->runtime;
         if (!runtime->file || !runtime->file->info.rts.layout_confirmed ||
-            !processes_keep(&recorder->processes, process))
+            !processes_keep(&recorder->processes, process) ||
+            !processes_target_holds(&recorder->processes, process->pid))
             continue;
         state_of(wall, process)->watched = true;
         if (!poller_watch(wall->poller, process->pid, process->start_ns, &runtime->file->info, runtime->load_bias))
@@ -267,6 +268,9 @@ static uint64_t end_period(struct wall *wall, struct process *process)
     /* When it called exec is not known here, and a child of vfork never had threads. */
     if (!process->exit_ns && !wall->finishing)
         return state->ticks.list.count ? state->ticks.list.items[state->ticks.list.count - 1].end_period : 0;
+    /* Nothing has shown it to be in the cgroup, and it is too late to ask. */
+    if (wall->source.recorder->processes.cgroup && !state->watched && !state->ticks.list.count)
+        return 0;
     process_examine(process, false);
     if (!process->runtime.file || !processes_keep(&wall->source.recorder->processes, process))
         return 0;
