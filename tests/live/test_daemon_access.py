@@ -58,6 +58,7 @@ def test_a_token_file_is_required_of_everyone(token):
 def test_a_browser_signs_in(driver):
     """A browser sends the password of an address only once the server has asked for one."""
     Path("token").write_text("sesame\n")
+    driver.set_page_load_timeout(60)
     with daemon("nothing", "--token-file", "token") as running:
         driver.get(running.url.replace("//", "//me:sesame@") + "/healthz")
         driver.get(running.url + "/flamegraph")

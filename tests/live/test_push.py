@@ -141,9 +141,22 @@ def test_a_large_profile_is_split_to_fit():
                     "-e", "cpu,alloc") as running, started([program, "deepmix", FOREVER]):
             running.wait_for_samples(17000)
         assert_all_arrive(program, server)
-        assert server.plain_bytes > 2 * BURST_BYTES
         assert len(server.profiles) > 2 and server.samples("memory") == stored_samples("store", "-e", "alloc") > 0
         assert max(len(sample.location_id) for profile in server.profiles.values() for sample in profile.sample) == 1000
+
+
+@pytest.mark.full
+def test_a_profile_of_few_enough_samples_is_split_to_fit_the_burst():
+    program = own_program()
+    with Pyroscope() as server:
+        with daemon(program.name, "--push", server.url, "--push-interval", 600, "-F", 1997) as running, \
+                started([program, "deepmix", FOREVER]):
+            running.wait_for_samples(13000)
+        stored = stored_samples()
+        with daemon(program.name, *pushing(server, timeout=60)):
+            wait_until(lambda: server.samples() == stored or server.refusals > 3, 180)
+        assert server.samples() == stored and server.plain_bytes > BURST_BYTES
+        print(f"{server.plain_bytes / stored:.0f} bytes a sample")
 
 
 LONG_SECRET = "sesame" * 1300

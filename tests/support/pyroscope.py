@@ -1,6 +1,7 @@
 """A strict stand-in for Pyroscope's push endpoint, on loopback. docs/fleet.md lists the rules that it enforces."""
 import gzip
 import re
+import select
 import ssl
 import threading
 import time
@@ -41,6 +42,10 @@ class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def is_awaited(self):
+        """A sender that has given up has closed the connection, and will rightly send the profile again."""
+        return not select.select([self.connection], [], [], 0)[0]
+
     def do_POST(self):
         server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
         mode, status = server.mode, 200
@@ -49,7 +54,8 @@ class Handler(BaseHTTPRequestHandler):
             assert self.path == "/push.v1.PusherService/Push" and self.headers["Content-Type"] == "application/proto"
             for series in server.request_class.FromString(body).series:
                 for labels, profile, size in check_series(series) if mode not in ("429", "down") else ():
-                    status = server.ingest(tuple(sorted(labels.items())), profile, size, mode == "ok")
+                    status = server.ingest(tuple(sorted(labels.items())), profile, size,
+                                           mode == "ok" and self.is_awaited())
         except Exception as fault:
             server.faults.append(fault)
             status = 400
