@@ -56,7 +56,7 @@ def test_a_token_file_is_required_of_everyone(token):
 
 @pytest.mark.full
 def test_a_browser_signs_in(driver):
-    """A browser sends the password of an address only once the server has asked for one."""
+    """A browser sends the password of an address only once the server has asked for one. The page has no samples."""
     Path("token").write_text("sesame\n")
     driver.set_page_load_timeout(60)
     with daemon("nothing", "--token-file", "token") as running:

@@ -146,7 +146,7 @@ static uint64_t start_of(const struct graph *graph)
     VEC_FOR_EACH (layer, &graph->layers)
         if (layer->view->samples.count)
             start_ns = MIN(start_ns, view_sample(layer->view, 0)->time_ns);
-    return start_ns;
+    return start_ns == UINT64_MAX ? first->profile->start_ns : start_ns;
 }
 
 static int append_json(const char *text, size_t length, void *header)
