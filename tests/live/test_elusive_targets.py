@@ -201,4 +201,7 @@ def test_programs_that_start_around_an_overflow_of_changes_are_sampled():
     recording = launch([sys.executable, "-c", OVERFLOW, idle_program()], "-e", "wall")
     sampled = {row["pid"]: row["name"] for row in recording.json["processes"]}
     for pid in json.loads(Path("pids").read_text()):
-        assert sampled.get(pid) == "idle" and recording.stacks("--pid", pid).share("[wait: delay]") > 0.9
+        assert sampled.get(pid) == "idle"
+        # Nothing can look at it while ghcprof is stopped.
+        seen = recording.stacks("--pid", pid).where(lambda stack: "[unsampled]" not in stack)
+        assert seen.total() > 20 and seen.share("[wait: delay]") > 0.9
