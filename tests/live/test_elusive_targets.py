@@ -58,6 +58,7 @@ def test_a_process_without_its_main_thread_is_seen_by_every_command():
         assert stored_samples("store", "--pid", process.pid, "--focus", "Main.callerA") > 50
 
 
+@pytest.mark.full
 def test_waiting_and_allocation_are_sampled_after_the_main_thread():
     recording = launch([without_main_thread(), "alloc", 2, "+RTS", "-t", "--machine-readable"], "-e", "alloc,wall")
     expected = int(re.search(r'"bytes allocated", "(\d+)"', recording.output)[1])
