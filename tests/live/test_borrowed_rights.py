@@ -1,6 +1,7 @@
 """A copy of ghcprof that is setuid, or has capabilities, lends an ordinary user nothing but sampling."""
 import contextlib
 import os
+import pty
 import re
 import shlex
 import shutil
@@ -109,6 +110,16 @@ def test_a_child_has_the_users_environment_and_no_capability(capable, command):
     result = as_user(*command, "--", "sh", "-c", 'echo "[$LD_LIBRARY_PATH $TMPDIR]"; cat /proc/$$/status',
                      env={**os.environ, "LD_LIBRARY_PATH": "/mine", "TMPDIR": "/scratch"})
     assert "[/mine /scratch]" in result.stdout and capabilities(result.stdout, "Prm") == 0
+
+
+def test_the_pager_and_what_starts_it_hold_nothing(capable):
+    as_user("record", "-o", "r.data", "--", program("mine"), "shares", 0.2)
+    ours, terminal = pty.openpty()
+    subprocess.run([*map(str, AS_USER), "./ghcprof", "annotate", "worker", "-i", "r.data"], stdout=terminal, timeout=60,
+                   env={**os.environ, "PAGER": "grep -h CapPrm /proc/$$/status /proc/$PPID/status >held"}, check=True)
+    os.close(ours)
+    os.close(terminal)
+    assert [capabilities(line, "Prm") for line in Path("held").read_text().splitlines()] == [0, 0]
 
 
 def test_another_users_process_is_refused(capable):

@@ -71,3 +71,10 @@ def test_on_a_full_disk_the_earlier_file_is_not_called_this_runs():
     result = run(["unshare", "--mount", "sh", "-c", script, "sh", GHCPROF, "record", "-o", "small/r.data", "true"])
     assert result.stdout == "earlier\n" and "No space left" in result.stderr
     assert "nothing of this run was saved" in result.stderr and "holds the samples" not in result.stderr
+
+
+def test_without_extended_attributes_a_good_recording_outlasts_two_failed_runs():
+    Path("plain").mkdir()
+    script = 'mount -t ramfs none plain && cd plain && echo good >r.data && "$@"; "$@"; cat r.data.older'
+    command = ["unshare", "--mount", "sh", "-c", script, "sh", GHCPROF, "record", "-o", "r.data", "false"]
+    assert run(command).stdout == "good\n"
