@@ -134,7 +134,7 @@ static void remove_partial(const struct result_saver *saver)
 {
     struct stat now;
     invoker_enter_files(saver->invoker);
-    if (saver->partial.written && !lstat(saver->partial.path, &now) &&
+    if (saver->partial.path && saver->partial.written && !lstat(saver->partial.path, &now) &&
         output_file_same_version(&now, &saver->partial.version))
         unlink(saver->partial.path);
     invoker_leave_files(saver->invoker);
