@@ -36,6 +36,23 @@ struct pipeline {
     struct recording_segment segment;
 };
 
+/* Without the target's memory, waiting threads would be missing from the profile, and watchpoints misplaced. */
+static struct error *check_memory_is_readable(const struct target *target, const struct sampling *sampling)
+{
+    if (!sampling->wall_hz && (!sampling->alloc.bytes || sampling->alloc.no_watchpoints))
+        return NULL;
+    long scope = proc_yama_scope();
+    bool only_descendants = !target->pids.count && !target->everything && !target->cgroup;
+    if (scope <= 0 || (scope == 1 && only_descendants) || (scope < 3 && privileges_has(CAP_SYS_PTRACE)))
+        return NULL;
+    return error_create(ERROR_FAILURE,
+                        "-e %s reads the target's memory, which Yama forbids (kernel.yama.ptrace_scope is %ld); %s",
+                        sampling->wall_hz ? "wall" : "alloc", scope,
+                        scope < 3           ? "run it with sudo, or with CAP_SYS_PTRACE"
+                        : sampling->wall_hz ? "use -e cpu"
+                                            : "add --no-watchpoints");
+}
+
 struct error *pipeline_check(const struct target *target, const struct sampling *sampling)
 {
     VEC_FOR_EACH (pid, &target->pids) {
@@ -48,6 +65,7 @@ struct error *pipeline_check(const struct target *target, const struct sampling 
         TRY(privileges_check_process(*pid));
     }
     TRY(preflight_check_privileges());
+    TRY(check_memory_is_readable(target, sampling));
     TRY(preflight_check_kernel(sampling->allow_unsafe_kernel));
     long limit = proc_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0);
     if (limit > 0 && sampling_frequency_hz(sampling) > limit)

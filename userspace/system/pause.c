@@ -50,7 +50,7 @@ static struct error *refusal(pid_t pid, int errnum)
         return error_create(ERROR_FAILURE, "no process %d is running; find the PID with 'pgrep -a NAME'", pid);
     const char *line = strstr((const char *)text.bytes, "TracerPid:");
     long tracer = line ? strtol(line + strlen("TracerPid:"), NULL, 10) : 0;
-    long scope = proc_read_number("/proc/sys/kernel/yama/ptrace_scope", 0);
+    long scope = proc_yama_scope();
     if (tracer)
         return error_create(ERROR_FAILURE, "process %d is being traced by process %ld; detach that debugger first", pid,
                             tracer);

@@ -174,6 +174,11 @@ void proc_list_threads(pid_t pid, pid_list *tids)
     list_numbered(path, tids);
 }
 
+long proc_yama_scope(void)
+{
+    return proc_read_number("/proc/sys/kernel/yama/ptrace_scope", 0);
+}
+
 static ssize_t read_memory(pid_t tid, uint64_t runtime_address, size_t length, void *into)
 {
     struct iovec local = {into, length}, remote = {(void *)runtime_address, length};

@@ -52,6 +52,8 @@ long proc_read_number(const char *path, long fallback);
 void proc_list_processes(pid_list *pids);
 void proc_list_threads(pid_t pid, pid_list *tids);
 
+/* kernel.yama.ptrace_scope, or 0 without Yama. It limits reading memory as it does tracing. */
+long proc_yama_scope(void);
 /* Copies another process's memory: all of it, or false. */
 bool proc_read_memory(pid_t pid, uint64_t runtime_address, size_t length, void *into);
 

@@ -107,10 +107,10 @@ static void check_extras(FILE *out)
     if (rate < 2L * DEFAULT_RATE_HZ)
         doctor_print_finding(out, SEVERITY_LIMITED,
                              "kernel.perf_event_max_sample_rate is %ld: faster sampling is throttled", rate);
-    if (privileges_are_borrowed() && !privileges_has(CAP_SYS_PTRACE) &&
-        proc_read_number("/proc/sys/kernel/yama/ptrace_scope", 0) > 0)
-        doctor_print_finding(out, SEVERITY_LIMITED,
-                             "CAP_SYS_PTRACE is missing: under Yama, needed for -e wall on a running process");
+    if (privileges_are_borrowed() && !privileges_has(CAP_SYS_PTRACE) && proc_yama_scope() > 0)
+        doctor_print_finding(
+            out, SEVERITY_LIMITED,
+            "CAP_SYS_PTRACE is missing: under Yama, needed for -e wall and alloc on a running process");
     if (access("/sys/bus/event_source/devices/uprobe", F_OK))
         doctor_print_finding(out, SEVERITY_LIMITED, "the kernel has no uprobes: needed for -e alloc and --count");
 }
