@@ -94,7 +94,7 @@ char *comparison_total_text(const struct comparison *comparison)
                      comparison_verdict_text(total->verdict));
 }
 
-char *comparison_findings_text(const struct comparison *comparison)
+static char *findings_text(const struct comparison *comparison)
 {
     size_t changed = significant_rows(comparison), doubtful = count_rows(comparison, VERDICT_WITHIN_DRIFT);
     const char *unit = query_unit_name(comparison->after.view->query.by);
@@ -119,7 +119,7 @@ static void print_overview(const struct comparison *comparison, const char *line
 {
     const struct view *before = comparison->before.view, *after = comparison->after.view;
     bool estimated = before->profile->folded_sample_weight > 1 || after->profile->folded_sample_weight > 1;
-    SCOPED_FREE char *total = comparison_total_text(comparison), *findings = comparison_findings_text(comparison);
+    SCOPED_FREE char *total = comparison_total_text(comparison), *findings = findings_text(comparison);
     fprintf(out, "%s, from %s%s and %s samples.%s", total, estimated ? "about " : "",
             units_count(before->sample_count).text, units_count(after->sample_count).text, line_end);
     if (comparison->test.control != 0 && significant_rows(comparison))

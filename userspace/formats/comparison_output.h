@@ -3,9 +3,8 @@
 
 #include "userspace/profile/comparison.h"
 
-/* The sentences that head every format: on the total, and on the functions. The caller frees each. */
+/* The total and its verdict, which head tables and pictures alike. The caller frees it. */
 char *comparison_total_text(const struct comparison *comparison);
-char *comparison_findings_text(const struct comparison *comparison);
 /* "significant", "cannot tell" or "within noise". */
 const char *comparison_verdict_text(enum verdict verdict);
 
