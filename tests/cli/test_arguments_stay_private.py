@@ -20,7 +20,9 @@ def recording():
 
 def content(path):
     raw = Path(path).read_bytes()
-    return raw + (page_payload(path) if path.endswith(".html") else gzip.decompress(raw) if path.endswith("gz") else b"")
+    if path.endswith(".html"):
+        return raw + page_payload(path)
+    return gzip.decompress(raw) if path.endswith(".gz") else raw
 
 
 @pytest.mark.parametrize("output", ["p.html", "p.svg", "p.folded", "p.speedscope.json", "p.pb.gz"])

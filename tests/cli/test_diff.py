@@ -104,7 +104,7 @@ def test_shares_are_compared_whatever_the_lengths():
 
 def test_a_change_that_is_spread_over_many_paths_is_drawn():
     def side(path, count):
-        return folded(path, {**{f"main;c{i};hot": count for i in range(100)}, **{f"main;c{i}": 900 for i in range(100)}})
+        return folded(path, {f"main;c{i}{leaf}": n for i in range(100) for leaf, n in ((";hot", count), ("", 900))})
     boxes = drawn(side("1.folded", 100), side("2.folded", 125), "--min-percent", 0)
     assert [verdict for name, _, verdict in boxes if name == "hot"] == ["higher"] * 100
 

@@ -59,15 +59,15 @@ struct query {
     const char *callers;       /* only stacks through a match, up to the innermost match, inverted */
 
     /* How folded files are read: as in struct profile_load_options. */
-    enum folded_column folded_column;
     double folded_per_sample;
+    enum folded_column folded_column;
 
     /* How their stacks are shown. */
-    struct query_terms hide; /* matching frames are left out */
     enum unit by;
+    const char *renamed_program, *shown_program; /* in a comparison: the first is shown as the second */
+    struct query_terms hide;                     /* matching frames are left out */
     struct query_keys split;
     bool gc_caller, raw, invert, fold_recursion;
-    const char *renamed_program, *shown_program; /* in a comparison: the first is shown as the second */
     bool show_arguments; /* they may hold passwords, so what people pass on has none otherwise */
 
     /* How much text is printed. */
