@@ -59,7 +59,8 @@ def test_ticks_inside_the_probes_keep_their_stacks(ghc, way):
 @pytest.mark.each_value
 @pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_stack_chunks_go_to_the_function_that_recurses(ghc, way):
-    recording = launch(ghc.command(ghc.program(["Descending.hs"], "-g", *way), 60, "+RTS", "-s"), *ALLOC)
+    recording = launch(ghc.command(ghc.program(["Descending.hs"], "-g", *way), 60, "+RTS", "-s"), *ALLOC,
+                       "--alloc-every", "1M")
     placed = recording.stacks("--by", "closure").where(lambda stack: "[unsampled]" not in stack)
     assert_close({name: placed.where(lambda stack: stack[-2:] == (name, "[stack chunk]")).total() / placed.total()
                   for name in ("Main.far", "Main.near")}, {"Main.far": 0.75, "Main.near": 0.25})
