@@ -26,7 +26,8 @@ CHOSEN = {
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", CHOSEN)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=pytest.mark.alone if name == "test_dump" else ())
+                                  for name in CHOSEN])
 def test_under_the_sanitizers(name):
     choosing = [sys.executable, "-m", "pytest", ROOT / f"tests/live/{name}.py", "--basetemp", "inner", "-k"]
     # A choice that a renamed test has left empty would otherwise pass unseen beside the others.
