@@ -14,7 +14,7 @@ enum {
     OPTION_COLOUR,
 };
 
-struct arguments {
+struct annotate_arguments {
     const char *function, *input, *binary;
     bool instructions, colour;
     VEC(const char *) directories, prefix_maps;
@@ -24,7 +24,7 @@ struct arguments {
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct annotate_arguments *arguments = state->input;
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &arguments->query;
@@ -91,7 +91,7 @@ static const struct argp argp = {
                                             {0}},
 };
 
-static struct error *annotate(struct arguments *arguments, const struct invoker *invoker, FILE *out)
+static struct error *annotate(struct annotate_arguments *arguments, const struct invoker *invoker, FILE *out)
 {
     SCOPED(profile_destroy_scoped) struct profile *profile = NULL;
     TRY(query_load_profile(&arguments->query, &arguments->input, 1, &profile));
@@ -112,7 +112,8 @@ static struct error *annotate(struct arguments *arguments, const struct invoker 
 
 static int run(int argc, char **argv)
 {
-    struct arguments arguments = {.input = "ghcprof.data", .colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR")};
+    struct annotate_arguments arguments = {.input = "ghcprof.data",
+                                           .colour = isatty(STDOUT_FILENO) && !getenv("NO_COLOR")};
     argp_parse(&argp, argc, argv, 0, NULL, &arguments);
     SCOPED(invoker_deinit) struct invoker invoker;
     invoker_init(&invoker);

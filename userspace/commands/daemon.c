@@ -8,7 +8,7 @@ enum {
     OPTION_FIRST_KEY
 };
 
-struct arguments {
+struct daemon_arguments {
     const char *config_path;
     bool check;
     VEC(struct recording_label) settings;
@@ -21,7 +21,7 @@ static int option_key(size_t index)
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
-    struct arguments *arguments = state->input;
+    struct daemon_arguments *arguments = state->input;
     if (key == 'c')
         arguments->config_path = argument;
     arguments->check |= key == OPTION_CHECK;
@@ -37,7 +37,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 /* The command line comes last, and so wins. */
 static struct error *configure(void *context, struct config *config)
 {
-    const struct arguments *arguments = context;
+    const struct daemon_arguments *arguments = context;
     if (arguments->config_path)
         TRY(config_file_read(config, arguments->config_path));
     VEC_FOR_EACH (setting, &arguments->settings)
@@ -45,7 +45,7 @@ static struct error *configure(void *context, struct config *config)
     return NULL;
 }
 
-static struct error *check(struct arguments *arguments)
+static struct error *check(struct daemon_arguments *arguments)
 {
     SCOPED(config_deinit) struct config config;
     config_init(&config);
@@ -76,7 +76,7 @@ static int run(int argc, char **argv)
                                   "  sudo ghcprof report /var/lib/ghcprof --since 10m\n"
                                   "  sudo ghcprof daemon --dir /var/lib/ghcprof --push https://pyroscope.example.org"};
     SCOPED_FREE char *command_line = target_options_join(argc, argv);
-    struct arguments arguments = {0};
+    struct daemon_arguments arguments = {0};
     argp_parse(&argp, argc, argv, 0, NULL, &arguments);
     struct error *error =
         arguments.check ? check(&arguments)

@@ -21,7 +21,7 @@ enum {
     OPTION_PLAIN,
 };
 
-struct arguments {
+struct top_arguments {
     struct top_options top;
     struct target target;
     struct debug_options debug;
@@ -40,7 +40,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     static const char *const orders[] = {
         [FUNCTION_ORDER_SELF] = "self", [FUNCTION_ORDER_TOTAL] = "total", [FUNCTION_ORDER_NAME] = "name"};
-    struct arguments *arguments = state->input;
+    struct top_arguments *arguments = state->input;
     struct top_options *top = &arguments->top;
     switch (key) {
     case ARGP_KEY_INIT:
@@ -114,11 +114,11 @@ static const struct argp argp = {
 static int run(int argc, char **argv)
 {
     SCOPED_FREE char *command_line = target_options_join(argc, argv);
-    struct arguments arguments = {.top = {.choice = {.process = RECORDING_NONE, .callee = RECORDING_NONE},
-                                          .pipeline.sampling.frequency_hz = DEFAULT_HZ,
-                                          .window_ns = DEFAULT_WINDOW_SECONDS * NS_PER_SECOND,
-                                          .limit = DEFAULT_LIMIT,
-                                          .recording_path = "ghcprof.data"}};
+    struct top_arguments arguments = {.top = {.choice = {.process = RECORDING_NONE, .callee = RECORDING_NONE},
+                                              .pipeline.sampling.frequency_hz = DEFAULT_HZ,
+                                              .window_ns = DEFAULT_WINDOW_SECONDS * NS_PER_SECOND,
+                                              .limit = DEFAULT_LIMIT,
+                                              .recording_path = "ghcprof.data"}};
     argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
 
     SCOPED(invoker_deinit) struct invoker invoker;

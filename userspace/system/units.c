@@ -11,7 +11,7 @@
 #include <string.h>
 #include <time.h>
 
-struct unit {
+struct unit_suffix {
     const char *suffix;
     double scale;
 };
@@ -49,7 +49,7 @@ struct error *units_parse_count(const char *what, const char *text, uint64_t lea
     return NULL;
 }
 
-static bool parse_scaled(const char *text, const struct unit *units, size_t unit_count, uint64_t *value)
+static bool parse_scaled(const char *text, const struct unit_suffix *units, size_t unit_count, uint64_t *value)
 {
     char *end;
     double number = strtod(text, &end);
@@ -66,8 +66,8 @@ static bool parse_scaled(const char *text, const struct unit *units, size_t unit
 
 struct error *units_parse_duration(const char *what, const char *text, uint64_t *ns)
 {
-    static const struct unit units[] = {{"", 1e9},   {"us", 1e3},   {"ms", 1e6},   {"s", 1e9},
-                                        {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
+    static const struct unit_suffix units[] = {{"", 1e9},   {"us", 1e3},   {"ms", 1e6},   {"s", 1e9},
+                                               {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
     if (!parse_scaled(text, units, ARRAY_LENGTH(units), ns))
         return error_create(ERROR_USAGE, "%s takes a duration such as 30, 250ms, 1.5s, 10m, 2h or 7d, not '%s'", what,
                             text);
@@ -76,9 +76,9 @@ struct error *units_parse_duration(const char *what, const char *text, uint64_t 
 
 struct error *units_parse_bytes(const char *what, const char *text, uint64_t *bytes)
 {
-    static const struct unit units[] = {{"", 1},         {"b", 1},       {"k", 0x1p10},  {"kb", 0x1p10},
-                                        {"kib", 0x1p10}, {"m", 0x1p20},  {"mb", 0x1p20}, {"mib", 0x1p20},
-                                        {"g", 0x1p30},   {"gb", 0x1p30}, {"gib", 0x1p30}};
+    static const struct unit_suffix units[] = {{"", 1},         {"b", 1},       {"k", 0x1p10},  {"kb", 0x1p10},
+                                               {"kib", 0x1p10}, {"m", 0x1p20},  {"mb", 0x1p20}, {"mib", 0x1p20},
+                                               {"g", 0x1p30},   {"gb", 0x1p30}, {"gib", 0x1p30}};
     if (!parse_scaled(text, units, ARRAY_LENGTH(units), bytes))
         return error_create(ERROR_USAGE, "%s takes a size such as 4096, 64k, 1M or 2G, not '%s'", what, text);
     return NULL;

@@ -243,7 +243,7 @@ struct limit_check {
     enum limit_outcome outcome;
 };
 
-static void check_changes(struct limit_check *check, const char *program, change_list *changes)
+static void check_changes(struct limit_check *check, const char *program, metric_change_list *changes)
 {
     VEC_FOR_EACH (change, changes) {
         if (!metric_matches(change->metric, check->word))

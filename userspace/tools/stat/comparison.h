@@ -17,11 +17,11 @@ struct metric_change {
     bool limited, above_limit; /* a limit names it; it is past that limit */
 };
 
-typedef VEC(struct metric_change) change_list;
+typedef VEC(struct metric_change) metric_change_list;
 
 struct program_pair {
     const char *before, *after;
-    change_list changes;
+    metric_change_list changes;
 };
 
 /* Borrows its names from the results. A zeroed one is empty. */
@@ -29,7 +29,7 @@ struct result_comparison {
     bool interleaved;
     double drift_percent;
     VEC(struct program_pair) pairs;
-    change_list geometric_means;
+    metric_change_list geometric_means;
     VEC(char *) notes; /* what was left out, and the parameters that differ */
 };
 

@@ -44,7 +44,7 @@ static const struct {
 };
 
 /* The indices are the kernel's numbers for the cache, the operation and the outcome. */
-static bool find_cache_event(const char *name, struct counter *counter)
+static bool find_cache_event(const char *name, struct perf_counter *counter)
 {
     static const char *const caches[] = {"L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node"};
     static const char *const outcomes[][2] = {
@@ -64,7 +64,7 @@ static bool find_cache_event(const char *name, struct counter *counter)
     return false;
 }
 
-static bool find_event(const char *name, struct counter *counter)
+static bool find_event(const char *name, struct perf_counter *counter)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(named_events); i++) {
         if (!strcmp(name, named_events[i].name)) {
@@ -85,7 +85,8 @@ static struct error *add_counter(const char *name, counter_list *counters)
 {
     const char *modifier = strchrnul(name, ':');
     SCOPED_FREE char *event = xstrndup(name, (size_t)(modifier - name));
-    struct counter counter = {.fd = -1, .user_only = !strcmp(modifier, ":u"), .kernel_only = !strcmp(modifier, ":k")};
+    struct perf_counter counter = {
+        .fd = -1, .user_only = !strcmp(modifier, ":u"), .kernel_only = !strcmp(modifier, ":k")};
     if (!find_event(event, &counter) || (*modifier && !counter.user_only && !counter.kernel_only))
         return error_create(ERROR_USAGE,
                             "no counter '%s'; use a name such as cycles, instructions:u, page-faults or "
@@ -114,17 +115,17 @@ struct error *counters_parse(const char *names, counter_list *counters)
     return error;
 }
 
-static bool is_software(const struct counter *counter, uint64_t config, uint64_t other_config)
+static bool is_software(const struct perf_counter *counter, uint64_t config, uint64_t other_config)
 {
     return counter->type == PERF_TYPE_SOFTWARE && (counter->config == config || counter->config == other_config);
 }
 
-static bool is_clock(const struct counter *counter)
+static bool is_clock(const struct perf_counter *counter)
 {
     return is_software(counter, PERF_COUNT_SW_TASK_CLOCK, PERF_COUNT_SW_CPU_CLOCK);
 }
 
-static int open_event(const struct counter *counter, pid_t pid, bool user_only)
+static int open_event(const struct perf_counter *counter, pid_t pid, bool user_only)
 {
     struct perf_event_attr attributes = {
         .size = sizeof(attributes),
@@ -141,7 +142,7 @@ static int open_event(const struct counter *counter, pid_t pid, bool user_only)
     return (int)syscall(SYS_perf_event_open, &attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-void counter_open(struct counter *counter, pid_t pid)
+void counter_open(struct perf_counter *counter, pid_t pid)
 {
     if (counter->absence)
         return;
@@ -168,7 +169,7 @@ bool counter_scale(uint64_t count, uint64_t enabled_ns, uint64_t running_ns, dou
     return true;
 }
 
-bool counter_finish(struct counter *counter, double *value)
+bool counter_finish(struct perf_counter *counter, double *value)
 {
     SCOPED_FD int fd = take_fd(&counter->fd);
     struct {

@@ -13,7 +13,7 @@ enum {
     COUNTERS_MAX = 64
 };
 
-struct counter {
+struct perf_counter {
     char name[48]; /* gains ":u" if the kernel lets this user count only outside it */
     uint32_t type;
     uint64_t config;
@@ -23,13 +23,13 @@ struct counter {
     bool scaled, missed; /* in some run it shared the hardware; in some run it never got it */
 };
 
-typedef VEC(struct counter) counter_list;
+typedef VEC(struct perf_counter) counter_list;
 
 /* Adds the counters of a comma-separated list that are not there yet. On an error it adds none. */
 MUST_CHECK struct error *counters_parse(const char *names, counter_list *counters);
 /* Counting starts when `pid` next execs. */
-void counter_open(struct counter *counter, pid_t pid);
+void counter_open(struct perf_counter *counter, pid_t pid);
 /* Reads and closes the counter. False if it has no value. Clocks are in milliseconds. */
-bool counter_finish(struct counter *counter, double *value);
+bool counter_finish(struct perf_counter *counter, double *value);
 /* Estimates the whole from the part of the time that a multiplexed counter ran. False if it never did. */
 bool counter_scale(uint64_t count, uint64_t enabled_ns, uint64_t running_ns, double *value);

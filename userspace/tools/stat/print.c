@@ -196,7 +196,7 @@ static void add_verdict(struct stat_report *report, struct table *table, const s
     table_add(table, "%s%s", words[change->verdict], change->above_limit ? ", above the limit" : "");
 }
 
-static void add_change_rows(struct stat_report *report, struct table *table, const change_list *changes)
+static void add_change_rows(struct stat_report *report, struct table *table, const metric_change_list *changes)
 {
     VEC_FOR_EACH (change, changes) {
         if (!change->limited && !is_shown(report, change->metric))

@@ -56,7 +56,7 @@ void print_summary_json(const struct results *results, const struct print_option
     print_document(json_pack("{so}", "programs", programs), options, out);
 }
 
-static json_t *changes_json(const change_list *changes)
+static json_t *changes_json(const metric_change_list *changes)
 {
     json_t *metrics = json_object();
     VEC_FOR_EACH (change, changes) {
