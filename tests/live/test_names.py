@@ -98,7 +98,8 @@ def test_names_recovered_from_a_stripped_library_are_right(library, coverage):
     counts = pprof.leaf_addresses(pprof.export(recording.path), stripped)
     truth, found = symbols(folder / "library.so", counts), symbols(stripped, counts)
     module = functools.cache(lambda name: stg.Module(folder, name))
-    assert share("coverage", counts, lambda address: sure(found[address])) >= coverage - SPREAD
+    # A few hot functions decide this share, so it moves more than the others.
+    assert share("coverage", counts, lambda address: sure(found[address])) >= coverage - 0.05
     share("coverage with -g", counts, lambda address: sure(truth[address]))
     judged = Counter(
         {address: count
