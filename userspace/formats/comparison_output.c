@@ -4,6 +4,7 @@
 #include "userspace/formats/json.h"
 #include "userspace/formats/text.h"
 #include "userspace/model/words.h"
+#include "userspace/profile/comparison_words.h"
 
 #include <math.h>
 
@@ -11,37 +12,16 @@ enum {
     DEFAULT_ROWS = 20
 };
 
-static struct units_text amount_text(const struct comparison *comparison, double amount)
-{
-    if (amount < 0.5)
-        return (struct units_text){"0"};
-    return view_weight_text(comparison->unit_view, (uint64_t)fmin(round(amount), 1e19));
-}
-
 static struct units_text difference_text(const struct comparison *comparison, const struct weight_change *change)
 {
     double difference = change->weights.after - change->weights.before;
     struct units_text result = {"0"};
     if (fabs(difference) >= 0.5)
         snprintf(result.text, sizeof(result.text), "%c%.28s%s", difference < 0 ? '-' : '+',
-                 amount_text(comparison, fabs(difference)).text,
+                 comparison_amount_text(comparison, fabs(difference)).text,
                  verdict_is_change(change->verdict)        ? "*"
                  : change->verdict == VERDICT_WITHIN_DRIFT ? "?"
                                                            : "");
-    return result;
-}
-
-static struct units_text relative_text(const struct weight_change *change)
-{
-    struct units_text result;
-    if (change->weights.before <= 0 || change->weights.after <= 0)
-        snprintf(result.text, sizeof(result.text), "%s",
-                 change->weights.after > 0    ? "new"
-                 : change->weights.before > 0 ? "gone"
-                                              : "");
-    else
-        snprintf(result.text, sizeof(result.text), "%+.1f%%",
-                 100 * (change->weights.after / change->weights.before - 1));
     return result;
 }
 
@@ -71,27 +51,6 @@ static size_t shown_rows(const struct comparison *comparison, size_t usual)
 {
     const struct query *query = &comparison->after.view->query;
     return MIN(comparison->rows.count, query->has_limit ? query->limit ?: SIZE_MAX : usual);
-}
-
-const char *comparison_verdict_text(enum verdict verdict)
-{
-    return verdict_is_change(verdict)     ? "significant"
-           : verdict == VERDICT_NO_CHANGE ? "within noise"
-                                          : verdict_name(verdict);
-}
-
-char *comparison_total_text(const struct comparison *comparison)
-{
-    const struct weight_change *total = &comparison->total;
-    const struct view *view = comparison->unit_view;
-    const char *what = view->profile->folded ? view_unit(view) : event_kinds[view->event].phrase;
-    if (comparison->options.normalize)
-        return xasprintf("%s: %s, with BEFORE scaled to match", what,
-                         amount_text(comparison, total->weights.after).text);
-    return xasprintf("%s: %s before, %s after (%s, %s)", what, amount_text(comparison, total->weights.before).text,
-                     amount_text(comparison, total->weights.after).text,
-                     *relative_text(total).text ? relative_text(total).text : "0%",
-                     comparison_verdict_text(total->verdict));
 }
 
 static char *findings_text(const struct comparison *comparison)
@@ -132,10 +91,10 @@ static void add_figures(struct table *table, const struct comparison *comparison
                         bool pad)
 {
     struct units_text total = difference_text(comparison, &row->total), self = difference_text(comparison, &row->self);
-    table_add_text(table, amount_text(comparison, row->total.weights.before).text);
-    table_add_text(table, amount_text(comparison, row->total.weights.after).text);
+    table_add_text(table, comparison_amount_text(comparison, row->total.weights.before).text);
+    table_add_text(table, comparison_amount_text(comparison, row->total.weights.after).text);
     table_add_text(table, pad ? padded(total).text : total.text);
-    table_add_text(table, relative_text(&row->total).text);
+    table_add_text(table, comparison_relative_text(&row->total).text);
     table_add_text(table, pad ? padded(self).text : self.text);
 }
 

@@ -2,8 +2,8 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "userspace/formats/comparison_output.h"
 #include "userspace/model/words.h"
+#include "userspace/profile/comparison_words.h"
 
 /* The process with the most weight, or NULL. */
 static const struct recording_process *busiest_process(const struct view *view, size_t *process_count)

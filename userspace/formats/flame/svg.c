@@ -1,8 +1,8 @@
 #include "userspace/formats/flame/svg.h"
 
 #include "base/buffer.h"
-#include "userspace/formats/comparison_output.h"
 #include "userspace/formats/flame/caption.h"
+#include "userspace/profile/comparison_words.h"
 #include "userspace/terminal/width.h"
 
 #include <math.h>
