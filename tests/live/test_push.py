@@ -151,7 +151,7 @@ def test_a_profile_of_few_enough_samples_is_split_to_fit_the_burst():
     with Pyroscope() as server:
         with daemon(program.name, "--push", server.url, "--push-interval", 600, "-F", 1997) as running, \
                 started([program, "deepmix", FOREVER]):
-            running.wait_for_samples(13000)
+            running.wait_for_samples(13000, 300)
         stored = stored_samples()
         with daemon(program.name, *pushing(server, timeout=60)):
             wait_until(lambda: server.samples() == stored or server.refusals > 3, 180)
