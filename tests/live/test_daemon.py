@@ -217,7 +217,8 @@ def test_a_service_is_chosen_and_labelled_by_its_cgroup():
     group = top / f"docker-{'ab12' * 16}.scope" / "shop.service"
     group.mkdir(parents=True)
     try:
-        with daemon(None, "--cgroup", top, "-F", 997):
+        Path("ghcprof.conf").write_text('label = q="a # b" # why\n')
+        with daemon(None, "--cgroup", top, "-F", 997, "--config", "ghcprof.conf"):
             run([own_program(), "spin", 0.2])
             run(["sh", "-c", f'echo $$ >{group}/cgroup.procs; exec "$0" shares 0.3', own_program()])
     finally:
@@ -226,6 +227,7 @@ def test_a_service_is_chosen_and_labelled_by_its_cgroup():
     profile = pprof.export("store")
     every = [pprof.labels(profile, sample) for sample in profile.sample]
     assert {(labels["service_name"], labels["container"]) for labels in every} == {("shop", "ab12" * 3)}
+    assert {labels["q"] for labels in every} == {"a # b"}
     assert Stacks.of("store").share("Main.callerA") > 0.4
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from support import compilers
+from support.built_recording import Samples, build
 from support.daemon import daemon, own_program, step_clock, stepped_clock, stored_samples
 from support.product import run
-from support.pyroscope import BURST_BYTES, Pyroscope
+from support.pyroscope import Pyroscope
 from support.recording import started, wait_until
 
 FOREVER = 1000
@@ -145,18 +146,18 @@ def test_a_large_profile_is_split_to_fit():
         assert max(len(sample.location_id) for profile in server.profiles.values() for sample in profile.sample) == 1000
 
 
-@pytest.mark.full
-def test_a_profile_of_few_enough_samples_is_split_to_fit_the_burst():
-    program = own_program()
-    with Pyroscope() as server:
-        with daemon(program.name, "--push", server.url, "--push-interval", 600, "-F", 1997) as running, \
-                started([program, "deepmix", FOREVER]):
-            running.wait_for_samples(13000, 300)
-        stored = stored_samples()
-        with daemon(program.name, *pushing(server, timeout=60)):
-            wait_until(lambda: server.samples() == stored or server.refusals > 3, 180)
-        assert server.samples() == stored and server.plain_bytes > BURST_BYTES
-        print(f"{server.plain_bytes / stored:.0f} bytes a sample")
+@pytest.mark.parametrize("separator", [None, ";"], ids=["many-stacks", "one-stack"])
+def test_a_profile_over_the_servers_burst_arrives(separator):
+    """It has 3 MB of names, and so is within the limits for one profile."""
+    names = [f"main/Main.f{number}{'x' * 3000}" for number in range(1000)]
+    stacks = [separator.join(names)] if separator else names
+    Path("store").mkdir()
+    build("store/0000000001-20200101T000000Z.data", *(Samples(stack, 2) for stack in stacks),
+          start_seconds=int(time.time()) - 10)
+    Path("store/pushed").write_text(f"{1:020} {0:020} {0:020}\n")
+    with Pyroscope() as server, daemon("nothing", *pushing(server, timeout=60)):
+        wait_until(lambda: server.samples() == 2 * len(stacks) or server.refusals > 2)
+        assert server.samples() == 2 * len(stacks)
 
 
 LONG_SECRET = "sesame" * 1300

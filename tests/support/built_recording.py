@@ -99,7 +99,7 @@ class Definitions:
                            names + numbers(0, len(self.locations), 0, 1, int(line or 0), 0, 0, 0, kind, 1, unnamed, 0))
 
 
-def build(path, *groups, command="ghcprof record"):
+def build(path, *groups, command="ghcprof record", start_seconds=START_SECONDS):
     """Writes the groups of Samples one after another, and gives the path."""
     definitions, events, end_ns = Definitions(), [], BOOT_NS
     for group in groups:
@@ -111,7 +111,7 @@ def build(path, *groups, command="ghcprof record"):
             events.append(record(7, numbers(2 * step) + fields) * count)
         end_ns += group.count * PERIOD
     periods = [min((group.weight for group in groups if group.event == event), default=0) for event in EVENTS]
-    segment = numbers(BOOT_NS, START_SECONDS * 10**9, len(periods), *periods) + texts(command, "host", "6.1") + b"\0"
+    segment = numbers(BOOT_NS, start_seconds * 10**9, len(periods), *periods) + texts(command, "host", "6.1") + b"\0"
     Path(path).write_bytes(b"\x89GHCPROF" + struct.pack("<I", 1) + chunk(1, record(1, segment)) +
                            chunk(2, bytes(definitions.records)) + chunk(3, b"".join(events), BOOT_NS, end_ns) +
                            chunk(4))

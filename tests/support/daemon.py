@@ -58,9 +58,9 @@ class Daemon:
         self.get("/debug/pprof/profile?seconds=1")
         return self.metrics()
 
-    def wait_for_samples(self, count, seconds=60):
+    def wait_for_samples(self, count):
         wanted = self.samples() + count
-        wait_until(lambda: self.samples() >= wanted, seconds)
+        wait_until(lambda: self.samples() >= wanted)
 
     def stop(self):
         self.process.terminate()
