@@ -158,6 +158,7 @@ def test_a_profile_over_the_servers_burst_arrives(separator):
     with Pyroscope() as server, daemon("nothing", *pushing(server, timeout=60)):
         wait_until(lambda: server.samples() == 2 * len(stacks) or server.refusals > 2)
         assert server.samples() == 2 * len(stacks)
+    assert {names[0][5:], names[-1][5:]} <= {text for each in server.profiles.values() for text in each.string_table}
 
 
 LONG_SECRET = "sesame" * 1300

@@ -159,7 +159,11 @@ static void load_stack(struct encoder *encoder, const struct profile_sample *sam
     VEC_RESIZE(&encoder->by_frame, view->frames.count);
     VEC_RESERVE(&encoder->stack, stack.depth);
     encoder->stack.count = stack.depth;
+    uint32_t most = encoder->options->max_depth ?: UINT32_MAX;
     for (uint32_t i = 0; i < stack.depth; i++) {
+        /* What elide_middle removes must not be written either, or its names would still fill the profile. */
+        if (stack.depth > most && i >= most - most / 2 - 1 && i < stack.depth - most / 2)
+            continue;
         uint32_t frame = stack.frames[i], location = by_address ? stack.locations[i] : RECORDING_NONE;
         uint32_t *id =
             location == RECORDING_NONE ? &encoder->by_frame.items[frame] : &encoder->by_location.items[location];
@@ -167,8 +171,8 @@ static void load_stack(struct encoder *encoder, const struct profile_sample *sam
             *id = emit_location(encoder, &view->frames.items[frame], location);
         encoder->stack.items[stack.depth - 1 - i] = *id;
     }
-    if (encoder->options->max_depth && stack.depth > encoder->options->max_depth)
-        elide_middle(encoder, encoder->options->max_depth);
+    if (stack.depth > most)
+        elide_middle(encoder, most);
 }
 
 static int64_t saturating_sum(int64_t sum, uint64_t more)
