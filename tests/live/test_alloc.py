@@ -23,7 +23,7 @@ def assert_total(recording):
     assert recording.json["allocated_bytes"] == pytest.approx(expected, rel=0.01)
 
 
-@pytest.mark.pairwise
+@pytest.mark.each_value
 @pytest.mark.parametrize("nursery", [(), ("-A64m",)], ids=["default", "A64m"])
 @pytest.mark.parametrize("way, capabilities", [((), ()), (("-threaded",), ("-N1",)), (("-threaded",), ("-N2",))],
                          ids=["plain", "N1", "N2"])
