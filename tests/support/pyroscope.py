@@ -55,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
             for series in server.request_class.FromString(body).series:
                 for labels, profile, size in check_series(series) if mode not in ("429", "down") else ():
                     status = server.ingest(tuple(sorted(labels.items())), profile, size,
-                                           mode == "ok" and self.is_awaited())
+                                           lambda: mode == "ok" and self.is_awaited())
         except Exception as fault:
             server.faults.append(fault)
             status = 400
@@ -94,7 +94,7 @@ class Pyroscope(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
-        assert not self.faults and self.needless_repeats <= self.kills
+        assert not self.faults and self.needless_repeats <= self.kills, (self.faults, self.needless_repeats)
 
     def ingest(self, labels, profile, size, answers):
         with self.lock:
@@ -112,7 +112,7 @@ class Pyroscope(ThreadingHTTPServer):
             # A compaction keeps one of them, so a repeat that differs would lose samples.
             assert self.profiles.setdefault(key, profile) == profile
             self.needless_repeats += key in self.confirmed
-            if answers:
+            if answers():
                 self.confirmed.add(key)
             return 200
 

@@ -10,6 +10,7 @@
 
 enum {
     DRAIN_SECONDS = 3,
+    LAST_REQUEST_SECONDS = 3, /* more for the one under way, which is sent twice if it is broken off */
     MAX_QUEUE_BYTES = 64 << 20,
     QUEUES_IN_FULL_STORE = 8,
     REPEAT_WARNING_SECONDS = 60,
@@ -168,7 +169,7 @@ static void *run(void *context)
     struct pusher *pusher = context;
     for (uint64_t look_ns = 0;;) {
         uint64_t abort_ns = pusher->abort_ns, now_ns = monotonic_ns();
-        if (abort_ns && (!pusher->drains || now_ns > abort_ns))
+        if (abort_ns && (!pusher->drains || now_ns + LAST_REQUEST_SECONDS * NS_PER_SECOND > abort_ns))
             return NULL;
         bool looks = abort_ns || now_ns >= look_ns, queued = looks && queue_window(pusher, abort_ns);
         if (looks && !queued)
@@ -212,7 +213,7 @@ void pusher_destroy(struct pusher *pusher, bool drain)
         return;
     if (pusher->running) {
         pusher->drains = drain;
-        pusher->abort_ns = monotonic_ns() + DRAIN_SECONDS * NS_PER_SECOND;
+        pusher->abort_ns = monotonic_ns() + ((drain ? DRAIN_SECONDS : 0) + LAST_REQUEST_SECONDS) * NS_PER_SECOND;
         eventfd_write(pusher->stop_fd, 1);
         pthread_join(pusher->thread, NULL);
     }
