@@ -65,11 +65,13 @@ static void print_metric(FILE *out, const char *name, const char *help, double v
 static void print_sampling(const struct metrics *metrics, FILE *out)
 {
     print_head(out, "ghcprof_samples_total", "Samples taken.");
-    for (int event = 0; event < EVENT_CALLS; event++)
-        fprintf(out, "ghcprof_samples_total{event=\"%s\"} %lu\n", event_kinds[event].key, metrics->samples[event]);
+    for (int event = 0; event < EVENT_COUNT; event++)
+        if (event_is_sampled(event))
+            fprintf(out, "ghcprof_samples_total{event=\"%s\"} %lu\n", event_kinds[event].key, metrics->samples[event]);
     print_head(out, "ghcprof_lost_samples_total", "Samples that are in no recording.");
     for (int cause = 0; cause < LOSS_COUNT; cause++)
-        fprintf(out, "ghcprof_lost_samples_total{cause=\"%s\"} %lu\n", loss_words[cause].key, metrics->lost[cause]);
+        if (cause != LOSS_OTHER)
+            fprintf(out, "ghcprof_lost_samples_total{cause=\"%s\"} %lu\n", loss_words[cause].key, metrics->lost[cause]);
     double judged = (double)metrics->judged_samples, named = (double)metrics->named_samples;
     print_metric(out, "ghcprof_named_samples_total", "Samples of the first event whose function has a sure name.",
                  named);

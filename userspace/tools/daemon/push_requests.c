@@ -29,9 +29,9 @@ static char *request_id(const struct push_series *series, uint64_t time_ns)
 
 static void wrap(const struct push_series *series, const struct buffer *gzipped, struct push_request *request)
 {
-    static const char *const names[EVENT_COUNT] = {"process_cpu", "memory", "wall", "calls"};
     /* Without __delta__=false the server would take allocation for a running total. */
-    struct recording_label pairs[ORIGIN_MAX_LABELS + 2] = {{"__name__", names[series->event]}, {"__delta__", "false"}};
+    struct recording_label pairs[ORIGIN_MAX_LABELS + 2] = {{"__name__", event_kinds[series->event].series},
+                                                           {"__delta__", "false"}};
     memcpy(pairs + 2, series->origin.labels, series->origin.count * sizeof(*pairs));
     Push__Label labels[ARRAY_LENGTH(pairs)], *pointers[ARRAY_LENGTH(pairs)];
     Push__Series message = PUSH__SERIES__INIT;
