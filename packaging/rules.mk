@@ -31,7 +31,7 @@ install: $(BUILD)/ghcprof $(MANUAL_PAGES)
 	@install -Dm644 -t $(INSTALLED)/share/man/man1 $(MANUAL_PAGES)
 	@install -Dm644 -t $(INSTALLED)/share/doc/ghcprof/docs $(wildcard docs/*.md docs/*.svg)
 	@install -Dm644 -t $(INSTALLED)/share/doc/ghcprof/docs/commands $(wildcard docs/commands/*.md)
-	@install -Dm644 -t $(INSTALLED)/share/doc/ghcprof README.md LICENSE
+	@install -Dm644 -t $(INSTALLED)/share/doc/ghcprof README.md CHANGELOG.md LICENSE
 	@install -Dm644 packaging/completions/ghcprof.bash $(INSTALLED)/share/bash-completion/completions/ghcprof
 	@install -Dm644 -t $(INSTALLED)/share/zsh/$(ZSH_FUNCTIONS) packaging/completions/_ghcprof
 	@sed 's|@BINDIR@|$(PREFIX)/bin|; s|@SYSCONFDIR@|$(SYSCONFDIR)|' packaging/ghcprof.service | \
