@@ -57,7 +57,7 @@ struct cred {
 } RELOCATED;
 
 struct mm_struct {
-    unsigned long start_stack;
+    unsigned long start_stack, start_data, end_data;
 } RELOCATED;
 
 struct thread_struct {

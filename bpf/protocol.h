@@ -60,8 +60,26 @@ enum section_kind {
     SECTION_ALLOCATION,   /* `detail` is an enum allocation_kind */
     SECTION_THREAD,       /* a TSO; `detail` is an enum thread_role. The sections below belong to the latest. */
     SECTION_LABEL,
-    SECTION_SLICE, /* part of a stack chunk, innermost chunk first; `detail` is enum slice_flag */
-    SECTION_STOP,  /* nothing further was copied; `detail` is an enum stop_reason */
+    SECTION_SLICE,    /* part of a stack chunk, innermost chunk first; `detail` is enum slice_flag */
+    SECTION_STOP,     /* nothing further was copied; `detail` is an enum stop_reason */
+    SECTION_CLOSURES, /* of struct closure_head, nearest first; the address is Sp */
+};
+
+/* A function or thunk that the running code can reach. BPF cannot tell which registers and stack words are live. */
+struct closure_head {
+    __u64 info;
+    __u16 root;  /* where the way to it starts: below CLOSURE_ROOT_REGISTERS R1 and on, and then each word from Sp */
+    __u16 steps; /* from there: 0 if the root points at it */
+    __u32 type;
+};
+_Static_assert(sizeof(struct closure_head) == 16, "shared with BPF");
+
+enum {
+    CLOSURE_ROOT_REGISTERS = 4,
+    CLOSURE_ROOT_WORDS = 48,
+    CLOSURE_MAX_READS = 24,
+    CLOSURE_MAX_STEPS = 3,
+    CLOSURE_FIELDS_FOLLOWED = 4,
 };
 
 enum thread_role {
@@ -102,7 +120,7 @@ enum {
     MAX_C_STACK_BYTES = 256 << 10,
     MAX_CALLBACK_DEPTH = 8,
     STACK_BYTES_PER_CHUNK_FOLLOWED = 128,
-    SCRATCH_STATE_BYTES = 1280, /* a slot's working state, before its record */
+    SCRATCH_STATE_BYTES = 4096, /* a slot's working state, before its record */
 };
 
 /* Load-time constants. */

@@ -50,6 +50,20 @@ enum {
     USES_A_LOOKUP = 32,
 };
 
+enum {
+    PENDING_CLOSURES = 16,
+    KNOWN_TABLES = 256,
+};
+
+/* The search for closures near the top of the stack. */
+struct closure_search {
+    __u64 roots[CLOSURE_ROOT_REGISTERS + CLOSURE_ROOT_WORDS];
+    __u64 pending[PENDING_CLOSURES]; /* a pointer, and above it the steps that led there */
+    __u64 heap, data_start, data_end;
+    __u32 pending_count, reads, found;
+    __u64 tables[KNOWN_TABLES]; /* see table_of */
+};
+
 struct scratch_state {
     /* These stay for the slot's next sample, which is mostly of the same thread. */
     struct thread_key key;
@@ -69,6 +83,7 @@ struct scratch_state {
     struct span last, before_last; /* the chunks after the cut, as far as they were not copied */
     __u32 eliding;
     __u32 busy;
+    struct closure_search closures;
 };
 _Static_assert(sizeof(struct scratch_state) <= SCRATCH_STATE_BYTES, "userspace sizes the slots");
 

@@ -2,6 +2,7 @@
 /* A whole sample of the current thread, for any program that has its user registers: sample_begin, then sample_end. */
 #pragma once
 
+#include "bpf/closures.bpf.h"
 #include "bpf/task.bpf.h"
 #include "bpf/totals.bpf.h"
 #include "bpf/user.bpf.h"
@@ -158,6 +159,7 @@ static __always_inline bool copy_user_state(__u32 slot, struct scratch *scratch,
     if (tso) {
         scratch->header.flags |= RECORD_REGISTERS_PROVEN;
         add_capability(scratch);
+        copy_closures(slot, scratch->state.chunk_end);
         copy_entered_thread(slot, tso, THREAD_RUNNING, scratch->header.registers.rbp);
         extent = copy_callers(slot, &scratch->state);
     } else if (ignored) {

@@ -70,7 +70,7 @@ def test_nothing_is_said_of_a_recording_without_surprises():
     ([sample(), sample()], {"periods": [1000] + [0] * 39 + [7]}, "events"),
     ([sample(), record(99, 1, 2, 3), sample()], {}, "kinds of record"),
     ([sample(), sample()], {"chunks": chunk(99, b"anything")}, "kinds of record"),
-    ([sample(extra=[5, 6]), sample()], {}, "details"),
+    ([sample(extra=[0, 5, 6]), sample()], {}, "details"),
     ([sample(), sample()], {"code_kind": 99}, "kinds of code"),
 ])
 def test_what_is_unknown_is_passed_over_and_named(events, options, said):

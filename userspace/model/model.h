@@ -96,6 +96,25 @@ struct recording_process {
     bool haskell;
 };
 
+enum {
+    MAX_HELD_CLOSURES = 24
+};
+
+/* How the code on a stack holds a closure. */
+enum hold {
+    HOLD_IN_FRAME,
+    HOLD_EVALUATING,
+    HOLD_IN_NODE,
+    HOLD_IN_ARGUMENT,
+};
+
+/* A function or thunk that the top of a stack is working through. */
+struct held_closure {
+    uint32_t location; /* of its code */
+    uint32_t frame;    /* that holds it, counted from the root */
+    uint8_t hold;      /* enum hold */
+};
+
 struct recording_sample {
     uint64_t time_ns; /* CLOCK_MONOTONIC; samples are only nearly in order */
     uint64_t weight;
@@ -111,6 +130,8 @@ struct recording_sample {
     const uint32_t *frames;
     uint32_t depth, caller_depth;
     struct tags tags;
+    const struct held_closure *held; /* nearest first */
+    uint32_t held_count;
 };
 
 /* What happened since the previous counters record, outside any sample. */

@@ -24,6 +24,7 @@ struct profile_store {
     VEC(struct run) runs;
     VEC(uint32_t) frames;
     VEC(uint32_t) lane_runs;
+    VEC(struct held_closure) held;
     struct map file_index, process_index, location_index;
     struct recording_reader *fed_reader;
     bool seen_segment, dropped;
@@ -54,6 +55,7 @@ void profile_destroy(struct profile *profile)
     VEC_DEINIT(&store->runs);
     VEC_DEINIT(&store->frames);
     VEC_DEINIT(&store->lane_runs);
+    VEC_DEINIT(&store->held);
     map_deinit(&store->file_index);
     map_deinit(&store->process_index);
     map_deinit(&store->location_index);
@@ -231,6 +233,8 @@ static struct error *add_sample(void *context, const struct recording_sample *sa
         .process = sample->process,
         .os_thread = sample->os_thread,
         .tags = tags,
+        .held = (uint32_t)store->held.count,
+        .held_count = (uint8_t)sample->held_count,
         .closure = sample->closure,
         .stack = store_stack(store, sample, delta),
         .depth = sample->depth,
@@ -240,6 +244,8 @@ static struct error *add_sample(void *context, const struct recording_sample *sa
         .walk_end = sample->walk_end,
     };
     VEC_PUSH(&profile->samples, kept);
+    for (uint32_t i = 0; i < sample->held_count; i++)
+        VEC_PUSH(&store->held, sample->held[i]);
     if (!profile->period[sample->event])
         profile->period[sample->event] = sample->event == EVENT_CALLS ? 1 : MAX(sample->weight, 1);
     profile->start_ns = MIN(profile->start_ns, sample->time_ns);
@@ -312,7 +318,7 @@ void profile_drop_samples(struct profile *profile)
 {
     struct profile_store *store = profile->store;
     profile->samples.count = profile->counters.count = profile->runtimes.count = 0;
-    store->runs.count = store->frames.count = 0;
+    store->runs.count = store->frames.count = store->held.count = 0;
     tag_sets_deinit(&store->tag_sets);
     store->dropped = true;
 }
@@ -326,6 +332,11 @@ void profile_stack(const struct profile *profile, const struct profile_sample *s
         end = run->start;
         index = run->parent;
     }
+}
+
+const struct held_closure *profile_held_closures(const struct profile *profile, const struct profile_sample *sample)
+{
+    return sample->held_count ? &profile->store->held.items[sample->held] : NULL;
 }
 
 uint32_t profile_find_key(const struct profile *profile, const char *name)

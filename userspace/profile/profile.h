@@ -39,7 +39,8 @@ struct profile_sample {
     uint32_t closure; /* a location, or RECORDING_NONE */
     uint32_t stack;   /* for profile_stack */
     uint32_t depth, caller_depth;
-    uint8_t event, activity, walk_end;
+    uint32_t held; /* for profile_held_closures */
+    uint8_t held_count, event, activity, walk_end;
 };
 
 struct profile_file {
@@ -114,6 +115,8 @@ void profile_drop_samples(struct profile *profile);
 
 /* Writes the sample's `depth` locations, root first, as recorded. */
 void profile_stack(const struct profile *profile, const struct profile_sample *sample, uint32_t *locations);
+/* The sample's `held_count` closures, until more samples are read. */
+const struct held_closure *profile_held_closures(const struct profile *profile, const struct profile_sample *sample);
 /* The index of a key, or RECORDING_NONE if no sample can have it. */
 uint32_t profile_find_key(const struct profile *profile, const char *name);
 /* A number that is equal for two samples exactly if their values of this key are; 0 for a sample without one. */

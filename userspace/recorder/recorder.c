@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "userspace/recorder/recorded_process.h"
+#include "userspace/unwind/held_closures.h"
 
 /* Calls one operation of each source that has it. */
 #define TELL_SOURCES(recorder, operation, ...)                                                                         \
@@ -228,6 +229,22 @@ static void identify_thread(struct walked_snapshot *walked, char *label)
     walked->sample.tags = tags_of_thread(walked->capability, label);
 }
 
+/* Gives how many of the closures that the stack holds are code in a file: no other can be named. */
+static uint32_t locate_held_closures(struct recorder *recorder, const struct walked_snapshot *walked,
+                                     const struct code_lookup *lookup, struct held_closure held[MAX_HELD_CLOSURES])
+{
+    struct held_address found[MAX_HELD_CLOSURES];
+    uint32_t count = 0;
+    for (size_t i = 0, all = held_closures_find(walked->snapshot, walked->stack, lookup, found); i < all; i++) {
+        struct mapped_file *file;
+        uint64_t address;
+        if (space_locate(&walked->process->space, found[i].info, &file, &address) == CODE_IN_FILE)
+            held[count++] = (struct held_closure){locations_in_file(&recorder->locations, file, address),
+                                                  found[i].frame, found[i].hold};
+    }
+    return count;
+}
+
 static void add_snapshot(struct recorder *recorder, struct process *process, const struct rts_layout *layout)
 {
     const struct snapshot *snapshot = &recorder->snapshot;
@@ -253,8 +270,12 @@ static void add_snapshot(struct recorder *recorder, struct process *process, con
                                                 .walk_end = stack->end,
                                                 .caller_depth = (uint32_t)stack->caller_count}};
     char label[LABEL_MAX_BYTES + 1] = "";
-    if (layout)
+    struct held_closure held[MAX_HELD_CLOSURES];
+    if (layout) {
         identify_thread(&walked, label);
+        walked.sample.held = held;
+        walked.sample.held_count = locate_held_closures(recorder, &walked, &lookup, held);
+    }
     bool is_tick = header->source == SOURCE_TICK;
     if (!is_tick && !complete_record(recorder, &walked))
         return;

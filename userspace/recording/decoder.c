@@ -220,6 +220,22 @@ static void read_tags(struct fields *fields, struct tags *tags)
     }
 }
 
+/* A sample without any ends after its frames. */
+static uint32_t read_held_closures(struct fields *fields, uint32_t depth, struct held_closure held[MAX_HELD_CLOSURES])
+{
+    if (!depth || !cursor_left(&fields->cursor))
+        return 0;
+    uint64_t stored = number(fields);
+    uint32_t count = (uint32_t)MIN(stored, (uint64_t)MAX_HELD_CLOSURES);
+    memset(held, 0, count * sizeof(*held));
+    for (uint32_t i = 0; i < count; i++) {
+        held[i].location = id_field(fields, &fields->decoder->locations);
+        held[i].frame = depth - 1 - (uint32_t)number_up_to(fields, depth - 1);
+        held[i].hold = (uint8_t)number_up_to(fields, UINT8_MAX);
+    }
+    return count;
+}
+
 static struct error *read_sample(struct fields *fields)
 {
     struct recording_decoder *decoder = fields->decoder;
@@ -258,6 +274,9 @@ static struct error *read_sample(struct fields *fields)
     sample.frames = decoder->frames.items;
     sample.depth = decoder->lane_depths.items[delta.lane] = delta.shared + added;
     fields->bad = fields->bad || sample.caller_depth > sample.depth;
+    struct held_closure held[MAX_HELD_CLOSURES];
+    sample.held = held;
+    sample.held_count = read_held_closures(fields, sample.depth, held);
     return VISIT(fields, sample, &sample, delta);
 }
 

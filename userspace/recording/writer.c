@@ -292,6 +292,11 @@ void recording_add_sample(struct recording_writer *writer, const struct recordin
         previous->items[i] = frames[i];
         buffer_append_varint(&writer->record, frames[i]);
     }
+    uint32_t held_count = dropped || !depth ? 0 : sample->held_count;
+    if (held_count)
+        PUT_NUMBERS(writer, held_count);
+    for (const struct held_closure *held = sample->held; held_count--; held++)
+        PUT_NUMBERS(writer, held->location, depth - 1 - MIN(held->frame, depth - 1), held->hold);
     end_record(writer, &writer->events, RECORD_SAMPLE);
 }
 

@@ -5,13 +5,18 @@
 #include "base/vec.h"
 #include "symbolize/unwind_rule.h"
 
-/* A frame's closure type and size in words, in one word. RET_FUN and RET_BCO frames have no fixed size. */
+/*
+ * A frame's closure type, its size in words, and a bit for each of its first slots that is a live pointer, in one word.
+ * RET_FUN and RET_BCO frames have no fixed size.
+ */
 typedef uint64_t frame_shape;
 
 #define SHAPE_NOT_A_FRAME ((frame_shape)0)
 #define SHAPE_UNREADABLE ((frame_shape)1) /* the word points at code whose bytes are out of reach */
 #define SHAPE(type, words) ((frame_shape)(type) << 32 | (uint32_t)(words))
-#define SHAPE_TYPE(shape) ((uint32_t)((shape) >> 32))
+#define SHAPE_TYPE(shape) ((uint32_t)((shape) >> 32) & 0xff)
+#define SHAPE_POINTERS_SHIFT 40
+#define SHAPE_POINTERS(shape) ((uint32_t)((shape) >> SHAPE_POINTERS_SHIFT))
 #define SHAPE_WORDS(shape) ((uint32_t)(shape))
 
 enum code_place {

@@ -43,6 +43,10 @@ static bool add_section(struct snapshot *snapshot, const struct section_header *
         snapshot->allocation_bytes = section->bytes;
         snapshot->allocation_kind = section->detail;
         return true;
+    case SECTION_CLOSURES:
+        snapshot->closures = (const struct closure_head *)payload;
+        snapshot->closure_count = section->bytes / sizeof(struct closure_head);
+        return true;
     case SECTION_THREAD:
         if (snapshot->thread_count == SNAPSHOT_MAX_THREADS || section->detail > THREAD_QUEUED)
             return false;
@@ -62,6 +66,7 @@ bool snapshot_read(struct snapshot *snapshot, const void *record, size_t length)
 {
     snapshot->kernel_frame_count = snapshot->thread_count = snapshot->slices.count = snapshot->c_runs.count = 0;
     snapshot->capability = snapshot->allocation = NULL;
+    snapshot->closure_count = 0;
     struct cursor cursor = cursor_over(record, length);
     const uint8_t *header, *payload;
     if (!cursor_take(&cursor, sizeof(struct record_header), &header))

@@ -28,6 +28,8 @@ struct snapshot {
     const uint8_t *allocation; /* or NULL */
     size_t allocation_bytes;
     uint16_t allocation_kind;
+    const struct closure_head *closures;
+    size_t closure_count;
     struct snapshot_thread threads[SNAPSHOT_MAX_THREADS];
     size_t thread_count;
     VEC(struct stg_slice) slices;

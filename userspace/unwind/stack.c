@@ -132,6 +132,8 @@ static void walk_callers(struct builder *builder, enum boundary boundary, struct
                                                         : WALK_UNKNOWN_RUNTIME;
             return;
         }
+        if (!stack->thread)
+            stack->first_stg_frame = stack->frames.count;
         stack->end = walk_thread(builder, thread, boundary);
         if (!stack->thread && builder->layout_confirmed)
             stack->thread = thread;

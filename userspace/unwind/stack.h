@@ -5,8 +5,9 @@
 
 /* Zero it once, and reuse it. */
 struct stack {
-    address_list frames; /* innermost first; a C caller's address lies inside its call instruction */
-    size_t caller_count; /* during a collection: how many of the last frames are the stack that began it */
+    address_list frames;    /* innermost first; a C caller's address lies inside its call instruction */
+    size_t caller_count;    /* during a collection: how many of the last frames are the stack that began it */
+    size_t first_stg_frame; /* the index of the innermost frame of `thread`'s stack */
     enum activity activity;
     enum walk_end end;
     const struct snapshot_thread *thread; /* the Haskell thread that the OS thread works for, or NULL */

@@ -40,18 +40,11 @@ frame_shape stg_frame_shape(uint32_t type, uint64_t layout, uint64_t big_bitmap_
     case CLOSURE_CATCH_RETRY_FRAME:
     case CLOSURE_CATCH_STM_FRAME:
     case CLOSURE_ANN_FRAME:
-        return SHAPE(type, 1 + (layout & RTS_SMALL_BITMAP_SIZE_MASK));
+        return SHAPE(type, 1 + (layout & RTS_SMALL_BITMAP_SIZE_MASK)) | (~layout >> RTS_SMALL_BITMAP_SHIFT)
+                                                                            << SHAPE_POINTERS_SHIFT;
     default:
         return SHAPE_NOT_A_FRAME;
     }
-}
-
-static inline frame_shape shape_of(const struct code_lookup *lookup, uint64_t word)
-{
-    const uint64_t *known = map_find(lookup->shapes, word);
-    if (known)
-        return *known;
-    return word % 8 || word < MARKER_COUNT ? SHAPE_NOT_A_FRAME : lookup->load_shape(lookup->context, word);
 }
 
 /*
@@ -61,7 +54,7 @@ static inline frame_shape shape_of(const struct code_lookup *lookup, uint64_t wo
 static size_t bytecode_frame_words(const struct stg_slice *slice, size_t at, const struct code_lookup *lookup)
 {
     size_t next = at + RTS_BYTECODE_FRAME_OBJECT + 1;
-    while (next < slice->count && !SHAPE_TYPE(shape_of(lookup, slice->words[next])))
+    while (next < slice->count && !SHAPE_TYPE(stg_shape_of(lookup, slice->words[next])))
         next++;
     return next - at;
 }
@@ -72,7 +65,7 @@ static enum chain_end follow_chain(const struct stg_slice *slice, size_t at, con
     VEC_RESERVE(frames, frames->count + slice->count - at);
     while (at < slice->count) {
         uint64_t info = slice->words[at];
-        frame_shape shape = shape_of(lookup, info);
+        frame_shape shape = stg_shape_of(lookup, info);
         size_t words = SHAPE_WORDS(shape);
         switch (SHAPE_TYPE(shape)) {
         case 0:

@@ -25,6 +25,14 @@ enum {
 /* The shape that an info table describes. `big_bitmap_words` is read only for RET_BIG. */
 frame_shape stg_frame_shape(uint32_t type, uint64_t layout, uint64_t big_bitmap_words);
 
+static inline frame_shape stg_shape_of(const struct code_lookup *lookup, uint64_t word)
+{
+    const uint64_t *known = map_find(lookup->shapes, word);
+    if (known)
+        return *known;
+    return word % 8 || word < MARKER_COUNT ? SHAPE_NOT_A_FRAME : lookup->load_shape(lookup->context, word);
+}
+
 /*
  * Appends the info pointer of each frame from `sp`, which lies in the first slice, to the root, and MARKER_ELIDED for
  * a gap. The first frame is the first word, within `max_skip_words`, from which a chain of frames ends exactly at the
