@@ -123,8 +123,10 @@ __noinline int copy_closures(__u32 slot, __u64 stack_end)
     PIN(bytes);
     if (!read_user(search->roots + CLOSURE_ROOT_REGISTERS, MIN(bytes, CLOSURE_ROOT_WORDS * 8), registers->rbp))
         return 0;
-    /* The runtime asks for its heap at a multiple of this, and gets it unless something else is there. */
-    search->heap = MIN(registers->rbp, registers->r12) >> 33 << 33;
+    search->heap = RTS_HEAP_USUAL_START;
+    /* Something else was there, so the heap's start is unknown, but it is less than its size away. */
+    if (!in_heap(search, registers->rbp))
+        search->heap = registers->rbp - (1ULL << (RTS_HEAP_ADDRESS_BITS - 2));
     search->data_start = task->mm->start_data;
     search->data_end = task->mm->end_data;
     search->pending_count = search->reads = search->found = 0;

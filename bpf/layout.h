@@ -203,6 +203,8 @@ static inline __u64 rts_block_of(__u64 descriptor)
     return descriptor - offset + offset * (RTS_BLOCK_BYTES / RTS_DESCRIPTOR_BYTES);
 }
 
+#define RTS_HEAP_USUAL_START 0x4200000000ULL
+
 enum closure_type {
     CLOSURE_CONSTR_FIRST = 1,
     CLOSURE_CONSTR_LAST = 7,

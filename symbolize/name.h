@@ -27,6 +27,7 @@ enum name_flag {
     NAME_UNNAMED = 2,  /* `function` only locates the procedure: Module.<0x...> or file:<0x...> */
     NAME_PLUMBING = 4, /* update, apply and other runtime frames that are hidden as callers */
     NAME_PLUGIN = 8,   /* code of a compiler plugin */
+    NAME_OWN = 16,     /* Haskell that was built with the program, and not installed under it */
 };
 
 /* No string is NULL; what is unknown is "" or 0. All have been through text_clean. */

@@ -74,6 +74,13 @@ MUST_CHECK struct error *symbolizer_unwind_rule(struct symbolizer *symbolizer, u
 MUST_CHECK struct error *symbolizer_name(struct symbolizer *symbolizer, uint32_t file, const uint64_t *addresses,
                                          size_t count, struct strings *strings, struct name *names);
 
+/*
+ * For library code, and for the entry of a top-level function of the user's: users[i] is an address in the only
+ * function of the user's own code that calls addresses[i] or passes it on; or 0, if there is none or there are several.
+ */
+MUST_CHECK struct error *symbolizer_own_users(struct symbolizer *symbolizer, uint32_t file, const uint64_t *addresses,
+                                              size_t count, uint64_t *users);
+
 /* Before a file's first name: uses the file at `fd`, which is copied, as its debug data if it belongs to it. */
 bool symbolizer_offer_debug_file(struct symbolizer *symbolizer, uint32_t file, int fd, const char *path);
 /* The separate debug file that names came from, or NULL. It is looked for when a file's first name is asked for. */

@@ -341,3 +341,16 @@ struct error *symbolizer_name(struct symbolizer *symbolizer, uint32_t file, cons
     }
     return NULL;
 }
+
+struct error *symbolizer_own_users(struct symbolizer *symbolizer, uint32_t file, const uint64_t *addresses,
+                                   size_t count, uint64_t *users)
+{
+    for (size_t done = 0; done < count; done += NAMES_PER_REQUEST) {
+        size_t bytes = MIN(count - done, (size_t)NAMES_PER_REQUEST) * sizeof(*addresses);
+        struct cursor reply = {0};
+        TRY(symbolizer_call(symbolizer, file, REQUEST_OWN_USERS, addresses + done, bytes, &reply));
+        if (!cursor_read(&reply, bytes, users + done))
+            return symbolizer_reject_reply(symbolizer, file);
+    }
+    return NULL;
+}

@@ -3,6 +3,7 @@
 #include "symbolize/names/binder.h"
 #include "symbolize/names/definitions.h"
 #include "symbolize/names/native.h"
+#include "symbolize/names/own_uses.h"
 #include "symbolize/names/placement.h"
 #include "symbolize/names/source_name.h"
 #include "symbolize/names/wording.h"
@@ -20,6 +21,8 @@ struct namer {
     struct native *native;
     struct regions regions;
     struct placement placement;
+    struct own_packages own_packages;
+    struct own_uses own_uses;
     char library_package[NAME_CHARS]; /* "" unless the file is named like a Haskell library */
     bool plugin_read, plugin;
 };
@@ -40,6 +43,8 @@ void namer_destroy(struct namer *namer)
         return;
     regions_deinit(&namer->regions);
     placement_deinit(&namer->placement);
+    own_packages_deinit(&namer->own_packages);
+    own_uses_deinit(&namer->own_uses);
     native_destroy(namer->native);
     evidence_deinit(&namer->evidence);
     free(namer);
@@ -261,6 +266,9 @@ static bool describe(struct namer *namer, uint64_t address, struct strings *stri
     name->procedure_address = extent->entry_address;
     if (name->kind != NAME_RTS && is_plugin(namer))
         name->flags |= NAME_PLUGIN;
+    if (name->kind == NAME_HASKELL &&
+        (name->flags & NAME_PLUGIN || own_packages_include(&namer->own_packages, &namer->evidence, name->package)))
+        name->flags |= NAME_OWN;
     return known;
 }
 
@@ -268,6 +276,37 @@ void namer_name(struct namer *namer, uint64_t address, struct strings *strings, 
 {
     struct procedure_extent extent;
     describe(namer, address, strings, name, &extent);
+}
+
+uint64_t namer_own_user(struct namer *namer, uint64_t address)
+{
+    if (!own_packages_exist(&namer->own_packages, &namer->evidence))
+        return 0;
+    SCOPED(strings_deinit) struct strings strings = {0};
+    struct name used, user;
+    namer_name(namer, address, &strings, &used);
+    bool own = used.flags & NAME_OWN;
+    if (used.kind != NAME_HASKELL ||
+        (own && (used.closure_type != CLOSURE_FUN_STATIC || used.procedure_address != address)))
+        return 0;
+    uint64_t places[OWN_USES_MOST], found = 0;
+    size_t count = own_uses_find(&namer->own_uses,
+                                 &(struct own_uses_input){&namer->regions, &namer->evidence, &namer->own_packages},
+                                 address, !own, places);
+    SCOPED_FREE char *only = NULL;
+    for (size_t i = 0; i < count; i++) {
+        namer_name(namer, places[i], &strings, &user);
+        /* A function's own entry loads its closure, for when it must wait for the collector. */
+        if (user.procedure_address == address)
+            continue;
+        SCOPED_FREE char *function = name_top_level(&user);
+        if (only && strcmp(only, function) != 0)
+            return 0;
+        if (!only)
+            only = TAKE_POINTER(function);
+        found = places[i];
+    }
+    return found;
 }
 
 bool namer_ipe_entry(struct namer *namer, uint64_t address, struct ipe_entry *entry)

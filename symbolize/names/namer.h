@@ -22,6 +22,9 @@ void namer_destroy(struct namer *namer);
  */
 void namer_name(struct namer *namer, uint64_t address, struct strings *strings, struct name *name);
 
+/* See symbolizer_own_users. */
+uint64_t namer_own_user(struct namer *namer, uint64_t address);
+
 /* The IPE entry of exactly this info pointer. */
 bool namer_ipe_entry(struct namer *namer, uint64_t address, struct ipe_entry *entry);
 

@@ -101,21 +101,6 @@ static void add_reference(void *context, uint64_t address, uint64_t target)
         VEC_PUSH(&scan->edges, (uint64_t)referred << 32 | current->owner);
 }
 
-/* Code at a fixed address has plain addresses too, as 32-bit operands. */
-static void scan_absolute(struct reference_scan *scan, uint64_t start_address)
-{
-    const struct region *region = scan->region;
-    struct cursor code = image_cursor(region->evidence->image, start_address);
-    code.length = MIN(code.length, region->end_address - start_address);
-    const struct image_segment *last =
-        &region->evidence->image->segments.items[region->evidence->image->segments.count - 1];
-    uint64_t span = last->address + last->file_bytes - region->start_address;
-    scan->current = 0;
-    for (uint32_t operand; CURSOR_READ(&code, &operand); code.position -= sizeof(operand) - 1)
-        if (operand - region->start_address < span)
-            add_reference(scan, start_address + code.position - sizeof(operand), operand);
-}
-
 /* Whether the word at `address` starts a closure; if so, whether that is a constructor. */
 static bool starts_closure(const struct reference_scan *scan, struct pointer_target word, bool *constructor)
 {
@@ -199,8 +184,8 @@ static const struct references *references_of(struct region *region)
     const struct image *image = region->evidence->image;
     uint64_t start_address = region->procedures.items->start_address;
     scan_relative_targets(image, start_address, region->end_address, add_reference, &scan);
-    if (!image->position_independent)
-        scan_absolute(&scan, start_address);
+    scan.current = 0;
+    scan_absolute_targets(image, start_address, region->end_address, region->start_address, add_reference, &scan);
     evidence_touch_addresses(region->evidence, start_address, region->end_address);
     scan_data(&scan, region->references);
     index_edges(&scan, region->references);

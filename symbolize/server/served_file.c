@@ -86,3 +86,12 @@ struct error *serve_name(struct served_file *file, struct cursor *request, struc
     }
     return NULL;
 }
+
+struct error *serve_own_users(struct served_file *file, struct cursor *request, struct buffer *reply)
+{
+    for (uint64_t address; CURSOR_READ(request, &address);) {
+        uint64_t user = namer_own_user(served_file_namer(file), address);
+        buffer_append(reply, &user, sizeof(user));
+    }
+    return NULL;
+}

@@ -61,6 +61,21 @@ void scan_relative_targets(const struct image *image, uint64_t start_address, ui
     }
 }
 
+void scan_absolute_targets(const struct image *image, uint64_t start_address, uint64_t end_address, uint64_t lowest,
+                           void (*visit)(void *context, uint64_t address, uint64_t target), void *context)
+{
+    if (image->position_independent)
+        return;
+    struct cursor code = image_cursor(image, start_address);
+    code.length = MIN(code.length, end_address - start_address);
+    const struct image_segment *last = &image->segments.items[image->segments.count - 1];
+    lowest = MAX(lowest, image->segments.items[0].address);
+    uint64_t span = last->address + last->file_bytes - lowest;
+    for (uint32_t operand; CURSOR_READ(&code, &operand); code.position -= sizeof(operand) - 1)
+        if (operand - lowest < span)
+            visit(context, start_address + code.position - sizeof(operand), operand);
+}
+
 bool scan_jump_at(const struct image *image, uint64_t address, uint64_t *target)
 {
     struct cursor code = image_cursor(image, address);

@@ -166,8 +166,42 @@ static uint32_t file_id(struct locations *locations, const struct mapped_file *f
     return (uint32_t)*id;
 }
 
+/* Asks for the user of every pending location from `first` on that lies in the same file, and gives each an id. */
+static void find_users_in_file(struct locations *locations, size_t first, size_t end, uint32_t *users)
+{
+    struct mapped_file *file = locations->pending.items[first].file;
+    SCOPED_VEC VEC(uint64_t) addresses = {0};
+    for (size_t i = first; i < end; i++)
+        if (locations->pending.items[i].file == file)
+            VEC_PUSH(&addresses, locations->pending.items[i].address);
+    SCOPED_FREE uint64_t *found = xcalloc(addresses.count, sizeof(*found));
+    struct error *error = symbolizer_own_users(file_table_symbolizer(locations->files), file->handle, addresses.items,
+                                               addresses.count, found);
+    if (error)
+        file_table_give_up(locations->files, file, error);
+    for (size_t i = first, next = 0; i < end && !error; i++)
+        if (locations->pending.items[i].file == file && found[next++])
+            users[i] = locations_in_file(locations, file, found[next - 1]) + 1;
+}
+
+/* For each of the first `count` pending locations: its user's id, one higher; or 0. The users join the pending ones. */
+static uint32_t *find_users(struct locations *locations, size_t count)
+{
+    uint32_t *users = xcalloc(count, sizeof(*users));
+    SCOPED_MAP struct map asked = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct mapped_file *file = locations->pending.items[i].file;
+        if (file && file->state == FILE_READY && file->info.haskell && !(*map_upsert(&asked, file->serial, NULL))++)
+            find_users_in_file(locations, i, count, users);
+    }
+    return users;
+}
+
 void locations_write(struct locations *locations, struct recording_writer *writer)
 {
+    size_t sampled = locations->pending.count;
+    uint32_t first_id = locations->count - (uint32_t)sampled;
+    SCOPED_FREE uint32_t *users = find_users(locations, sampled);
     SCOPED(strings_deinit) struct strings strings = {0};
     SCOPED_FREE struct name *names = xcalloc(locations->pending.count, sizeof(*names));
     for (size_t i = 0; i < locations->pending.count; i++) {
@@ -181,5 +215,8 @@ void locations_write(struct locations *locations, struct recording_writer *write
                                                                     .address = pending->file ? pending->address : 0,
                                                                     .name = names[i]});
     }
+    for (uint32_t i = 0; i < sampled; i++)
+        if (users[i])
+            recording_add_own_user(writer, first_id + i, users[i] - 1);
     drop_pending(locations);
 }

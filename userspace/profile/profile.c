@@ -25,6 +25,7 @@ struct profile_store {
     VEC(uint32_t) frames;
     VEC(uint32_t) lane_runs;
     VEC(struct held_closure) held;
+    struct map own_users; /* by location */
     struct map file_index, process_index, location_index;
     struct recording_reader *fed_reader;
     bool seen_segment, dropped;
@@ -56,6 +57,7 @@ void profile_destroy(struct profile *profile)
     VEC_DEINIT(&store->frames);
     VEC_DEINIT(&store->lane_runs);
     VEC_DEINIT(&store->held);
+    map_deinit(&store->own_users);
     map_deinit(&store->file_index);
     map_deinit(&store->process_index);
     map_deinit(&store->location_index);
@@ -135,6 +137,7 @@ static struct error *add_segment(void *context, const struct recording_segment *
         profile->locations.count = profile->files.count = 0;
         map_clear(&store->location_index);
         map_clear(&store->file_index);
+        map_clear(&store->own_users);
         profile->location_generation++;
     }
     return NULL;
@@ -177,6 +180,12 @@ static struct error *add_location(void *context, const struct recording_location
         VEC_RESERVE(&profile->locations, *id + 1);
         memcpy(&profile->locations.items[profile->locations.count++], location, sizeof(*location));
     }
+    return NULL;
+}
+
+static struct error *add_own_user(void *context, uint32_t location, uint32_t user)
+{
+    *map_upsert(&((struct profile *)context)->store->own_users, location, NULL) = user;
     return NULL;
 }
 
@@ -290,6 +299,7 @@ struct recording_visitor profile_visitor(struct profile *profile)
         .file = add_file,
         .process = add_process,
         .location = add_location,
+        .own_user = add_own_user,
         .sample = add_sample,
         .counters = add_counters,
         .runtime = add_runtime,
@@ -337,6 +347,12 @@ void profile_stack(const struct profile *profile, const struct profile_sample *s
 const struct held_closure *profile_held_closures(const struct profile *profile, const struct profile_sample *sample)
 {
     return sample->held_count ? &profile->store->held.items[sample->held] : NULL;
+}
+
+uint32_t profile_own_user(const struct profile *profile, uint32_t location)
+{
+    const uint64_t *user = map_find(&profile->store->own_users, location);
+    return user ? (uint32_t)*user : RECORDING_NONE;
 }
 
 uint32_t profile_find_key(const struct profile *profile, const char *name)

@@ -117,6 +117,8 @@ void profile_drop_samples(struct profile *profile);
 void profile_stack(const struct profile *profile, const struct profile_sample *sample, uint32_t *locations);
 /* The sample's `held_count` closures, until more samples are read. */
 const struct held_closure *profile_held_closures(const struct profile *profile, const struct profile_sample *sample);
+/* A location in the only function of the user's own code that calls this one or passes it on; or RECORDING_NONE. */
+uint32_t profile_own_user(const struct profile *profile, uint32_t location);
 /* The index of a key, or RECORDING_NONE if no sample can have it. */
 uint32_t profile_find_key(const struct profile *profile, const char *name);
 /* A number that is equal for two samples exactly if their values of this key are; 0 for a sample without one. */

@@ -203,6 +203,13 @@ static struct error *read_location(struct fields *fields)
     return VISIT(fields, location, &location, id);
 }
 
+static struct error *read_own_user(struct fields *fields)
+{
+    uint32_t location = id_field(fields, &fields->decoder->locations);
+    uint32_t user = id_field(fields, &fields->decoder->locations);
+    return VISIT(fields, own_user, location, user);
+}
+
 static struct error *read_note(struct fields *fields)
 {
     const char *note = kept_text(fields);
@@ -318,6 +325,7 @@ static const struct {
     [RECORD_SAMPLE] = {"sample record", read_sample},
     [RECORD_COUNTERS] = {"counters record", read_counters},
     [RECORD_RUNTIME] = {"runtime record", read_runtime},
+    [RECORD_OWN_USER] = {"user record", read_own_user},
 };
 
 struct error *recording_decode_chunk(struct recording_decoder *decoder, const uint8_t *bytes, size_t length)

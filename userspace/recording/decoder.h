@@ -23,6 +23,7 @@ struct recording_visitor {
     struct error *(*file)(void *context, const struct recording_file *file, uint32_t *id);
     struct error *(*process)(void *context, const struct recording_process *process, uint32_t *id);
     struct error *(*location)(void *context, const struct recording_location *location, uint32_t *id);
+    struct error *(*own_user)(void *context, uint32_t location, uint32_t user);
     struct error *(*sample)(void *context, const struct recording_sample *sample, struct stack_delta delta);
     struct error *(*counters)(void *context, const struct recording_counters *counters);
     struct error *(*runtime)(void *context, const struct recording_runtime *runtime);

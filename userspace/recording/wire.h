@@ -49,6 +49,7 @@ enum record_kind {
     RECORD_SAMPLE,
     RECORD_COUNTERS,
     RECORD_RUNTIME,
+    RECORD_OWN_USER,
 };
 
 static inline uint32_t wire_crc(const void *bytes, size_t length)

@@ -251,6 +251,12 @@ uint32_t recording_add_location(struct recording_writer *writer, const struct re
     return writer->location_count++;
 }
 
+void recording_add_own_user(struct recording_writer *writer, uint32_t location, uint32_t user)
+{
+    PUT_NUMBERS(writer, location, user);
+    end_record(writer, &writer->definitions, RECORD_OWN_USER);
+}
+
 static size_t lane_of(struct recording_writer *writer, const struct recording_sample *sample)
 {
     bool added;

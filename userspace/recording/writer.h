@@ -24,6 +24,8 @@ uint32_t recording_add_file(struct recording_writer *writer, const struct record
 uint32_t recording_add_process(struct recording_writer *writer, const struct recording_process *process);
 /* A sample may use a location before it is added, as long as that happens before the next flush. */
 uint32_t recording_add_location(struct recording_writer *writer, const struct recording_location *location);
+/* Says that `user` lies in the only function of the user's own code that uses `location`. Both have been added. */
+void recording_add_own_user(struct recording_writer *writer, uint32_t location, uint32_t user);
 void recording_add_sample(struct recording_writer *writer, const struct recording_sample *sample);
 void recording_add_counters(struct recording_writer *writer, const struct recording_counters *counters);
 void recording_add_runtime(struct recording_writer *writer, const struct recording_runtime *runtime);
