@@ -8,7 +8,7 @@ static inline void render_profile(const struct profile *profile, size_t choice)
     /* Not the page, which reads the source files that a profile names. */
     static const char *const names[] = {"summary", "top", "tree", "folded", "svg", "speedscope", "pprof", "json"};
     const struct format *format = NULL;
-    struct query query = {.by = choice / 8 % UNIT_COUNT, .gc_caller = choice / 40 % 2};
+    struct query query = {.by = choice / 8 % (UNIT_KEY + 1), .by_key = "owner", .gc_caller = choice / 48 % 2};
     SCOPED_FILE FILE *nowhere = fopen("/dev/null", "w");
     SCOPED_ERROR struct error *error = format_by_name(names[choice % 8], &format) ?: query_check(&query, profile);
     if (!error && format && nowhere)

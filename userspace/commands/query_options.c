@@ -1,6 +1,7 @@
 #include "userspace/commands/query_options.h"
 
 #include "userspace/commands/command.h"
+#include "userspace/profile/owner.h"
 #include "userspace/system/units.h"
 
 #include <sys/stat.h>
@@ -30,8 +31,10 @@ static const struct argp_option stack_options[] = {
     {"hide", KEY, "NAME", 0, "Leave out its frames; their own time goes to their callers", 0},
     {"callers", KEY, "NAME", 0, "Who calls it: inverted stacks that start there", 0},
     {"invert", KEY, NULL, 0, "Turn stacks over, leaf first", 0},
-    {"by", KEY, "UNIT", 0, "function (default), line, module, package or closure", 0},
-    {"split", KEY, "KEY[,KEY]", 0, "Keep apart each pid, thread, os-thread, label or capability", 0},
+    {"by", KEY, "UNIT", 0, "function (default), owner, line, module, package, closure, or a key of --split", 0},
+    {"split", KEY, "KEY[,KEY]", 0, "Keep apart each pid, thread, os-thread, label, capability or owner", 0},
+    {"own", KEY, "NAME", 0,
+     "Your own code is this package or module, in place of what was built with the program; may repeat", 0},
     {"gc", KEY, "MODE", 0, "apart (default), or caller: under the stack that was running when it began", 0},
     {"fold-recursion", KEY, NULL, 0, "Cut cycles of mutual recursion out of stacks", 0},
     {"raw", KEY, NULL, 0, "Every frame, under its raw name", 0},
@@ -118,23 +121,40 @@ struct error *query_load_profile(struct query *query, const char *const *paths, 
     return NULL;
 }
 
+static bool matches_any(bool (*matches)(const char *pattern, const struct name *name), const char *pattern,
+                        const struct profile *first, const struct profile *second)
+{
+    for (const struct profile *profile = first; profile; profile = profile == second ? NULL : second)
+        VEC_FOR_EACH (location, &profile->locations)
+            if (matches(pattern, &location->name))
+                return true;
+    return false;
+}
+
 static void warn_if_unmatched(const char *option, const char *const *patterns, size_t count,
                               const struct profile *first, const struct profile *second)
 {
-    for (size_t i = 0; i < count; i++) {
-        bool matched = false;
-        for (const struct profile *profile = first; profile; profile = profile == second ? NULL : second)
-            VEC_FOR_EACH (location, &profile->locations)
-                matched = matched || query_pattern_matches(patterns[i], &location->name);
-        if (!matched)
+    for (size_t i = 0; i < count; i++)
+        if (!matches_any(query_pattern_matches, patterns[i], first, second))
             warnings_add(&command_warnings,
                          "%s '%s' matches no function, module or package; for part of a name, use '*%s*'", option,
                          patterns[i], patterns[i]);
-    }
+}
+
+static void warn_of_own_code(const struct query *query, const struct profile *first, const struct profile *second)
+{
+    for (size_t i = 0; i < query->own.count; i++)
+        if (!matches_any(owner_name_matches, query->own.items[i], first, second))
+            warnings_add(&command_warnings, "--own '%s' matches no package or module; '--by package' lists them",
+                         query->own.items[i]);
+    SCOPED(owner_finder_deinit) struct owner_finder finder = {.profile = first, .own_names = &query->own};
+    if (query_is_by_owner(query) && !query->own.count && !owner_finder_has_own_code(&finder))
+        warnings_add(&command_warnings, "no code in the profile is known to be yours; name its packages with --own");
 }
 
 void query_warn_of_patterns(const struct query *query, const struct profile *profile, const struct profile *other)
 {
+    warn_of_own_code(query, profile, other);
     warn_if_unmatched("--focus", query->focus.items, query->focus.count, profile, other);
     warn_if_unmatched("--ignore", query->ignore.items, query->ignore.count, profile, other);
     warn_if_unmatched("--hide", query->hide.items, query->hide.count, profile, other);

@@ -10,6 +10,7 @@
 enum {
     OPTION_CGROUP = 0x1100,
     OPTION_STACK_BYTES,
+    OPTION_OWN,
     OPTION_ALLOW_UNSAFE_KERNEL
 };
 
@@ -81,6 +82,12 @@ static error_t parse_sampling(int key, char *argument, struct argp_state *state)
                        MAX_STACK_BYTES >> 20);
         sampling->stack_bytes = (uint32_t)value;
         return 0;
+    case OPTION_OWN:
+        if (!*argument || sampling->own_name_count == SAMPLING_MAX_OWN_NAMES)
+            argp_error(state, "--own takes a package or a module, at most %d times", SAMPLING_MAX_OWN_NAMES);
+        else
+            sampling->own_names[sampling->own_name_count++] = argument;
+        return 0;
     case OPTION_ALLOW_UNSAFE_KERNEL:
         sampling->allow_unsafe_kernel = true;
         return 0;
@@ -95,6 +102,8 @@ const struct argp sampling_argp = {
             {"frequency", 'F', "HZ", 0, "Samples for each second of CPU time", 0},
             {"stack-bytes", OPTION_STACK_BYTES, "SIZE", 0,
              "Keep Haskell stacks up to this size whole (default 64k, at most 1M)", 0},
+            {"own", OPTION_OWN, "NAME", 0,
+             "Your own code is this package or module, in place of what was built with the program; may repeat", 0},
             {"allow-unsafe-kernel", OPTION_ALLOW_UNSAFE_KERNEL, NULL, 0,
              "Sample even on a kernel version that can freeze, or is too old", 0},
             {0},

@@ -49,8 +49,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         state->child_inputs[2] = &arguments->debug;
         return 0;
     case OPTION_BY:
-        top->choice.grouping =
-            choose(state, argument, grouping_names, GROUP_COUNT, "--by takes function, module, package or label");
+        top->choice.grouping = choose(state, argument, grouping_names, GROUP_COUNT,
+                                      "--by takes function, module, package, label or owner");
         return 0;
     case OPTION_SORT:
         top->choice.order = choose(state, argument, orders, ARRAY_LENGTH(orders), "--sort takes self, total or name");
@@ -86,7 +86,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp argp = {
     .options =
         (const struct argp_option[]){
-            {"by", OPTION_BY, "UNIT", 0, "Start grouped by function (default), module, package or label", 0},
+            {"by", OPTION_BY, "UNIT", 0, "Start grouped by function (default), module, package, label or owner", 0},
             {"sort", OPTION_SORT, "ORDER", 0, "Start sorted by self (default), total or name", 0},
             {"filter", OPTION_FILTER, "TEXT", 0, "Start with only the names that hold TEXT", 0},
             {"window", OPTION_WINDOW, "DURATION", 0, "How far back the figures reach (default 10s)", 0},

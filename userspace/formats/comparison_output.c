@@ -56,7 +56,7 @@ static size_t shown_rows(const struct comparison *comparison, size_t usual)
 static char *findings_text(const struct comparison *comparison)
 {
     size_t changed = significant_rows(comparison), doubtful = count_rows(comparison, VERDICT_WITHIN_DRIFT);
-    const char *unit = query_unit_name(comparison->after.view->query.by);
+    const char *unit = query_unit_name(&comparison->after.view->query);
     SCOPED_BUFFER struct buffer text = {0};
     if (changed)
         buffer_printf(&text, " %s %s%s changed by more than noise%s (*).", units_count(changed).text, unit,
@@ -104,7 +104,7 @@ struct error *comparison_write_text(const struct comparison *comparison, FILE *o
     const struct table_column columns[] = {
         {"before", TABLE_FIGURES, 0, 10},   {"after", TABLE_FIGURES, 1, 10},
         {"change ", TABLE_FIGURES, 1, 12},  {"relative", TABLE_FIGURES, 1, 8},
-        {"in self ", TABLE_FIGURES, 1, 12}, TEXT_NAME_COLUMN(query_unit_name(comparison->after.view->query.by)),
+        {"in self ", TABLE_FIGURES, 1, 12}, TEXT_NAME_COLUMN(query_unit_name(&comparison->after.view->query)),
     };
     SCOPED_TABLE struct table table = TABLE_OF(columns);
     size_t count = shown_rows(comparison, DEFAULT_ROWS);
@@ -123,7 +123,7 @@ struct error *comparison_write_markdown(const struct comparison *comparison, FIL
 {
     print_overview(comparison, "\n\n", out);
     const struct table_column columns[] = {
-        TEXT_NAME_COLUMN(query_unit_name(comparison->after.view->query.by)),
+        TEXT_NAME_COLUMN(query_unit_name(&comparison->after.view->query)),
         {.heading = "before"},
         {.heading = "after"},
         {.heading = "change"},

@@ -155,7 +155,7 @@ static void load_stack(struct encoder *encoder, const struct profile_sample *sam
 {
     struct view *view = encoder->view;
     struct view_stack stack = view_stack(view, sample);
-    bool by_address = view->query.by != UNIT_MODULE && view->query.by != UNIT_PACKAGE;
+    bool by_address = view->query.by != UNIT_MODULE && view->query.by != UNIT_PACKAGE && view->query.by != UNIT_KEY;
     VEC_RESIZE(&encoder->by_frame, view->frames.count);
     VEC_RESERVE(&encoder->stack, stack.depth);
     encoder->stack.count = stack.depth;

@@ -44,7 +44,7 @@ static void gather_timelines(const struct speedscope *writer, timelines *all)
         key[length++] = sample->process;
         for (uint32_t split = 0; split < writer->view->profile->keys.count; split++)
             if (writer->split_keys >> split & 1)
-                key[length++] = profile_key_value(writer->view->profile, sample, split);
+                key[length++] = view_key_value(writer->view, sample, split);
         uint64_t *number = map_upsert(&numbers, strings_hash(key, length * sizeof(*key)), NULL);
         if (!*number)
             *number = all->count + 1;

@@ -6,12 +6,10 @@
 
 #define SET json_object_set_new
 
-static json_t *function_rows_json(const struct summary *summary)
+static json_t *function_rows_json(const struct function_table *table, const struct view *view)
 {
-    const struct view *view = summary->view;
     SCOPED_VEC function_rows rows = {0};
-    function_table_list(&summary->functions, view,
-                        view->query.sort_by_total ? FUNCTION_ORDER_TOTAL : FUNCTION_ORDER_SELF, &rows);
+    function_table_list(table, view, view->query.sort_by_total ? FUNCTION_ORDER_TOTAL : FUNCTION_ORDER_SELF, &rows);
     rows.count = MIN(rows.count, view->query.limit ?: SIZE_MAX);
     json_t *list = json_array();
     VEC_FOR_EACH (row, &rows) {
@@ -20,6 +18,8 @@ static json_t *function_rows_json(const struct summary *summary)
         SET(item, "total", json_count(row->total));
         SET(item, "self_samples", json_count(row->self_samples));
         SET(item, "total_samples", json_count(row->total_samples));
+        if (query_is_by_owner(&view->query))
+            SET(item, "inferred", json_count(row->inferred));
         json_array_append_new(list, item);
     }
     return list;
@@ -200,6 +200,8 @@ struct error *summary_write_json(const struct summary *summary, FILE *out)
     SET(root, "plugins", json_if(recorded, groups_json(&summary->plugins)));
     SET(root, "packages", json_if(recorded, groups_json(&summary->packages)));
     SET(root, "unnamed", json_if(recorded, unnamed_json(summary)));
-    SET(root, "functions", function_rows_json(summary));
+    if (view_has_own_code(summary->owners_view))
+        SET(root, "owners", function_rows_json(&summary->owners, summary->owners_view));
+    SET(root, "functions", function_rows_json(&summary->functions, summary->view));
     return json_print(root, out);
 }

@@ -10,7 +10,9 @@ enum {
     SHARES_COLUMNS = 15,  /* "100.0% 100.0%  " */
     PROCESS_COLUMNS = 27, /* what stands before a command line */
     NAME_COLUMNS = 56,
+    OWNER_COLUMNS = 17,
     FUNCTION_ROWS = 12,
+    OWNER_ROWS = 8,
 };
 
 #define PID_COLUMN ((struct table_column){"pid", TABLE_FIGURES, 1, 8})
@@ -57,6 +59,28 @@ static void print_functions(const struct summary_screen *screen, const char *tit
         print_table(screen, &table);
 }
 
+static void print_owners(const struct summary_screen *screen)
+{
+    struct view *view = screen->summary->owners_view;
+    SCOPED_VEC function_rows rows = {0};
+    function_table_list(&screen->summary->owners, view, FUNCTION_ORDER_SELF, &rows);
+    size_t count = MIN(rows.count, row_limit(screen, OWNER_ROWS));
+    while (count > 1 && !view->query.has_limit && summary_percent(screen, rows.items[count - 1].self) < 0.05)
+        count--;
+    size_t name_width = text_name_width(view, rows.items, count, NAME_COLUMNS);
+    SCOPED_FREE char *title =
+        xasprintf("Whose %s: your functions, with the library code that works for them", summary_weight_word(screen));
+    const struct table_column columns[] = {TEXT_TOTAL_COLUMN, TEXT_INFERRED_COLUMN, TEXT_NAME_COLUMN(title)};
+    SCOPED_TABLE struct table table = TABLE_OF(columns);
+    for (size_t i = 0; i < count; i++) {
+        add_share(screen, &table, rows.items[i].self);
+        text_add_inferred(&table, &rows.items[i], screen->summary->all.weight);
+        table_take(&table,
+                   text_of_frame(&view->frames.items[rows.items[i].frame], name_width, TEXT_COLUMNS - OWNER_COLUMNS));
+    }
+    print_table(screen, &table);
+}
+
 static void print_by_self(const struct summary_screen *screen)
 {
     SCOPED_VEC function_rows rows = {0};
@@ -65,7 +89,7 @@ static void print_by_self(const struct summary_screen *screen)
            summary_percent(screen, rows.items[rows.count - 1].self) < 0.05)
         rows.count--;
     SCOPED_FREE char *title =
-        xasprintf("Top %ss by own %s", query_unit_name(screen->view->query.by), summary_weight_word(screen));
+        xasprintf("Top %ss by own %s", query_unit_name(&screen->view->query), summary_weight_word(screen));
     print_functions(screen, title, &rows);
 }
 
@@ -238,11 +262,16 @@ void summary_tables_print(const struct summary_screen *screen)
         return;
     }
     if (screen->summary->all.samples) {
-        print_by_self(screen);
-        if (screen->view->query.by != UNIT_CLOSURE)
+        const struct query *query = &screen->view->query;
+        if (query_is_by_owner(query) || (query->by != UNIT_KEY && view_has_own_code(screen->summary->owners_view)))
+            print_owners(screen);
+        if (!query_is_by_owner(query))
+            print_by_self(screen);
+        if (query->by != UNIT_CLOSURE && query->by != UNIT_KEY)
             print_by_total(screen);
         print_plugins(screen);
-        print_packages(screen);
+        if (query->by != UNIT_KEY)
+            print_packages(screen);
         print_processes(screen);
         print_threads(screen);
     }

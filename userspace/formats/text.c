@@ -47,6 +47,14 @@ void text_add_share(struct table *table, uint64_t part, uint64_t whole)
     table_add(table, "%.1f%%", text_percent(part, whole));
 }
 
+void text_add_inferred(struct table *table, const struct function_row *row, uint64_t whole)
+{
+    if (row->inferred)
+        text_add_share(table, row->inferred, whole);
+    else
+        table_add_text(table, "-");
+}
+
 size_t text_name_width(const struct view *view, const struct function_row *rows, size_t count, size_t most)
 {
     size_t width = 0;
@@ -79,18 +87,21 @@ struct error *text_render_top(const struct profile *profile, const struct query 
     size_t name_width = text_name_width(view, rows.items, count, TOP_NAME_COLUMNS);
 
     print_heading(out, view);
+    /* An owner's stack is one frame, so its own share would only repeat its total. */
+    bool by_owner = query_is_by_owner(query);
     const struct table_column columns[] = {TEXT_TOTAL_COLUMN,
-                                           TEXT_SELF_COLUMN,
+                                           by_owner ? TEXT_INFERRED_COLUMN : TEXT_SELF_COLUMN,
                                            {"total", TABLE_FIGURES, 1, 11},
-                                           {"self", TABLE_FIGURES, 1, 11},
-                                           TEXT_NAME_COLUMN(query_unit_name(query->by))};
+                                           {by_owner ? "inferred" : "self", TABLE_FIGURES, 1, 11},
+                                           TEXT_NAME_COLUMN(query_unit_name(query))};
     SCOPED_TABLE struct table table = TABLE_OF(columns);
     for (size_t i = 0; i < count; i++) {
         const struct function_row *row = &rows.items[i];
         text_add_share(&table, row->total, functions.weight);
-        text_add_share(&table, row->self, functions.weight);
+        uint64_t part = by_owner ? row->inferred : row->self;
+        text_add_share(&table, part, functions.weight);
         table_add_text(&table, view_weight_text(view, row->total).text);
-        table_add_text(&table, row->self ? view_weight_text(view, row->self).text : "-");
+        table_add_text(&table, part ? view_weight_text(view, part).text : "-");
         table_take(&table, text_of_frame(&view->frames.items[row->frame], name_width, 0));
     }
     table_print(&table, out);

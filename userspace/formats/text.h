@@ -17,10 +17,13 @@ static inline double text_percent(uint64_t part, uint64_t whole)
 /* The columns that most tables of a profile have. */
 #define TEXT_TOTAL_COLUMN ((struct table_column){"total", TABLE_FIGURES, 0, 6})
 #define TEXT_SELF_COLUMN ((struct table_column){"self", TABLE_FIGURES, 1, 6})
+#define TEXT_INFERRED_COLUMN ((struct table_column){"inferred", TABLE_FIGURES, 1, 8})
 #define TEXT_NAME_COLUMN(heading) ((struct table_column){heading, TABLE_CODE, 2, 0})
 
 /* Adds a cell with a percentage. */
 void text_add_share(struct table *table, uint64_t part, uint64_t whole);
+/* The same, but a dash for nothing. */
+void text_add_inferred(struct table *table, const struct function_row *row, uint64_t whole);
 /* A frame's name and, where it is known, file:line. With a `width` of 0 nothing is cut. The caller frees it. */
 char *text_of_frame(const struct view_frame *frame, size_t name_width, size_t width);
 /* The width of the names' column that suits the first `count` rows, within `most`. */

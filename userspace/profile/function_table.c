@@ -4,7 +4,8 @@ static void add_calls(struct function_table *table, const struct view *view, con
                       uint64_t weight, uint64_t samples)
 {
     for (uint32_t i = 1; i < stack->depth; i++) {
-        uint32_t caller = stack->frames[view->inverted ? i : i - 1], callee = stack->frames[view->inverted ? i - 1 : i];
+        uint32_t caller = view->counts_as.items[stack->frames[view->inverted ? i : i - 1]];
+        uint32_t callee = view->counts_as.items[stack->frames[view->inverted ? i - 1 : i]];
         bool added;
         uint64_t *index = map_upsert(&table->call_index, (uint64_t)caller << 32 | callee, &added);
         if (added) {
@@ -29,14 +30,17 @@ void function_table_add_stack(struct function_table *table, const struct view *v
     struct function_row *rows = table->rows.items;
     uint64_t *last_stack = table->last_stack.items, this_stack = ++table->stacks;
     for (const uint32_t *frame = stack->frames, *end = frame + stack->depth; frame < end; frame++) {
-        if (last_stack[*frame] != this_stack) {
-            last_stack[*frame] = this_stack;
-            rows[*frame].total += weight;
-            rows[*frame].total_samples += samples;
+        uint32_t id = view->counts_as.items[*frame];
+        if (last_stack[id] != this_stack) {
+            last_stack[id] = this_stack;
+            rows[id].total += weight;
+            rows[id].total_samples += samples;
         }
     }
-    rows[stack->frames[stack->leaf]].self += weight;
-    rows[stack->frames[stack->leaf]].self_samples += samples;
+    struct function_row *leaf = &rows[view->counts_as.items[stack->frames[stack->leaf]]];
+    leaf->self += weight;
+    leaf->self_samples += samples;
+    leaf->inferred += stack->inferred ? weight : 0;
     table->weight += weight;
     table->samples += samples;
     if (table->with_calls)

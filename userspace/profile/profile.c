@@ -36,11 +36,9 @@ struct profile *profile_create(void)
     struct profile *profile = xcalloc(1, sizeof(*profile));
     profile->command = profile->host = profile->kernel = "";
     profile->store = xcalloc(1, sizeof(*profile->store));
-    static const char *const keys[] = {[SAMPLE_KEY_PID] = "pid",
-                                       [SAMPLE_KEY_CAPABILITY] = TAG_CAPABILITY,
-                                       [SAMPLE_KEY_OS_THREAD] = "os-thread",
-                                       [SAMPLE_KEY_THREAD] = "thread",
-                                       [SAMPLE_KEY_LABEL] = TAG_LABEL};
+    static const char *const keys[] = {
+        [SAMPLE_KEY_PID] = "pid",       [SAMPLE_KEY_CAPABILITY] = TAG_CAPABILITY, [SAMPLE_KEY_OS_THREAD] = "os-thread",
+        [SAMPLE_KEY_THREAD] = "thread", [SAMPLE_KEY_LABEL] = TAG_LABEL,           [SAMPLE_KEY_OWNER] = "owner"};
     for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
         VEC_PUSH(&profile->keys, keys[i]);
     return profile;
@@ -70,6 +68,7 @@ void profile_destroy(struct profile *profile)
     VEC_DEINIT(&profile->counters);
     VEC_DEINIT(&profile->runtimes);
     VEC_DEINIT(&profile->notes);
+    VEC_DEINIT(&profile->own_names);
     VEC_DEINIT(&profile->keys);
     VEC_DEINIT(&profile->labels);
     free(profile);
@@ -290,6 +289,17 @@ static struct error *add_note(void *context, const char *note)
     return NULL;
 }
 
+static struct error *add_own_name(void *context, const char *name)
+{
+    struct profile *profile = context;
+    VEC_FOR_EACH (known, &profile->own_names)
+        if (*known == name)
+            return NULL;
+    TRY(check_room(profile->own_names.count, PROFILE_MAX_OWN_NAMES, "names of own code"));
+    VEC_PUSH(&profile->own_names, name);
+    return NULL;
+}
+
 struct recording_visitor profile_visitor(struct profile *profile)
 {
     return (struct recording_visitor){
@@ -304,6 +314,7 @@ struct recording_visitor profile_visitor(struct profile *profile)
         .counters = add_counters,
         .runtime = add_runtime,
         .note = add_note,
+        .own_name = add_own_name,
     };
 }
 

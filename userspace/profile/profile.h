@@ -18,6 +18,7 @@ enum {
     PROFILE_MAX_PROCESSES = 4 * 1000 * 1000,
     PROFILE_MAX_NOTES = 100,
     PROFILE_MAX_KEYS = 64,
+    PROFILE_MAX_OWN_NAMES = 1024,
 };
 
 /* What tells samples apart, as indices into profile->keys. Every profile has these; the keys of other tags follow. */
@@ -27,6 +28,7 @@ enum sample_key {
     SAMPLE_KEY_OS_THREAD,
     SAMPLE_KEY_THREAD,
     SAMPLE_KEY_LABEL,
+    SAMPLE_KEY_OWNER, /* only a view knows its values, as a query may say what own code is */
 };
 
 /* The fields mean what they do in struct recording_sample. */
@@ -61,6 +63,7 @@ struct profile {
     VEC(struct recording_counters) counters; /* time_ns is since 1970 here too */
     VEC(struct recording_runtime) runtimes;
     VEC(const char *) notes;
+    VEC(const char *) own_names;        /* from `record --own` */
     VEC(const char *) keys;             /* "pid", "label" and so on: see enum sample_key */
     VEC(struct recording_label) labels; /* those of every segment, once each */
 

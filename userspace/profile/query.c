@@ -7,7 +7,7 @@
 
 #include <fnmatch.h>
 
-static const char *const unit_names[UNIT_COUNT] = {"function", "line", "module", "package", "closure"};
+static const char *const unit_names[UNIT_KEY] = {"function", "line", "module", "package", "closure"};
 
 static struct error *parse_choice(const char *option, const char *text, const char *const *names, size_t count,
                                   size_t *index)
@@ -60,9 +60,10 @@ static struct error *set_event(struct query *query, const char *text)
 
 static struct error *set_unit(struct query *query, const char *text)
 {
-    size_t index;
-    TRY(parse_choice("--by", text, unit_names, UNIT_COUNT, &index));
-    query->by = (enum unit)index;
+    query->by = 0;
+    while (query->by < UNIT_KEY && strcmp(text, unit_names[query->by]) != 0)
+        query->by++;
+    query->by_key = text;
     return NULL;
 }
 
@@ -154,6 +155,7 @@ struct error *query_set(struct query *query, const char *name, const char *value
         {"focus", .terms = &query->focus},
         {"ignore", .terms = &query->ignore},
         {"hide", .terms = &query->hide},
+        {"own", .terms = &query->own},
         {"callers", .set = set_callers},
         {"by", .set = set_unit},
         {"split", .set = set_split},
@@ -225,9 +227,14 @@ enum event query_event(const struct query *query, const struct profile *profile)
     return EVENT_CPU;
 }
 
-const char *query_unit_name(enum unit unit)
+const char *query_unit_name(const struct query *query)
 {
-    return unit_names[unit];
+    return query->by == UNIT_KEY ? query->by_key : unit_names[query->by];
+}
+
+bool query_is_by_owner(const struct query *query)
+{
+    return query->by == UNIT_KEY && !strcmp(query->by_key, "owner");
 }
 
 uint64_t query_split_keys(const struct query *query, const struct profile *profile)
@@ -258,14 +265,24 @@ static struct error *check_folded(const struct query *query)
                                          "use --focus, or a recording");
     if (query->by != UNIT_FUNCTION && query->by != UNIT_MODULE)
         return error_create(ERROR_USAGE, "folded stacks hold too little for --by %s; use a recording",
-                            unit_names[query->by]);
+                            query_unit_name(query));
     if (query->gc_caller)
         return error_create(ERROR_USAGE, "folded stacks hold too little for --gc caller; use a recording");
     return NULL;
 }
 
+static struct error *check_unit(const struct query *query, const struct profile *profile)
+{
+    const char *names[UNIT_KEY + PROFILE_MAX_KEYS];
+    memcpy(names, unit_names, sizeof(unit_names));
+    memcpy(names + UNIT_KEY, profile->keys.items, profile->keys.count * sizeof(*names));
+    size_t index;
+    return parse_choice("--by", query_unit_name(query), names, UNIT_KEY + profile->keys.count, &index);
+}
+
 struct error *query_check(const struct query *query, const struct profile *profile)
 {
+    TRY(check_unit(query, profile));
     for (size_t i = 0, key; i < query->split.count; i++)
         TRY(parse_choice("--split", query->split.items[i], profile->keys.items, profile->keys.count, &key));
     if (profile->folded)

@@ -12,7 +12,7 @@ enum unit {
     UNIT_MODULE,
     UNIT_PACKAGE,
     UNIT_CLOSURE, /* functions, with what was allocated as the leaf */
-    UNIT_COUNT,
+    UNIT_KEY,     /* one frame: the sample's value of `by_key` */
 };
 
 enum {
@@ -66,6 +66,8 @@ struct query {
     enum unit by;
     const char *renamed_program, *shown_program; /* in a comparison: the first is shown as the second */
     struct query_terms hide;                     /* matching frames are left out */
+    struct query_terms own; /* the packages and modules that are the user's, if not the usual ones */
+    const char *by_key;
     struct query_keys split;
     bool gc_caller, raw, invert, fold_recursion;
     bool show_arguments; /* they may hold passwords, so what people pass on has none otherwise */
@@ -88,7 +90,9 @@ enum event query_event(const struct query *query, const struct profile *profile)
 /* Fails, with the remedy, if the profile cannot answer: an event that was not recorded, say. */
 MUST_CHECK struct error *query_check(const struct query *query, const struct profile *profile);
 
-const char *query_unit_name(enum unit unit);
+/* What a frame stands for: "function", "owner". */
+const char *query_unit_name(const struct query *query);
+bool query_is_by_owner(const struct query *query);
 /* The keys of --split, as a bit for each index into profile->keys. */
 uint64_t query_split_keys(const struct query *query, const struct profile *profile);
 

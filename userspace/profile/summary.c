@@ -116,6 +116,8 @@ static void add_stack(struct summary *summary, const struct profile_sample *samp
     struct view_stack stack = view_stack(summary->view, sample);
     function_table_add_stack(&summary->functions, summary->view, &stack, amount.weight, amount.samples);
     add_to_groups(summary, &stack, amount.weight);
+    struct view_stack owner = view_stack(summary->owners_view, sample);
+    function_table_add_stack(&summary->owners, summary->owners_view, &owner, amount.weight, amount.samples);
     add_amount(&summary->all, amount);
     add_amount(&summary->by_activity[sample->activity], amount);
     if (sample->activity != ACTIVITY_UNSAMPLED) {
@@ -237,6 +239,10 @@ struct summary *summary_create(const struct profile *profile, const struct query
 {
     struct summary *summary = xcalloc(1, sizeof(*summary));
     summary->view = view_create(profile, query);
+    struct query by_owner = summary->view->query;
+    by_owner.by = UNIT_KEY;
+    by_owner.by_key = "owner";
+    summary->owners_view = view_create(profile, &by_owner);
     summary->calls_view = view_create(profile, &(struct query){.has_event = true, .event = EVENT_CALLS});
     summary->index = xcalloc(1, sizeof(*summary->index));
     return summary;
@@ -248,6 +254,8 @@ void summary_destroy(struct summary *summary)
         return;
     view_destroy(summary->view);
     view_destroy(summary->calls_view);
+    view_destroy(summary->owners_view);
+    function_table_deinit(&summary->owners);
     function_table_deinit(&summary->functions);
     function_table_deinit(&summary->calls);
     VEC_DEINIT(&summary->processes);

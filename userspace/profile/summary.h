@@ -44,6 +44,8 @@ typedef VEC(uint32_t) summary_process_ids;
 struct summary {
     struct view *view;
     struct function_table functions;
+    struct view *owners_view;
+    struct function_table owners;
 
     /* Of the view's event. */
     struct summary_amount all, named, haskell_complete;

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "symbolize/closure_type.h"
 #include "userspace/profile/folded_counts.h"
+#include "userspace/profile/owner.h"
 
 #include <inttypes.h>
 
@@ -19,10 +20,12 @@ enum mark {
 struct shown_location {
     uint32_t frame;
     uint32_t marks;
+    uint32_t owner_frame, for_frame; /* each one higher, so that 0 is not yet known */
 };
 
-/* The frames that a stack may gain: its process, its splits, its closure, and a placeholder if it is empty. */
-#define ADDED_FRAMES (QUERY_MAX_TERMS + 3)
+/* The frames that a stack may gain: its process, its splits, its owner, its closure, and a placeholder if it is empty.
+ */
+#define ADDED_FRAMES (QUERY_MAX_TERMS + 4)
 
 struct view_rules {
     struct strings strings;
@@ -36,6 +39,10 @@ struct view_rules {
     struct buffer text;
     char digits[21];
     uint64_t split_keys;
+    uint32_t by_key;
+    struct owner_finder owners;
+    struct owner owner; /* of the stack in `recorded` */
+    uint32_t for_index; /* where an inferred owner stands in `recorded`, or RECORDING_NONE */
 };
 
 /* A run of rules->recorded. */
@@ -86,6 +93,7 @@ static uint32_t intern_frame(struct view *view, struct view_frame frame)
         *id = view->frames.count;
         frame.name = strings_text(&rules->strings, name);
         VEC_PUSH(&view->frames, frame);
+        VEC_PUSH(&view->counts_as, (uint32_t)*id);
     } else {
         merge_frame(view, (uint32_t)*id, &frame);
     }
@@ -227,7 +235,7 @@ static __attribute__((noinline)) void work_out(struct view *view, uint32_t id)
     marks |= any_matches(&query->hide, name) ? MARK_HIDDEN : 0;
     marks |= query->callers && query_pattern_matches(query->callers, name) ? MARK_CALLERS : 0;
     marks |= name->flags & NAME_PLUMBING && !query->raw ? MARK_PLUMBING : 0;
-    view->rules->shown.items[id] = (struct shown_location){code_frame(view, location), marks};
+    view->rules->shown.items[id] = (struct shown_location){.frame = code_frame(view, location), .marks = marks};
 }
 
 static inline struct shown_location shown(struct view *view, uint32_t location)
@@ -235,6 +243,43 @@ static inline struct shown_location shown(struct view *view, uint32_t location)
     if (!view->rules->shown.items[location].marks)
         work_out(view, location);
     return view->rules->shown.items[location];
+}
+
+/* The top-level function around a location, which is what -prof would name. */
+static uint32_t owner_frame(struct view *view, uint32_t id)
+{
+    if (!shown(view, id).owner_frame) {
+        struct recording_location location = view->profile->locations.items[id];
+        SCOPED_FREE char *function = name_top_level(&location.name);
+        location.name.function = location.name.raw = function;
+        view->rules->shown.items[id].owner_frame = 1 + code_frame(view, &location);
+    }
+    return shown(view, id).owner_frame - 1;
+}
+
+static uint32_t for_frame(struct view *view, uint32_t location)
+{
+    if (!shown(view, location).for_frame) {
+        uint32_t owner = owner_frame(view, location);
+        struct view_frame frame = view->frames.items[owner];
+        SCOPED_FREE char *name = xasprintf("[for %s]", frame.name);
+        frame.name = name;
+        frame.role = FRAME_FOR;
+        uint32_t id = intern_frame(view, frame);
+        view->counts_as.items[id] = owner;
+        view->rules->shown.items[location].for_frame = 1 + id;
+    }
+    return shown(view, location).for_frame - 1;
+}
+
+/* Puts an inferred owner into rules->recorded, so that every choice counts it as a frame of that function. */
+static void add_owner(struct view *view, const struct profile_sample *sample, uint32_t start)
+{
+    struct view_rules *rules = view->rules;
+    rules->owner = owner_find(&rules->owners, sample, rules->recorded.items, start);
+    rules->for_index = rules->owner.inferred && !view->query.raw ? rules->owner.frame : RECORDING_NONE;
+    if (rules->for_index != RECORDING_NONE)
+        VEC_INSERT(&rules->recorded, rules->for_index, rules->owner.location);
 }
 
 /* Fills rules->recorded, and narrows it to what the query keeps. False if it drops the sample. */
@@ -248,12 +293,15 @@ static bool load_stack(struct view *view, const struct profile_sample *sample, s
     VEC_RESIZE(&rules->shown, view->profile->locations.count);
     VEC_RESERVE(&rules->recorded, sample->depth);
     profile_stack(view->profile, sample, rules->recorded.items);
-    *kept = (struct extent){query->gc_caller ? 0 : sample->caller_depth, sample->depth};
+    rules->recorded.count = sample->depth;
+    kept->start = query->gc_caller ? 0 : sample->caller_depth;
+    add_owner(view, sample, kept->start);
+    kept->end = (uint32_t)rules->recorded.count;
     if (!query_filters_stacks(query))
         return true;
 
     bool focused = !query->focus.count, called = !query->callers;
-    for (uint32_t i = kept->start; i < sample->depth; i++) {
+    for (uint32_t i = kept->start; i < rules->recorded.count; i++) {
         uint32_t marks = shown(view, rules->recorded.items[i]).marks;
         if (marks & MARK_IGNORE)
             return false;
@@ -296,8 +344,51 @@ static uint32_t process_frame(struct view *view, uint32_t process)
     return rules->process_frames.items[process] - 1;
 }
 
+const uint32_t *view_locations(struct view *view, const struct profile_sample *sample, uint32_t *depth)
+{
+    struct extent kept;
+    load_stack(view, sample, &kept);
+    *depth = (uint32_t)view->rules->recorded.count;
+    return view->rules->recorded.items;
+}
+
+/* Of the stack that was loaded last. */
+static uint32_t loaded_owner(struct view *view, const struct profile_sample *sample)
+{
+    if (view->rules->owner.location != RECORDING_NONE)
+        return owner_frame(view, view->rules->owner.location);
+    return plain_frame(view, FRAME_CODE,
+                       sample->activity == ACTIVITY_GC          ? "[gc]"
+                       : sample->activity == ACTIVITY_UNSAMPLED ? "[unsampled]"
+                                                                : "[no owner]");
+}
+
+uint32_t view_owner(struct view *view, const struct profile_sample *sample, bool *inferred)
+{
+    struct extent kept;
+    load_stack(view, sample, &kept);
+    *inferred = view->rules->owner.inferred;
+    return loaded_owner(view, sample);
+}
+
+bool view_has_own_code(struct view *view)
+{
+    return owner_finder_has_own_code(&view->rules->owners);
+}
+
+uint64_t view_key_value(struct view *view, const struct profile_sample *sample, uint32_t key)
+{
+    bool inferred;
+    return key == SAMPLE_KEY_OWNER ? 1 + view_owner(view, sample, &inferred)
+                                   : profile_key_value(view->profile, sample, key);
+}
+
 const char *view_key_text(struct view *view, const struct profile_sample *sample, uint32_t key)
 {
+    if (key == SAMPLE_KEY_OWNER) {
+        uint64_t frame = view_key_value(view, sample, key) - 1;
+        return view->frames.items[frame].name;
+    }
     const char *tag = profile_tag(view->profile, sample, key);
     uint64_t value = profile_key_value(view->profile, sample, key);
     if (*tag || !value)
@@ -308,9 +399,10 @@ const char *view_key_text(struct view *view, const struct profile_sample *sample
 
 const char *view_split_name(struct view *view, const struct profile_sample *sample, uint32_t key)
 {
+    const char *value = view_key_text(view, sample, key);
     struct buffer *text = &view->rules->text;
     text->length = 0;
-    buffer_printf(text, "%s:%s", view->profile->keys.items[key], view_key_text(view, sample, key));
+    buffer_printf(text, "%s:%s", view->profile->keys.items[key], value);
     return (const char *)text->bytes;
 }
 
@@ -331,6 +423,11 @@ static void push_code(struct view *view, struct extent kept)
         struct shown_location location = shown(view, recorded[i]);
         if (location.marks & (i + 1 < kept.end ? MARK_HIDDEN | MARK_PLUMBING : MARK_HIDDEN))
             continue;
+        if (i == rules->for_index) {
+            frames[depth] = previous = for_frame(view, recorded[i]);
+            locations[depth++] = RECORDING_NONE;
+            continue;
+        }
         /* A repeat takes the earlier frame's place, so that the leaf keeps its own line. */
         depth -= location.frame == previous && !repeats;
         frames[depth] = previous = location.frame;
@@ -368,11 +465,20 @@ static void reverse(uint32_t *items, size_t count)
 static uint32_t running_location(const struct view *view, const struct profile_sample *sample)
 {
     const uint32_t *recorded = view->rules->recorded.items;
-    uint32_t depth = sample->depth;
+    uint32_t depth = (uint32_t)view->rules->recorded.count;
     while (sample->activity == ACTIVITY_BLOCKED && depth > 1 &&
            view->profile->locations.items[recorded[depth - 1]].name.kind == NAME_MARKER)
         depth--;
     return depth ? recorded[depth - 1] : RECORDING_NONE;
+}
+
+static uint32_t key_frame(struct view *view, const struct profile_sample *sample)
+{
+    uint32_t key = view->rules->by_key;
+    if (key == SAMPLE_KEY_OWNER)
+        return loaded_owner(view, sample);
+    bool known = key != RECORDING_NONE && profile_key_value(view->profile, sample, key);
+    return plain_frame(view, FRAME_CODE, known ? view_key_text(view, sample, key) : "[unknown]");
 }
 
 struct view_stack view_stack(struct view *view, const struct profile_sample *sample)
@@ -390,7 +496,10 @@ struct view_stack view_stack(struct view *view, const struct profile_sample *sam
         if (rules->split_keys >> key & 1)
             push(rules, plain_frame(view, FRAME_SPLIT, view_split_name(view, sample, key)), RECORDING_NONE);
     size_t roots = rules->frames.count;
-    push_code(view, kept);
+    if (view->query.by == UNIT_KEY)
+        push(rules, key_frame(view, sample), RECORDING_NONE);
+    else
+        push_code(view, kept);
     if (rules->frames.count == roots)
         push(rules, plain_frame(view, FRAME_CODE, sample->depth ? "[hidden]" : "[unknown]"), RECORDING_NONE);
     if (view->query.fold_recursion)
@@ -409,6 +518,7 @@ struct view_stack view_stack(struct view *view, const struct profile_sample *sam
         .depth = depth,
         .leaf = view->inverted ? 0 : depth - 1,
         .running = running_location(view, sample),
+        .inferred = rules->by_key == SAMPLE_KEY_OWNER && rules->owner.inferred,
     };
 }
 
@@ -423,6 +533,7 @@ void view_refresh(struct view *view)
 {
     const struct profile *profile = view->profile;
     view->event = query_event(&view->query, profile);
+    view->rules->by_key = view->query.by == UNIT_KEY ? profile_find_key(profile, view->query.by_key) : RECORDING_NONE;
     view->rules->split_keys = query_split_keys(&view->query, profile);
     view->samples.count = view->weight = view->sample_count = 0;
     bool ordered = true;
@@ -449,6 +560,7 @@ struct view *view_create(const struct profile *profile, const struct query *quer
         view->query = *query;
     view->inverted = view->query.invert || view->query.callers;
     view->rules = xcalloc(1, sizeof(*view->rules));
+    view->rules->owners = (struct owner_finder){.profile = profile, .own_names = &view->query.own};
     view_refresh(view);
     return view;
 }
@@ -462,6 +574,7 @@ void view_destroy(struct view *view)
     map_deinit(&rules->frame_index);
     map_deinit(&rules->ambiguous_sources);
     VEC_DEINIT(&rules->shown);
+    owner_finder_deinit(&rules->owners);
     VEC_DEINIT(&rules->process_frames);
     VEC_DEINIT(&rules->positions);
     VEC_DEINIT(&rules->recorded);
@@ -471,6 +584,7 @@ void view_destroy(struct view *view)
     free(rules);
     VEC_DEINIT(&view->samples);
     VEC_DEINIT(&view->frames);
+    VEC_DEINIT(&view->counts_as);
     free(view);
 }
 

@@ -11,6 +11,7 @@ enum frame_role {
     FRAME_CODE,    /* a function, line, module or package, or a marker */
     FRAME_PROCESS, /* the root of each stack, except in folded input */
     FRAME_SPLIT,   /* "thread:7", "label:alpha": follows the process */
+    FRAME_FOR,     /* "[for f]": an owner that has no frame, above those that work for it */
     FRAME_CLOSURE, /* the leaf of --by closure */
 };
 
@@ -33,6 +34,7 @@ struct view_stack {
     uint32_t leaf; /* the index of the frame that gets the self weight */
     /* The location of the code that was running, or waiting, whatever the query hides; or RECORDING_NONE. */
     uint32_t running;
+    bool inferred; /* under --by owner: the owner has no frame */
 };
 
 struct view {
@@ -43,6 +45,7 @@ struct view {
     VEC(uint32_t) samples;         /* indices into profile->samples, in time order */
     uint64_t weight, sample_count; /* their sums */
     VEC(struct view_frame) frames; /* by id. view_stack may add to it, and so move it */
+    VEC(uint32_t) counts_as;       /* by id: itself, or for "[for f]" that of f */
     struct view_rules *rules;      /* private */
 };
 
@@ -62,9 +65,16 @@ static inline const struct profile_sample *view_sample(const struct view *view, 
 /* Whether a sample of any event passes the query's filters. */
 bool view_selects(struct view *view, const struct profile_sample *sample);
 struct view_stack view_stack(struct view *view, const struct profile_sample *sample);
+/* The sample's locations, root first, with an inferred owner among them. They last until the view is next used. */
+const uint32_t *view_locations(struct view *view, const struct profile_sample *sample, uint32_t *depth);
+/* The frame that the sample is charged to under --by owner: a function, or a marker such as [no owner]. */
+uint32_t view_owner(struct view *view, const struct profile_sample *sample, bool *inferred);
+bool view_has_own_code(struct view *view);
 /* The frame with this role and name among those seen so far, or RECORDING_NONE. */
 uint32_t view_find_frame(const struct view *view, enum frame_role role, const char *name);
 
+/* As profile_key_value, and for the owner too. */
+uint64_t view_key_value(struct view *view, const struct profile_sample *sample, uint32_t key);
 /* A sample's value of a key, as "7" or "[none]"; and as "thread:7". Both last until the view is next used. */
 const char *view_key_text(struct view *view, const struct profile_sample *sample, uint32_t key);
 const char *view_split_name(struct view *view, const struct profile_sample *sample, uint32_t key);

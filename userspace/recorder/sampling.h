@@ -12,6 +12,7 @@ enum {
     PIPELINE_MAX_WALL_HZ = 1000,
     SAMPLER_DEFAULT_STACK_BYTES = 64 << 10,
     SAMPLER_MIN_STACK_BYTES = 16 << 10,
+    SAMPLING_MAX_OWN_NAMES = 32,
 };
 
 /* Zero means the default. */
@@ -23,6 +24,8 @@ struct sampling {
     uint32_t events;  /* a bit for each; ask sampling_wants */
     uint32_t wall_hz; /* 0 without -e wall */
     struct alloc_options alloc;
+    const char *own_names[SAMPLING_MAX_OWN_NAMES]; /* from --own */
+    size_t own_name_count;
 };
 
 /* Takes a list such as "cpu,alloc". `what` names the option in an error. */

@@ -210,6 +210,12 @@ static struct error *read_own_user(struct fields *fields)
     return VISIT(fields, own_user, location, user);
 }
 
+static struct error *read_own_name(struct fields *fields)
+{
+    const char *name = kept_text(fields);
+    return VISIT(fields, own_name, name);
+}
+
 static struct error *read_note(struct fields *fields)
 {
     const char *note = kept_text(fields);
@@ -326,6 +332,7 @@ static const struct {
     [RECORD_COUNTERS] = {"counters record", read_counters},
     [RECORD_RUNTIME] = {"runtime record", read_runtime},
     [RECORD_OWN_USER] = {"user record", read_own_user},
+    [RECORD_OWN_NAME] = {"own-code record", read_own_name},
 };
 
 struct error *recording_decode_chunk(struct recording_decoder *decoder, const uint8_t *bytes, size_t length)

@@ -27,6 +27,7 @@ struct recording_visitor {
     struct error *(*sample)(void *context, const struct recording_sample *sample, struct stack_delta delta);
     struct error *(*counters)(void *context, const struct recording_counters *counters);
     struct error *(*runtime)(void *context, const struct recording_runtime *runtime);
+    struct error *(*own_name)(void *context, const char *name);
     struct error *(*note)(void *context, const char *note);
 };
 

@@ -50,6 +50,7 @@ enum record_kind {
     RECORD_COUNTERS,
     RECORD_RUNTIME,
     RECORD_OWN_USER,
+    RECORD_OWN_NAME,
 };
 
 static inline uint32_t wire_crc(const void *bytes, size_t length)

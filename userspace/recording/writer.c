@@ -328,6 +328,12 @@ void recording_add_note(struct recording_writer *writer, const char *note)
     end_record(writer, &writer->definitions, RECORD_NOTE);
 }
 
+void recording_add_own_name(struct recording_writer *writer, const char *name)
+{
+    put_text(writer, name);
+    end_record(writer, &writer->definitions, RECORD_OWN_NAME);
+}
+
 size_t recording_pending_bytes(const struct recording_writer *writer)
 {
     return writer->pending_bytes;

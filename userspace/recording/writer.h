@@ -29,6 +29,8 @@ void recording_add_own_user(struct recording_writer *writer, uint32_t location, 
 void recording_add_sample(struct recording_writer *writer, const struct recording_sample *sample);
 void recording_add_counters(struct recording_writer *writer, const struct recording_counters *counters);
 void recording_add_runtime(struct recording_writer *writer, const struct recording_runtime *runtime);
+/* A package or module that the user says is their own code. */
+void recording_add_own_name(struct recording_writer *writer, const char *name);
 /* A warning that whoever reads the profile should see. */
 void recording_add_note(struct recording_writer *writer, const char *note);
 

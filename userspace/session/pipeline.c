@@ -164,6 +164,8 @@ static void begin_segment(struct pipeline *pipeline)
     segment.host = system.nodename;
     segment.kernel = system.release;
     recorder_begin_segment(&pipeline->recorder, &segment);
+    for (size_t i = 0; i < options->sampling.own_name_count; i++)
+        recording_add_own_name(pipeline->recorder.writer, options->sampling.own_names[i]);
 }
 
 /* Each thread of an attached process takes a descriptor for each CPU. */

@@ -159,13 +159,14 @@ void graph_deinit(struct graph *graph)
 
 char *graph_short_name(const struct view_frame *frame)
 {
-    bool guess = frame->name[0] == '~';
-    const char *name = frame->name + guess, *module = frame->module + (frame->module[0] == '~');
+    int marks = frame->role == FRAME_FOR ? (int)strlen("[for ") : 0;
+    marks += frame->name[marks] == '~';
+    const char *name = frame->name + marks, *module = frame->module + (frame->module[0] == '~');
     size_t length = strlen(module);
     /* An unnamed procedure's module says more than its address. */
     if (!length || frame->flags & NAME_UNNAMED || strncmp(name, module, length) != 0 || name[length] != '.')
         return xstrdup(frame->name);
-    return xasprintf("%s%s", guess ? "~" : "", name + length + 1);
+    return xasprintf("%.*s%s", marks, frame->name, name + length + 1);
 }
 
 int graph_shade(const struct view_frame *frame)
@@ -184,6 +185,8 @@ const char *graph_remark(const struct view_frame *frame)
     if (graph_is_gap(frame))
         return strcmp(frame->name, "[elided]") ? "These stacks could not be followed to their root."
                                                : "The middle of a very deep stack is left out here.";
+    if (frame->role == FRAME_FOR)
+        return "An inference: this function has no frame, but the code beneath seems to work for it.";
     if (frame->flags & NAME_GUESS)
         return "This name is a guess.";
     return frame->flags & NAME_UNNAMED ? "The binary has no name for this procedure." : "";

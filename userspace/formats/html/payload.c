@@ -15,6 +15,7 @@ enum column {
     COLUMN_TRACK,
     COLUMN_LINE,
     COLUMN_ACTIVITY,
+    COLUMN_OWNER,
     COLUMN_COUNT,
 };
 
@@ -50,7 +51,8 @@ struct page_encoder {
     VEC(struct menu_process) processes;
     VEC(struct menu_thread) threads;
     VEC(struct track) tracks;
-    struct map process_index, thread_index, track_index;
+    VEC(struct view_frame) owners;
+    struct map process_index, thread_index, track_index, owner_index;
 
     bool timed; /* samples have times, processes and threads that can be chosen */
     uint64_t start_ns, sample_count;
@@ -67,6 +69,8 @@ static void encoder_deinit(struct page_encoder *encoder)
     VEC_DEINIT(&encoder->processes);
     VEC_DEINIT(&encoder->threads);
     VEC_DEINIT(&encoder->tracks);
+    VEC_DEINIT(&encoder->owners);
+    map_deinit(&encoder->owner_index);
     map_deinit(&encoder->process_index);
     map_deinit(&encoder->thread_index);
     map_deinit(&encoder->track_index);
@@ -116,6 +120,21 @@ static void put_cell(struct page_encoder *encoder, enum column column, uint64_t 
     encoder->previous[column] = value;
 }
 
+/* By name, as the two sides of a comparison number their frames apart. */
+static uint64_t owner_cell(struct page_encoder *encoder, struct view *view, const struct profile_sample *sample)
+{
+    if (!view_has_own_code(view))
+        return UINT64_MAX;
+    bool inferred;
+    uint32_t id = view_owner(view, sample, &inferred);
+    const struct view_frame *frame = &view->frames.items[id];
+    uint32_t index =
+        index_of(&encoder->owner_index, strings_hash(frame->name, strlen(frame->name)), encoder->owners.count);
+    if (index == encoder->owners.count)
+        VEC_PUSH(&encoder->owners, *frame);
+    return 2 * (uint64_t)index + inferred;
+}
+
 static void add_sample(struct page_encoder *encoder, uint32_t layer_index, const struct profile_sample *sample)
 {
     struct graph_layer *layer = &encoder->graph->layers.items[layer_index];
@@ -135,6 +154,7 @@ static void add_sample(struct page_encoder *encoder, uint32_t layer_index, const
              encoder->graph->comparison ? UINT64_MAX
                                         : (uint64_t)hot_lines_add(&encoder->lines, layer->view, sample, place));
     put_cell(encoder, COLUMN_ACTIVITY, sample->activity);
+    put_cell(encoder, COLUMN_OWNER, owner_cell(encoder, layer->view, sample));
     encoder->sample_count++;
 }
 
@@ -251,6 +271,12 @@ static void put_functions(struct page_encoder *encoder)
                            graph_remark(frame), "guess", frame->flags & NAME_GUESS, "gap", graph_is_gap(frame), "code",
                            frame->role == FRAME_CODE || frame->role == FRAME_CLOSURE, "selfChange",
                            change_name(function->self_verdict), "totalChange", change_name(function->total_verdict)));
+    }
+    start_table(encoder, "owners");
+    VEC_FOR_EACH (owner, &encoder->owners) {
+        SCOPED_FREE char *source = graph_source(owner->file, owner->line);
+        put_item(encoder,
+                 json_pack("{sssssb}", "name", owner->name, "source", source, "marker", owner->kind == NAME_MARKER));
     }
     start_table(encoder, "lines");
     VEC_FOR_EACH (line, &encoder->lines.lines) {

@@ -117,7 +117,7 @@ static struct hot_spot *spot_at(struct subject *subject, struct map *indices, ui
     return &subject->spots.items[*index];
 }
 
-/* Each stack counts at its innermost frame in the subject. */
+/* Each stack counts at its innermost frame in the subject, which may be an inferred owner. */
 static void gather(struct subject *subject)
 {
     struct view *view = subject->view;
@@ -126,18 +126,17 @@ static void gather(struct subject *subject)
     for (size_t i = 0; i < profile->locations.count; i++)
         covered[i] = subject_covers(subject, profile->locations.items[i].name.function);
     SCOPED_MAP struct map indices = {0};
-    SCOPED_VEC VEC(uint32_t) stack = {0};
     for (size_t i = 0; i < view->samples.count; i++) {
         const struct profile_sample *sample = view_sample(view, i);
-        VEC_RESERVE(&stack, sample->depth);
-        profile_stack(profile, sample, stack.items);
-        uint32_t first = view->query.gc_caller ? 0 : sample->caller_depth, depth = sample->depth;
-        while (depth > first && !covered[stack.items[depth - 1]])
+        uint32_t whole_depth;
+        const uint32_t *stack = view_locations(view, sample, &whole_depth);
+        uint32_t first = view->query.gc_caller ? 0 : sample->caller_depth, depth = whole_depth;
+        while (depth > first && !covered[stack[depth - 1]])
             depth--;
         if (depth == first)
             continue;
-        struct hot_spot *spot = spot_at(subject, &indices, stack.items[depth - 1], sample->process);
-        bool own = depth == sample->depth;
+        struct hot_spot *spot = spot_at(subject, &indices, stack[depth - 1], sample->process);
+        bool own = depth == whole_depth;
         *(own ? &spot->heat.self : &spot->heat.calls) += sample->weight;
         *(own ? &subject->heat.self : &subject->heat.calls) += sample->weight;
         subject->self_samples += own;

@@ -23,7 +23,7 @@ static const char *const help[] = {
     "Enter, Right, c    the callers of this row; in the list of programs, this program's code",
     "Esc, Left          clear the filter, or go back",
     "s                  sort by self, total or name",
-    "g                  group by function, module, package or thread label",
+    "g                  group by function, module, package, thread label or owner",
     "/                  show only the names that hold some text",
     "a                  switch between the programs and the code of all of them",
     "p, Space           pause the display; sampling goes on",
@@ -84,7 +84,8 @@ static void draw_header(const struct screen *screen)
     put(A_BOLD, sheet->subject);
     put_line(1, A_NORMAL, sheet->load);
     put_line(2, A_NORMAL, sheet->split);
-    put_line(3, COLOR_PAIR(PAIR_NOTICE), screen->message ?: screen->ending ?: "");
+    const char *notice = screen->message ?: screen->ending;
+    put_line(3, notice ? COLOR_PAIR(PAIR_NOTICE) : A_BOLD, notice ?: sheet->owners);
 }
 
 static void draw_row(const struct screen *screen, size_t index, int line, int detail_column)
@@ -216,7 +217,7 @@ static bool handle_movement(struct screen *screen, int key)
 static void open_row(struct screen *screen)
 {
     struct sheet_choice *choice = &screen->place.choice;
-    if (!screen->sheet.rows.count || (!choice->programs && choice->grouping == GROUP_LABEL))
+    if (!screen->sheet.rows.count || (!choice->programs && choice->grouping >= GROUP_LABEL))
         return;
     uint32_t id = screen->sheet.rows.items[screen->cursor].id;
     screen->place.selected = id;

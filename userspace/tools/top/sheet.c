@@ -106,7 +106,7 @@ static struct sheet_row row_of(const struct view *view, enum grouping grouping, 
                             .detail = "",
                             .guess = frame->name[0] == '~',
                             .plugin = frame->flags & NAME_PLUGIN};
-    if (grouping == GROUP_FUNCTION && *frame->file) {
+    if ((grouping == GROUP_FUNCTION || grouping == GROUP_OWNER) && *frame->file) {
         row.detail = frame->file;
         row.line = frame->line;
     } else if (grouping <= GROUP_MODULE) {
@@ -143,7 +143,9 @@ static void find_rows(const struct function_table *table, struct view *view, con
 
 static char *code_heading(const struct view *view, const struct sheet_choice *choice)
 {
-    static const char *const titles[GROUP_COUNT] = {"FUNCTION", "MODULE", "PACKAGE", "THREAD LABEL"};
+    static const char *const titles[GROUP_COUNT] = {"FUNCTION", "MODULE", "PACKAGE", "THREAD LABEL", "OWNER"};
+    if (choice->grouping == GROUP_OWNER)
+        return xasprintf("%7s %7s  %s", "TOTAL", "INFERRED", titles[choice->grouping]);
     if (choice->callee != RECORDING_NONE)
         return xasprintf("%7s %7s  CALLERS OF %s", "OF IT", "OF ALL", view->frames.items[choice->callee].name);
     return xasprintf("%7s %7s  %s%s", choice->order == FUNCTION_ORDER_SELF ? "*SELF" : "SELF",
@@ -165,19 +167,46 @@ static void list_code(struct sheet *sheet, const struct window *window, const st
         struct sheet_row row = row_of(view, choice->grouping, found->frame);
         if (!strcasestr(row.name, choice->filter))
             continue;
-        snprintf(row.figures, sizeof(row.figures), "%6.1f%% %6.1f%%",
-                 callers ? text_percent(found->total, callee_weight) : text_percent(found->self, weight),
-                 text_percent(found->total, weight));
+        if (choice->grouping == GROUP_OWNER)
+            snprintf(row.figures, sizeof(row.figures), "%6.1f%% %7.1f%%", text_percent(found->self, weight),
+                     text_percent(found->inferred, weight));
+        else
+            snprintf(row.figures, sizeof(row.figures), "%6.1f%% %6.1f%%",
+                     callers ? text_percent(found->total, callee_weight) : text_percent(found->self, weight),
+                     text_percent(found->total, weight));
         VEC_PUSH(&sheet->rows, row);
     }
     sheet->heading = code_heading(view, choice);
     sheet->detail_heading = callers                              ? ""
                             : choice->grouping == GROUP_FUNCTION ? "SOURCE OR PACKAGE"
+                            : choice->grouping == GROUP_OWNER    ? "SOURCE"
                             : choice->grouping == GROUP_MODULE   ? "PACKAGE"
                                                                  : "";
     sheet->when_empty = !weight   ? "No samples: the target is idle or waiting. `ghcprof dump` shows what for."
                         : callers ? "It has no callers in this window."
                                   : "No sampled thread has a label.";
+}
+
+static char *owners_line(const struct window *window, uint32_t process)
+{
+    const size_t most = 3;
+    const struct view *view = window->views[GROUP_OWNER];
+    SCOPED(function_table_deinit) struct function_table table = {0};
+    SCOPED_VEC function_rows rows = {0};
+    window_add_to_table(window, GROUP_OWNER, process, &table);
+    function_table_list(&table, view, FUNCTION_ORDER_SELF, &rows);
+    SCOPED_BUFFER struct buffer line = {0};
+    for (size_t i = 0, shown = 0; i < rows.count && shown < most; i++) {
+        const struct function_row *row = &rows.items[i];
+        const struct view_frame *frame = &view->frames.items[row->frame];
+        if (frame->kind == NAME_MARKER)
+            continue;
+        buffer_printf(&line, "%s%s %.1f%%", shown++ ? "   " : "Owners: ", frame->name,
+                      text_percent(row->self, table.weight));
+        if (row->inferred)
+            buffer_printf(&line, " (%.1f%% inferred)", text_percent(row->inferred, table.weight));
+    }
+    return xstrdup(line.length ? (const char *)line.bytes : "");
 }
 
 void sheet_init(struct sheet *sheet, const struct window *window, const struct sheet_choice *choice)
@@ -186,7 +215,8 @@ void sheet_init(struct sheet *sheet, const struct window *window, const struct s
     SCOPED_VEC window_process_totals by_process = {0};
     window_totals_by_process(window, &by_process);
     struct window_totals totals = window_totals(window, process);
-    *sheet = (struct sheet){.subject = describe_subject(window->profile, &by_process, process)};
+    *sheet = (struct sheet){.subject = describe_subject(window->profile, &by_process, process),
+                            .owners = owners_line(window, process)};
     describe_load(sheet, window, &totals);
     if (choice->programs)
         list_programs(sheet, window, &by_process, choice->filter);
@@ -203,6 +233,7 @@ void sheet_deinit(struct sheet *sheet)
     free(sheet->subject);
     free(sheet->load);
     free(sheet->split);
+    free(sheet->owners);
     free(sheet->heading);
     VEC_DEINIT(&sheet->rows);
     *sheet = (struct sheet){0};

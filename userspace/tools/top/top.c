@@ -95,6 +95,8 @@ static struct error *print_tables(const struct top *top)
     time_t now = time(NULL);
     strftime(clock, sizeof(clock), "%T", localtime_r(&now, &(struct tm){0}));
     printf("%s  %s\n%s\n%s\n", clock, sheet.subject, sheet.load, sheet.split);
+    if (*sheet.owners)
+        printf("%s\n", sheet.owners);
     sheet_print(&sheet, top->options->limit, stdout);
     if (choice.programs && sheet.rows.count) {
         choice.programs = false;

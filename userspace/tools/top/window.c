@@ -1,6 +1,6 @@
 #include "userspace/tools/top/window.h"
 
-const char *const grouping_names[GROUP_COUNT] = {"function", "module", "package", "label"};
+const char *const grouping_names[GROUP_COUNT] = {"function", "module", "package", "label", "owner"};
 
 void window_init(struct window *window, uint64_t length_ns)
 {
@@ -9,6 +9,7 @@ void window_init(struct window *window, uint64_t length_ns)
         [GROUP_MODULE] = {.has_event = true, .event = EVENT_CPU, .by = UNIT_MODULE},
         [GROUP_PACKAGE] = {.has_event = true, .event = EVENT_CPU, .by = UNIT_PACKAGE},
         [GROUP_LABEL] = {.has_event = true, .event = EVENT_CPU, .by = UNIT_PACKAGE, .split = {{TAG_LABEL}, 1}},
+        [GROUP_OWNER] = {.has_event = true, .event = EVENT_CPU, .by = UNIT_KEY, .by_key = "owner"},
     };
     *window = (struct window){.profile = profile_create(), .length_ns = length_ns};
     for (int grouping = 0; grouping < GROUP_COUNT; grouping++)
@@ -49,6 +50,7 @@ static void add_sample(struct window *window, struct window_step *step, const st
         memcpy(step->frames.items + step->frames.count, stack.frames, stack.depth * sizeof(*stack.frames));
         step->frames.count += stack.depth;
         kept.depth[grouping] = stack.depth;
+        kept.inferred |= stack.inferred;
     }
     VEC_PUSH(&step->samples, kept);
 }
@@ -154,9 +156,11 @@ void window_add_to_table(const struct window *window, enum grouping grouping, ui
             for (enum grouping each = 0; each < GROUP_COUNT; frames += sample->depth[each++]) {
                 uint32_t depth = sample->depth[each];
                 if (each == grouping && depth && (process == RECORDING_NONE || sample->process == process))
-                    function_table_add_stack(table, window->views[grouping],
-                                             &(struct view_stack){.frames = frames, .depth = depth, .leaf = depth - 1},
-                                             sample->weight, 1);
+                    function_table_add_stack(
+                        table, window->views[grouping],
+                        &(struct view_stack){
+                            .frames = frames, .depth = depth, .leaf = depth - 1, .inferred = sample->inferred},
+                        sample->weight, 1);
             }
         }
     }

@@ -8,6 +8,7 @@ enum grouping {
     GROUP_MODULE,
     GROUP_PACKAGE,
     GROUP_LABEL,
+    GROUP_OWNER,
     GROUP_COUNT,
 };
 
@@ -23,7 +24,7 @@ struct window_sample {
     uint32_t process;
     uint32_t depth[GROUP_COUNT]; /* of its stacks, which follow one another in the step's frames */
     uint8_t activity;
-    bool complete;
+    bool complete, inferred;
 };
 
 /* What one window_advance took in. */

@@ -8,6 +8,7 @@ import {button, byId, element, part} from "./dom.js";
 import {Flame} from "./flame.js";
 import {brief, inFull, quantity} from "./format.js";
 import {matcher} from "./names.js";
+import {showOwners} from "./owners.js";
 import {NO_CHANGE, WITHIN_DRIFT} from "./significance.js";
 import {Table} from "./table.js";
 import {Timeline} from "./timeline.js";
@@ -81,8 +82,9 @@ export class Viewer {
 
     /** @param {number} fn */
     focusOn(fn) {
-        const functions = functionsWhere(this.profile, (_, index) => index === fn);
-        this.choose({focus: {name: this.profile.functions[fn].name, functions}});
+        const {name} = this.profile.functions[fn];
+        const functions = functionsWhere(this.profile, (func, index) => index === fn || func.name === `[for ${name}]`);
+        this.choose({focus: {name, functions}});
     }
 
     /** Focuses on each plugin in turn, and then on none. */
@@ -134,6 +136,7 @@ export class Viewer {
         part("focus-share").textContent = brief(calls, calls.byNode.at(0));
         this.timeline.marked = marked?.nodes ?? calls.focused;
         this.timeline.draw();
+        showOwners(calls, owner => this.choose({focus: owner}));
         this.renderPlugins();
         this.renderLegend();
         this.renderView();

@@ -1,0 +1,132 @@
+#include "userspace/profile/owner.h"
+
+#include "symbolize/closure_type.h"
+
+enum trait {
+    TRAIT_OWN = 1,
+    TRAIT_LIBRARY = 2,
+    TRAIT_UPDATE = 4,      /* the frame under a thunk that is being evaluated */
+    TRAIT_COMMONPLACE = 8, /* all libraries call it, so a call in the user's code says nothing */
+};
+
+bool owner_name_matches(const char *own_name, const struct name *name)
+{
+    const char *package = name->package + (*name->package == '~'), *module = name->module + (*name->module == '~');
+    size_t length = strlen(own_name);
+    return name->kind == NAME_HASKELL && (!strcmp(own_name, package) || (!strncmp(own_name, module, length) &&
+                                                                         (!module[length] || module[length] == '.')));
+}
+
+static bool is_own(const struct owner_finder *finder, const struct name *name)
+{
+    bool asked = finder->own_names->count;
+    const char *const *names = asked ? finder->own_names->items : finder->profile->own_names.items;
+    size_t count = asked ? finder->own_names->count : finder->profile->own_names.count;
+    for (size_t i = 0; i < count; i++)
+        if (owner_name_matches(names[i], name))
+            return true;
+    return !count && name->flags & NAME_OWN;
+}
+
+static bool is_commonplace(const char *module)
+{
+    static const char *const modules[] = {"Base", "CString", "Classes", "Enum", "List", "Num", "Real", "Show", "Types"};
+    if (strncmp(module, "GHC.", 4) != 0)
+        return false;
+    module += strncmp(module, "GHC.Internal.", 13) ? 4 : 13;
+    for (size_t i = 0; i < ARRAY_LENGTH(modules); i++)
+        if (!strcmp(module, modules[i]))
+            return true;
+    return false;
+}
+
+static uint8_t traits_of(const struct owner_finder *finder, const struct name *name)
+{
+    if (name->kind != NAME_HASKELL)
+        return name->kind == NAME_RTS && strstr(name->raw, "upd_frame") ? TRAIT_UPDATE : 0;
+    return is_own(finder, name) ? TRAIT_OWN : TRAIT_LIBRARY | (is_commonplace(name->module) ? TRAIT_COMMONPLACE : 0);
+}
+
+bool owner_finder_has_own_code(struct owner_finder *finder)
+{
+    const struct profile *profile = finder->profile;
+    if (finder->location_generation != profile->location_generation ||
+        finder->recorded_names != profile->own_names.count) {
+        finder->traits.count = 0;
+        finder->location_generation = profile->location_generation;
+        finder->recorded_names = profile->own_names.count;
+    }
+    while (finder->traits.count < profile->locations.count) {
+        uint8_t traits = traits_of(finder, &profile->locations.items[finder->traits.count].name);
+        VEC_PUSH(&finder->traits, traits);
+        finder->any_own |= traits & TRAIT_OWN;
+    }
+    return finder->any_own;
+}
+
+static uint32_t own_user_of(const struct owner_finder *finder, uint32_t location)
+{
+    uint32_t user = profile_own_user(finder->profile, location);
+    return user != RECORDING_NONE && finder->traits.items[user] & TRAIT_OWN ? user : RECORDING_NONE;
+}
+
+/* In `map name users` the work is not that of `name`, but of the function that passed it. */
+static uint32_t owner_of_closure(const struct owner_finder *finder, uint32_t location)
+{
+    if (!(finder->traits.items[location] & TRAIT_OWN))
+        return RECORDING_NONE;
+    return finder->profile->locations.items[location].name.closure_type == CLOSURE_FUN_STATIC
+               ? own_user_of(finder, location)
+               : location;
+}
+
+/* The frames of one library module that call one another all work for the same owner. */
+static struct owner infer(const struct owner_finder *finder, const uint32_t *stack, uint32_t start, uint32_t frame,
+                          uint32_t location)
+{
+    const struct recording_location *locations = finder->profile->locations.items;
+    const char *module = locations[stack[frame]].name.module;
+    for (uint32_t i = frame; i-- > start && !(finder->traits.items[stack[i]] & TRAIT_OWN);) {
+        if (!(finder->traits.items[stack[i]] & TRAIT_LIBRARY))
+            continue;
+        if (locations[stack[i]].name.module != module)
+            break;
+        frame = i;
+    }
+    return (struct owner){location, frame, true};
+}
+
+struct owner owner_find(struct owner_finder *finder, const struct profile_sample *sample, const uint32_t *stack,
+                        uint32_t start)
+{
+    if (!owner_finder_has_own_code(finder))
+        return (struct owner){RECORDING_NONE};
+    const struct held_closure *held = profile_held_closures(finder->profile, sample);
+    uint32_t next_held = 0, thunk_frame = RECORDING_NONE;
+    for (uint32_t frame = sample->depth; frame-- > start;) {
+        uint8_t traits = finder->traits.items[stack[frame]];
+        if (traits & TRAIT_OWN)
+            return (struct owner){stack[frame], frame, false};
+        for (; next_held < sample->held_count && held[next_held].frame >= frame; next_held++) {
+            uint32_t location = owner_of_closure(finder, held[next_held].location);
+            if (location != RECORDING_NONE)
+                return infer(finder, stack, start, frame, location);
+        }
+        if (traits & TRAIT_LIBRARY)
+            thunk_frame = traits & TRAIT_COMMONPLACE ? RECORDING_NONE : frame;
+        /* The frames below an update only forced the thunk. It was built by whoever called the function that it runs.
+         */
+        if (traits & TRAIT_UPDATE && thunk_frame != RECORDING_NONE) {
+            uint32_t user = own_user_of(finder, stack[thunk_frame]);
+            if (user != RECORDING_NONE)
+                return infer(finder, stack, start, thunk_frame, user);
+            thunk_frame = RECORDING_NONE;
+        }
+    }
+    return (struct owner){RECORDING_NONE};
+}
+
+void owner_finder_deinit(struct owner_finder *finder)
+{
+    VEC_DEINIT(&finder->traits);
+}
