@@ -1,6 +1,7 @@
 /* What is known about one code address. The same record travels from the symbolizer into recordings and views. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 /* These numbers are stored in recordings: append, never renumber. */
@@ -54,3 +55,18 @@ struct name {
 #define NAME_EMPTY                                                                                                     \
     ((struct name){                                                                                                    \
         .function = "", .raw = "", .package = "", .module = "", .type = "", .function_file = "", .source_file = ""})
+
+/*
+ * The top-level function that a name is part of, with its module and instance: "Shop.Catalog.search" for
+ * "Shop.Catalog.search.found". A guess keeps its '~', and "M.<0x1f0 under f>" gives the guess "~M.f". Any other name
+ * without a function, and one that is not Haskell, comes back whole. Reads only `function`, `module` and `kind`, so it
+ * works on every recording. The caller frees the result.
+ */
+char *name_top_level(const struct name *name);
+
+/*
+ * A path is what follows the module in a Haskell name: a top-level name, then its instance in braces if it is a
+ * method, then local names. These give the length of the top-level name alone, and with its instance.
+ */
+size_t path_name_length(const char *path);
+size_t path_top_length(const char *path);

@@ -120,29 +120,6 @@ bool binder_is_generic(const char *name)
            is_among(" go loop step outer inner xs ys lgo ", name, length);
 }
 
-static bool is_identifier_character(char character)
-{
-    return isalnum((unsigned char)character) || character == '_' || (unsigned char)character >= 0x80;
-}
-
-size_t path_name_length(const char *path)
-{
-    if (is_identifier_character(*path))
-        return strcspn(path, ".{");
-    /* An operator may hold dots. The last of them is a separator if a local name follows. */
-    size_t length = strspn(path, "!#$%&*+./<=>?@\\^|-~:");
-    return length > 1 && path[length - 1] == '.' && is_identifier_character(path[length])
-               ? length - 1
-               : length + strcspn(path + length, ".{");
-}
-
-size_t path_top_length(const char *path)
-{
-    size_t length = path_name_length(path);
-    const char *close = path[length] == '{' ? strchr(path + length, '}') : NULL;
-    return close ? (size_t)(close - path) + 1 : length;
-}
-
 bool path_same_name(const char *path, const char *other)
 {
     size_t length = path_name_length(path);

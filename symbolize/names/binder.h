@@ -1,10 +1,11 @@
 /*
- * Takes apart the names that GHC gives to bindings ("$fShowTree_$s$wgo3"), and the paths that ghcprof makes of them.
- * A path is a top-level name, then its instance in braces if it is a method, then local names: showsPrec{ShowTree}.go
+ * Takes apart the names that GHC gives to bindings ("$fShowTree_$s$wgo3"), and the paths that ghcprof makes of them
+ * (symbolize/name.h). Here an instance is still in one word, as GHC joins it: showsPrec{ShowTree}.go
  */
 #pragma once
 
 #include "symbolize/elf/encoding.h"
+#include "symbolize/name.h"
 
 struct binder {
     char name[NAME_CHARS];     /* without the compiler's prefixes, but with any number that it added */
@@ -27,9 +28,6 @@ bool binder_is_invented(const char *name);
 /* Those, and go, loop, f: names that say nothing without their function. */
 bool binder_is_generic(const char *name);
 
-/* Of the top-level name alone, and of that name with its instance. */
-size_t path_name_length(const char *path);
-size_t path_top_length(const char *path);
 bool path_same_name(const char *path, const char *other);
 /* The path of a source note's label, without the "(...)" of pattern bindings. */
 void path_of_label(const char *label, char path[NAME_CHARS]);

@@ -100,7 +100,7 @@ struct owner owner_find(struct owner_finder *finder, const struct profile_sample
                         uint32_t start)
 {
     if (!owner_finder_has_own_code(finder))
-        return (struct owner){RECORDING_NONE};
+        return (struct owner){.location = RECORDING_NONE};
     const struct held_closure *held = profile_held_closures(finder->profile, sample);
     uint32_t next_held = 0, thunk_frame = RECORDING_NONE;
     for (uint32_t frame = sample->depth; frame-- > start;) {
@@ -123,7 +123,7 @@ struct owner owner_find(struct owner_finder *finder, const struct profile_sample
             thunk_frame = RECORDING_NONE;
         }
     }
-    return (struct owner){RECORDING_NONE};
+    return (struct owner){.location = RECORDING_NONE};
 }
 
 void owner_finder_deinit(struct owner_finder *finder)
