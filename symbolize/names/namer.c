@@ -14,6 +14,7 @@ enum {
     MAX_OWNER_DISTANCE_BYTES = 1 << 20, /* from a local closure to its top-level binding */
     MAX_PROCEDURE_BYTES = 1 << 20,
     SLOW_ENTRY_BYTES = 256,
+    MAX_FLOATED_STEPS = 2,
 };
 
 struct namer {
@@ -278,35 +279,47 @@ void namer_name(struct namer *namer, uint64_t address, struct strings *strings, 
     describe(namer, address, strings, name, &extent);
 }
 
+/* `used` is the name of `address`. */
+static uint64_t find_own_user(struct namer *namer, uint64_t address, const struct name *used, int steps_left,
+                              struct strings *strings)
+{
+    uint64_t places[OWN_USES_MOST], found = 0;
+    size_t count = own_uses_find(&namer->own_uses,
+                                 &(struct own_uses_input){&namer->regions, &namer->evidence, &namer->own_packages},
+                                 address, !(used->flags & NAME_OWN), places);
+    SCOPED_FREE char *only = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct name user;
+        namer_name(namer, places[i], strings, &user);
+        /* Recursion says nothing, and every entry loads its own closure in case it must wait for the collector. */
+        if (user.procedure_address == used->procedure_address)
+            continue;
+        /* A constant that GHC floated out of a function has no source line, and belongs to whoever uses it. */
+        bool floated = !user.line && user.evidence != EVIDENCE_SYMBOL && user.closure_type == CLOSURE_THUNK_STATIC;
+        uint64_t further = floated && steps_left ? find_own_user(namer, places[i], &user, steps_left - 1, strings) : 0;
+        if (further)
+            namer_name(namer, further, strings, &user);
+        SCOPED_FREE char *function = name_top_level(&user);
+        if (only && strcmp(only + (*only == '~'), function + (*function == '~')) != 0)
+            return 0;
+        if (!only)
+            only = TAKE_POINTER(function);
+        found = further ?: places[i];
+    }
+    return found;
+}
+
 uint64_t namer_own_user(struct namer *namer, uint64_t address)
 {
     if (!own_packages_exist(&namer->own_packages, &namer->evidence))
         return 0;
     SCOPED(strings_deinit) struct strings strings = {0};
-    struct name used, user;
+    struct name used;
     namer_name(namer, address, &strings, &used);
-    bool own = used.flags & NAME_OWN;
-    if (used.kind != NAME_HASKELL ||
-        (own && (used.closure_type != CLOSURE_FUN_STATIC || used.procedure_address != address)))
-        return 0;
-    uint64_t places[OWN_USES_MOST], found = 0;
-    size_t count = own_uses_find(&namer->own_uses,
-                                 &(struct own_uses_input){&namer->regions, &namer->evidence, &namer->own_packages},
-                                 address, !own, places);
-    SCOPED_FREE char *only = NULL;
-    for (size_t i = 0; i < count; i++) {
-        namer_name(namer, places[i], &strings, &user);
-        /* A function's own entry loads its closure, for when it must wait for the collector. */
-        if (user.procedure_address == address)
-            continue;
-        SCOPED_FREE char *function = name_top_level(&user);
-        if (only && strcmp(only, function) != 0)
-            return 0;
-        if (!only)
-            only = TAKE_POINTER(function);
-        found = places[i];
-    }
-    return found;
+    bool is_entry = used.closure_type == CLOSURE_FUN_STATIC && used.procedure_address == address;
+    return used.kind == NAME_HASKELL && (is_entry || !(used.flags & NAME_OWN))
+               ? find_own_user(namer, address, &used, MAX_FLOATED_STEPS, &strings)
+               : 0;
 }
 
 bool namer_ipe_entry(struct namer *namer, uint64_t address, struct ipe_entry *entry)

@@ -29,7 +29,8 @@ static void add_use(void *context, uint64_t address, uint64_t target)
         target = relocations_target(scan->evidence->relocations, target & ~(uint64_t)RTS_POINTER_TAG_MASK).address;
     struct info_table table;
     if (target % sizeof(uint64_t) == 0 && in_segment(image, target, false) && scan->uses->list.count < MAX_USES &&
-        info_table_at(image, target, &table) && table.type == CLOSURE_FUN_STATIC)
+        info_table_at(image, target, &table) &&
+        (table.type == CLOSURE_FUN_STATIC || table.type == CLOSURE_THUNK_STATIC))
         VEC_PUSH(&scan->uses->list, (struct own_use){target, address});
 }
 

@@ -245,13 +245,21 @@ static inline struct shown_location shown(struct view *view, uint32_t location)
     return view->rules->shown.items[location];
 }
 
+static bool is_guessed_function(const struct name *name)
+{
+    return (name->flags & (NAME_GUESS | NAME_UNNAMED)) == NAME_GUESS;
+}
+
 /* The top-level function around a location, which is what -prof would name. */
 static uint32_t owner_frame(struct view *view, uint32_t id)
 {
     if (!shown(view, id).owner_frame) {
         struct recording_location location = view->profile->locations.items[id];
         SCOPED_FREE char *function = name_top_level(&location.name);
-        location.name.function = location.name.raw = function;
+        /* A guess joins the function that it guesses, in the inferred part of its row. */
+        bool joins = is_guessed_function(&location.name);
+        location.name.function = location.name.raw = function + (joins && *function == '~');
+        location.name.flags &= joins ? ~NAME_GUESS : ~0;
         view->rules->shown.items[id].owner_frame = 1 + code_frame(view, &location);
     }
     return shown(view, id).owner_frame - 1;
@@ -363,11 +371,18 @@ static uint32_t loaded_owner(struct view *view, const struct profile_sample *sam
                                                                 : "[no owner]");
 }
 
+static bool loaded_owner_is_inferred(const struct view *view)
+{
+    struct owner owner = view->rules->owner;
+    return owner.inferred || (owner.location != RECORDING_NONE &&
+                              is_guessed_function(&view->profile->locations.items[owner.location].name));
+}
+
 uint32_t view_owner(struct view *view, const struct profile_sample *sample, bool *inferred)
 {
     struct extent kept;
     load_stack(view, sample, &kept);
-    *inferred = view->rules->owner.inferred;
+    *inferred = loaded_owner_is_inferred(view);
     return loaded_owner(view, sample);
 }
 
@@ -518,7 +533,7 @@ struct view_stack view_stack(struct view *view, const struct profile_sample *sam
         .depth = depth,
         .leaf = view->inverted ? 0 : depth - 1,
         .running = running_location(view, sample),
-        .inferred = rules->by_key == SAMPLE_KEY_OWNER && rules->owner.inferred,
+        .inferred = rules->by_key == SAMPLE_KEY_OWNER && loaded_owner_is_inferred(view),
     };
 }
 
