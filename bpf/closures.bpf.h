@@ -66,7 +66,7 @@ __noinline int visit_closure(__u32 slot, __u32 root)
     __u64 found = search->found;
     PIN(found);
     if ((is_function || is_thunk) && found < CLOSURE_MAX_READS) {
-        ((struct closure_head *)(section + 1))[found] = (struct closure_head){words[0], root, steps, type};
+        ((struct closure_head *)(section + 1))[found] = (struct closure_head){words[0], root};
         search->found++;
     }
     /* A thunk's first word is kept for its result, and a partial application's holds its counts. */

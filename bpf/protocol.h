@@ -68,9 +68,7 @@ enum section_kind {
 /* A function or thunk that the running code can reach. BPF cannot tell which registers and stack words are live. */
 struct closure_head {
     __u64 info;
-    __u16 root;  /* where the way to it starts: below CLOSURE_ROOT_REGISTERS R1 and on, and then each word from Sp */
-    __u16 steps; /* from there: 0 if the root points at it */
-    __u32 type;
+    __u64 root; /* where the way to it starts: below CLOSURE_ROOT_REGISTERS R1 and on, and then each word from Sp */
 };
 _Static_assert(sizeof(struct closure_head) == 16, "shared with BPF");
 
@@ -136,6 +134,7 @@ struct sampler_settings {
     __u32 wake_at_fork; /* so that the child is probed at once */
     __u32 padding;
     __u32 only_uid, only_gid; /* unless only_uid is 0, other users' processes are treated as invisible */
+    __u64 without_closures;
 };
 
 enum counter {

@@ -159,7 +159,8 @@ static __always_inline bool copy_user_state(__u32 slot, struct scratch *scratch,
     if (tso) {
         scratch->header.flags |= RECORD_REGISTERS_PROVEN;
         add_capability(scratch);
-        copy_closures(slot, scratch->state.chunk_end);
+        if (!settings.without_closures)
+            copy_closures(slot, scratch->state.chunk_end);
         copy_entered_thread(slot, tso, THREAD_RUNNING, scratch->header.registers.rbp);
         extent = copy_callers(slot, &scratch->state);
     } else if (ignored) {

@@ -74,9 +74,10 @@ static struct error *replay(pid_t pid, uint64_t seconds)
     TRY(symbolizer_create(&(struct symbolizer_options){0}, &symbolizer));
     SCOPED(file_table_destroy_scoped) struct file_table *files = file_table_create(symbolizer, &command_warnings);
     SCOPED(destroy_sampler_scoped) struct sampler *sampler = NULL;
-    TRY(capture_create(&(struct capture_options){.target = &(struct target){.pids = {&pid, 1, 1}},
-                                                 .programs = {period_ns, SAMPLER_DEFAULT_STACK_BYTES, {0}}},
-                       files, &sampler));
+    TRY(capture_create(
+        &(struct capture_options){.target = &(struct target){.pids = {&pid, 1, 1}},
+                                  .programs = {.period_ns = period_ns, .stack_bytes = SAMPLER_DEFAULT_STACK_BYTES}},
+        files, &sampler));
     SCOPED(recorder_deinit) struct recorder recorder;
     recorder_init(&recorder, &(struct recorder_options){.sink = outputs_sink(&outputs),
                                                         .files = files,

@@ -16,10 +16,10 @@ enum {
 static struct error *take_records(pid_t pid, struct file_table *files, struct buffer *records)
 {
     struct sampler *sampler;
-    TRY(capture_create(
-        &(struct capture_options){.target = &(struct target){.pids = {&pid, 1, 1}},
-                                  .programs = {NS_PER_SECOND / SAMPLE_HZ, SAMPLER_DEFAULT_STACK_BYTES, {0}}},
-        files, &sampler));
+    TRY(capture_create(&(struct capture_options){.target = &(struct target){.pids = {&pid, 1, 1}},
+                                                 .programs = {.period_ns = NS_PER_SECOND / SAMPLE_HZ,
+                                                              .stack_bytes = SAMPLER_DEFAULT_STACK_BYTES}},
+                       files, &sampler));
     struct error *error = sampler->start(sampler);
     usleep(MICROSECONDS);
     sampler->stop(sampler);

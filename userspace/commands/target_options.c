@@ -11,6 +11,7 @@ enum {
     OPTION_CGROUP = 0x1100,
     OPTION_STACK_BYTES,
     OPTION_OWN,
+    OPTION_NO_CLOSURES,
     OPTION_ALLOW_UNSAFE_KERNEL
 };
 
@@ -88,6 +89,9 @@ static error_t parse_sampling(int key, char *argument, struct argp_state *state)
         else
             sampling->own_names[sampling->own_name_count++] = argument;
         return 0;
+    case OPTION_NO_CLOSURES:
+        sampling->without_closures = true;
+        return 0;
     case OPTION_ALLOW_UNSAFE_KERNEL:
         sampling->allow_unsafe_kernel = true;
         return 0;
@@ -104,6 +108,8 @@ const struct argp sampling_argp = {
              "Keep Haskell stacks up to this size whole (default 64k, at most 1M)", 0},
             {"own", OPTION_OWN, "NAME", 0,
              "Your own code is this package or module, in place of what was built with the program; may repeat", 0},
+            {"no-closures", OPTION_NO_CLOSURES, NULL, 0,
+             "Do not look in the heap for owners: a little cheaper, and misses lazy work", 0},
             {"allow-unsafe-kernel", OPTION_ALLOW_UNSAFE_KERNEL, NULL, 0,
              "Sample even on a kernel version that can freeze, or is too old", 0},
             {0},

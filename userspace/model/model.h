@@ -100,19 +100,10 @@ enum {
     MAX_HELD_CLOSURES = 24
 };
 
-/* How the code on a stack holds a closure. */
-enum hold {
-    HOLD_IN_FRAME,
-    HOLD_EVALUATING,
-    HOLD_IN_NODE,
-    HOLD_IN_ARGUMENT,
-};
-
 /* A function or thunk that the top of a stack is working through. */
 struct held_closure {
     uint32_t location; /* of its code */
     uint32_t frame;    /* that holds it, counted from the root */
-    uint8_t hold;      /* enum hold */
 };
 
 struct recording_sample {

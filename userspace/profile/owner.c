@@ -6,7 +6,7 @@ enum trait {
     TRAIT_OWN = 1,
     TRAIT_LIBRARY = 2,
     TRAIT_UPDATE = 4,      /* the frame under a thunk that is being evaluated */
-    TRAIT_COMMONPLACE = 8, /* all libraries call it, so a call in the user's code says nothing */
+    TRAIT_COMMONPLACE = 8, /* other libraries call it too, so a call in the user's code says nothing */
 };
 
 bool owner_name_matches(const char *own_name, const struct name *name)
@@ -28,8 +28,12 @@ static bool is_own(const struct owner_finder *finder, const struct name *name)
     return !count && name->flags & NAME_OWN;
 }
 
-static bool is_commonplace(const char *module)
+static bool is_commonplace(const struct name *name)
 {
+    /* A method is called through its dictionary, by code that never names it. */
+    if (strstr(name->raw, "$f") || strstr(name->raw, "$c"))
+        return true;
+    const char *module = name->module;
     static const char *const modules[] = {"Base", "CString", "Classes", "Enum", "List", "Num", "Real", "Show", "Types"};
     if (strncmp(module, "GHC.", 4) != 0)
         return false;
@@ -44,7 +48,7 @@ static uint8_t traits_of(const struct owner_finder *finder, const struct name *n
 {
     if (name->kind != NAME_HASKELL)
         return name->kind == NAME_RTS && strstr(name->raw, "upd_frame") ? TRAIT_UPDATE : 0;
-    return is_own(finder, name) ? TRAIT_OWN : TRAIT_LIBRARY | (is_commonplace(name->module) ? TRAIT_COMMONPLACE : 0);
+    return is_own(finder, name) ? TRAIT_OWN : TRAIT_LIBRARY | (is_commonplace(name) ? TRAIT_COMMONPLACE : 0);
 }
 
 bool owner_finder_has_own_code(struct owner_finder *finder)
@@ -52,7 +56,7 @@ bool owner_finder_has_own_code(struct owner_finder *finder)
     const struct profile *profile = finder->profile;
     if (finder->location_generation != profile->location_generation ||
         finder->recorded_names != profile->own_names.count) {
-        finder->traits.count = 0;
+        owner_finder_deinit(finder);
         finder->location_generation = profile->location_generation;
         finder->recorded_names = profile->own_names.count;
     }
@@ -96,37 +100,62 @@ static struct owner infer(const struct owner_finder *finder, const uint32_t *sta
     return (struct owner){location, frame, true};
 }
 
+static uint32_t function_of(struct owner_finder *finder, uint32_t location)
+{
+    uint64_t *id = map_upsert(&finder->functions, location, NULL);
+    if (!*id) {
+        SCOPED_FREE char *function = name_top_level(&finder->profile->locations.items[location].name);
+        *id = strings_intern(&finder->function_names, function + (*function == '~'));
+    }
+    return (uint32_t)*id;
+}
+
+static struct owner find_nearest(const struct owner_finder *finder, const struct profile_sample *sample,
+                                 const uint32_t *stack, uint32_t start)
+{
+    const struct held_closure *held = profile_held_closures(finder->profile, sample);
+    uint32_t next_held = 0;
+    uint32_t entered = RECORDING_NONE; /* the outermost library frame since the latest update */
+    for (uint32_t frame = sample->depth; frame-- > start;) {
+        uint8_t traits = finder->traits.items[stack[frame]];
+        /* Below an update, the frames only forced a thunk. Below a tail call, they only wait for the result. Either way
+         * the library was entered by whoever calls that function. */
+        uint32_t caller = traits & (TRAIT_OWN | TRAIT_UPDATE) && entered != RECORDING_NONE
+                              ? own_user_of(finder, stack[entered])
+                              : RECORDING_NONE;
+        if (traits & TRAIT_OWN && caller == RECORDING_NONE)
+            return (struct owner){stack[frame], frame, false};
+        for (; next_held < sample->held_count && held[next_held].frame >= frame && !(traits & TRAIT_OWN); next_held++) {
+            uint32_t location = owner_of_closure(finder, held[next_held].location);
+            if (location != RECORDING_NONE)
+                return infer(finder, stack, start, frame, location);
+        }
+        if (caller != RECORDING_NONE)
+            return infer(finder, stack, start, entered, caller);
+        if (traits & (TRAIT_LIBRARY | TRAIT_UPDATE))
+            entered = traits == TRAIT_LIBRARY ? frame : RECORDING_NONE;
+    }
+    return (struct owner){.location = RECORDING_NONE};
+}
+
 struct owner owner_find(struct owner_finder *finder, const struct profile_sample *sample, const uint32_t *stack,
                         uint32_t start)
 {
     if (!owner_finder_has_own_code(finder))
         return (struct owner){.location = RECORDING_NONE};
-    const struct held_closure *held = profile_held_closures(finder->profile, sample);
-    uint32_t next_held = 0, thunk_frame = RECORDING_NONE;
-    for (uint32_t frame = sample->depth; frame-- > start;) {
-        uint8_t traits = finder->traits.items[stack[frame]];
-        if (traits & TRAIT_OWN)
-            return (struct owner){stack[frame], frame, false};
-        for (; next_held < sample->held_count && held[next_held].frame >= frame; next_held++) {
-            uint32_t location = owner_of_closure(finder, held[next_held].location);
-            if (location != RECORDING_NONE)
-                return infer(finder, stack, start, frame, location);
-        }
-        if (traits & TRAIT_LIBRARY)
-            thunk_frame = traits & TRAIT_COMMONPLACE ? RECORDING_NONE : frame;
-        /* The frames below an update only forced the thunk. It was built by whoever called the function that it runs.
-         */
-        if (traits & TRAIT_UPDATE && thunk_frame != RECORDING_NONE) {
-            uint32_t user = own_user_of(finder, stack[thunk_frame]);
-            if (user != RECORDING_NONE)
-                return infer(finder, stack, start, thunk_frame, user);
-            thunk_frame = RECORDING_NONE;
-        }
-    }
-    return (struct owner){.location = RECORDING_NONE};
+    struct owner owner = find_nearest(finder, sample, stack, start);
+    /* If the nearest frame of the user's is the same function's, nothing needs to be inferred. */
+    for (uint32_t frame = owner.frame; owner.inferred && frame-- > start;)
+        if (finder->traits.items[stack[frame]] & TRAIT_OWN)
+            return function_of(finder, owner.location) == function_of(finder, stack[frame])
+                       ? (struct owner){stack[frame], frame, false}
+                       : owner;
+    return owner;
 }
 
 void owner_finder_deinit(struct owner_finder *finder)
 {
     VEC_DEINIT(&finder->traits);
+    map_deinit(&finder->functions);
+    strings_deinit(&finder->function_names);
 }

@@ -17,6 +17,8 @@ struct owner_finder {
     const struct profile *profile;
     const struct query_terms *own_names; /* if empty, those of the recording; if it has none, NAME_OWN decides */
     VEC(uint8_t) traits;                 /* by location */
+    struct map functions;                /* by location: its top-level function, in `function_names` */
+    struct strings function_names;
     uint64_t location_generation;
     size_t recorded_names;
     bool any_own;

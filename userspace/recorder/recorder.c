@@ -239,8 +239,8 @@ static uint32_t locate_held_closures(struct recorder *recorder, const struct wal
         struct mapped_file *file;
         uint64_t address;
         if (space_locate(&walked->process->space, found[i].info, &file, &address) == CODE_IN_FILE)
-            held[count++] = (struct held_closure){locations_in_file(&recorder->locations, file, address),
-                                                  found[i].frame, found[i].hold};
+            held[count++] =
+                (struct held_closure){locations_in_file(&recorder->locations, file, address), found[i].frame};
     }
     return count;
 }

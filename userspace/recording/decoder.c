@@ -240,11 +240,9 @@ static uint32_t read_held_closures(struct fields *fields, uint32_t depth, struct
         return 0;
     uint64_t stored = number(fields);
     uint32_t count = (uint32_t)MIN(stored, (uint64_t)MAX_HELD_CLOSURES);
-    memset(held, 0, count * sizeof(*held));
     for (uint32_t i = 0; i < count; i++) {
         held[i].location = id_field(fields, &fields->decoder->locations);
         held[i].frame = depth - 1 - (uint32_t)number_up_to(fields, depth - 1);
-        held[i].hold = (uint8_t)number_up_to(fields, UINT8_MAX);
     }
     return count;
 }

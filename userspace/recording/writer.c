@@ -302,7 +302,7 @@ void recording_add_sample(struct recording_writer *writer, const struct recordin
     if (held_count)
         PUT_NUMBERS(writer, held_count);
     for (const struct held_closure *held = sample->held; held_count--; held++)
-        PUT_NUMBERS(writer, held->location, depth - 1 - MIN(held->frame, depth - 1), held->hold);
+        PUT_NUMBERS(writer, held->location, depth - 1 - MIN(held->frame, depth - 1));
     end_record(writer, &writer->events, RECORD_SAMPLE);
 }
 

@@ -244,6 +244,7 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
         .held_child = options->held_child,
         .programs = {.period_ns = sampling_period_ns(&options->sampling),
                      .stack_bytes = sampling_stack_bytes(&options->sampling),
+                     .without_closures = options->sampling.without_closures,
                      .alloc = options->sampling.alloc,
                      .only_own_user = only_own_user},
     };

@@ -7,7 +7,6 @@ enum {
 
 struct root {
     bool live;
-    uint8_t hold;
     uint32_t frame; /* an index into stack->frames */
 };
 
@@ -28,9 +27,7 @@ static bool mark_frames(const uint64_t *words, size_t count, size_t at, const st
         bool is_handler = SHAPE_TYPE(shape) == CLOSURE_CATCH_FRAME || SHAPE_TYPE(shape) == CLOSURE_CATCH_STM_FRAME;
         uint32_t pointers = is_handler ? 0 : SHAPE_POINTERS(shape);
         for (size_t slot = 1; slot < SHAPE_WORDS(shape) && at + slot < count; slot++, pointers >>= 1)
-            roots[at + slot] =
-                (struct root){pointers & 1, SHAPE_TYPE(shape) == CLOSURE_UPDATE_FRAME ? HOLD_EVALUATING : HOLD_IN_FRAME,
-                              (uint32_t)frame};
+            roots[at + slot] = (struct root){pointers & 1, (uint32_t)frame};
         at += SHAPE_WORDS(shape);
     }
     return true;
@@ -57,7 +54,7 @@ static bool mark_roots(const struct snapshot *snapshot, const struct stack *stac
     /* C code puts its own values in the registers. */
     bool in_haskell = stack->frames.items[stack->first_stg_frame - 1] == snapshot->header->registers.rip;
     for (size_t i = 0; i < CLOSURE_ROOT_REGISTERS; i++)
-        roots[i] = (struct root){in_haskell, i ? HOLD_IN_ARGUMENT : HOLD_IN_NODE, (uint32_t)stack->first_stg_frame - 1};
+        roots[i] = (struct root){in_haskell, (uint32_t)stack->first_stg_frame - 1};
     return true;
 }
 
@@ -77,8 +74,7 @@ size_t held_closures_find(const struct snapshot *snapshot, const struct stack *s
         while (same < count && found[same].info != head->info)
             same++;
         if (same == count)
-            found[count++] = (struct held_address){head->info, (uint32_t)stack->frames.count - 1 - root->frame,
-                                                   root->hold | (head->steps << 2)};
+            found[count++] = (struct held_address){head->info, (uint32_t)stack->frames.count - 1 - root->frame};
     }
     return count;
 }

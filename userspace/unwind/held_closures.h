@@ -9,7 +9,6 @@
 struct held_address {
     uint64_t info;
     uint32_t frame; /* that holds it, counted from the root */
-    enum hold hold;
 };
 
 /* Gives how many it found, nearest first, each info pointer once. `stack` was built from `snapshot`. */

@@ -70,6 +70,7 @@ static void configure_probes(struct sampler_bpf *bpf, const struct alloc_options
 static void configure(struct programs *programs, const struct programs_options *options)
 {
     struct sampler_settings settings = {.period_ns = options->period_ns,
+                                        .without_closures = options->without_closures,
                                         .stack_bytes = options->stack_bytes & ~63U,
                                         .c_stack_bytes =
                                             MIN(2 * options->stack_bytes, (uint32_t)MAX_C_STACK_BYTES) & ~7U,

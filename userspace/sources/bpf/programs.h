@@ -15,6 +15,7 @@ struct programs_options {
     uint32_t stack_bytes; /* up to MAX_STACK_BYTES */
     struct alloc_options alloc;
     bool only_own_user; /* other users' processes are only counted */
+    bool without_closures;
 };
 
 MUST_CHECK struct error *programs_create(const struct programs_options *options, struct programs **programs);
