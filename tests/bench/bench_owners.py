@@ -2,6 +2,7 @@
 from statistics import median
 
 from support import compilers
+from support.owners import INTERPRETER
 from support.product import GHCPROF
 
 from .watch import bpf_runs, bpf_statistics, last_seen, stock_ghc
@@ -16,9 +17,7 @@ def bpf_us(command, *flags):
 
 def run(table):
     ghc = compilers.GHC_9_10
-    workloads = {"mtl, where nearly every sample needs a search":
-                 ghc.command(ghc.program(["owners/mtl/Main.hs", "owners/mtl/Interp.hs"], "-finfo-table-map")),
-                 "stock ghc": stock_ghc(100)}
+    workloads = {"an mtl interpreter": ghc.command(INTERPRETER.build(ghc)), "stock ghc": stock_ghc(100)}
     for name, command in workloads.items():
         with bpf_statistics():
             pairs = [(bpf_us(command, "--no-closures"), bpf_us(command)) for _ in range(ROUNDS)]
