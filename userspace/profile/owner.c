@@ -1,6 +1,6 @@
 #include "userspace/profile/owner.h"
 
-#include "symbolize/closure_type.h"
+#include "bpf/layout.h"
 
 enum trait {
     TRAIT_OWN = 1,

@@ -1,9 +1,5 @@
-#include "userspace/profile/view.h"
-
-#include "base/buffer.h"
-#include "symbolize/closure_type.h"
-#include "userspace/profile/folded_counts.h"
-#include "userspace/profile/owner.h"
+/* Which samples a view has, and their stacks. */
+#include "userspace/profile/view_rules.h"
 
 #include <inttypes.h>
 
@@ -16,205 +12,14 @@ enum mark {
     MARK_PLUMBING = 32,
 };
 
-/* What the query makes of one location. It is worked out when a stack first needs it. */
-struct shown_location {
-    uint32_t frame;
-    uint32_t marks;
-    uint32_t owner_frame, for_frame; /* each one higher, so that 0 is not yet known */
-};
-
 /* The frames that a stack may gain: its process, its splits, its owner, its closure, and a placeholder if it is empty.
  */
 #define ADDED_FRAMES (QUERY_MAX_TERMS + 4)
-
-struct view_rules {
-    struct strings strings;
-    struct map frame_index;       /* by role and name */
-    struct map ambiguous_sources; /* frames that are defined in more than one place */
-    VEC(struct shown_location) shown;
-    uint64_t location_generation;
-    VEC(uint32_t) process_frames; /* each one higher, so that 0 is not yet known */
-    VEC(uint32_t) positions;      /* by frame: where it last stood in a stack */
-    VEC(uint32_t) recorded, frames, locations;
-    struct buffer text;
-    char digits[21];
-    uint64_t split_keys;
-    uint32_t by_key;
-    struct owner_finder owners;
-    struct owner owner; /* of the stack in `recorded` */
-    uint32_t for_index; /* where an inferred owner stands in `recorded`, or RECORDING_NONE */
-};
 
 /* A run of rules->recorded. */
 struct extent {
     uint32_t start, end;
 };
-
-/* Two functions can share a name, such as Main.main of two programs: then neither's source may be shown. */
-static void merge_frame(struct view *view, uint32_t id, const struct view_frame *other)
-{
-    struct view_frame *frame = &view->frames.items[id];
-    frame->flags |= other->flags & NAME_PLUGIN;
-    if (!*other->file || map_find(&view->rules->ambiguous_sources, id))
-        return;
-    if (!*frame->file) {
-        frame->file = other->file;
-        frame->line = other->line;
-    } else if (strcmp(basename(frame->file), basename(other->file)) != 0) {
-        map_upsert(&view->rules->ambiguous_sources, id, NULL);
-        frame->file = "";
-        frame->line = 0;
-    } else if (other->line && (!frame->line || other->line < frame->line)) {
-        frame->line = other->line;
-    }
-}
-
-/* A program's name is that of its process, of its C code under --by package, and the start of "app:<0x...>". */
-static uint32_t intern_name(struct view *view, const struct view_frame *frame)
-{
-    const char *program = view->query.renamed_program, *rest = NULL;
-    if (view->query.shown_program && !strncmp(frame->name, program, strlen(program)))
-        rest = frame->name + strlen(program);
-    bool is_code = !view->profile->folded && frame->role != FRAME_PROCESS && view->query.by != UNIT_PACKAGE &&
-                   view->query.by != UNIT_MODULE;
-    if (!rest || (*rest ? strncmp(rest, ":<", 2) != 0 : is_code || *frame->package))
-        return strings_intern(&view->rules->strings, frame->name);
-    SCOPED_FREE char *name = xasprintf("%s%s", view->query.shown_program, rest);
-    return strings_intern(&view->rules->strings, name);
-}
-
-static uint32_t intern_frame(struct view *view, struct view_frame frame)
-{
-    struct view_rules *rules = view->rules;
-    uint32_t name = intern_name(view, &frame);
-    bool added;
-    uint64_t *id = map_upsert(&rules->frame_index, (uint64_t)frame.role << 32 | name, &added);
-    if (added) {
-        *id = view->frames.count;
-        frame.name = strings_text(&rules->strings, name);
-        VEC_PUSH(&view->frames, frame);
-        VEC_PUSH(&view->counts_as, (uint32_t)*id);
-    } else {
-        merge_frame(view, (uint32_t)*id, &frame);
-    }
-    return (uint32_t)*id;
-}
-
-static uint32_t plain_frame(struct view *view, enum frame_role role, const char *name)
-{
-    return intern_frame(view, (struct view_frame){name, "", "", "", .kind = NAME_MARKER, .role = role});
-}
-
-const char *view_package_name(const struct profile *profile, const struct recording_location *location)
-{
-    if (location->name.kind == NAME_MARKER)
-        return location->name.function;
-    if (location->name.kind == NAME_KERNEL)
-        return "[kernel]";
-    if (*location->name.package)
-        return location->name.package;
-    const char *file = location->file == RECORDING_NONE ? "" : basename(profile->files.items[location->file].file.path);
-    return *file ? file : "[unknown]";
-}
-
-static void print_function(struct view *view, const struct recording_location *location)
-{
-    const struct name *name = &location->name;
-    const char *text = view->query.raw && *name->raw ? name->raw : *name->function ? name->function : "[unknown]";
-    const struct profile *profile = view->profile;
-    bool moved = location->file != RECORDING_NONE && profile->files.items[location->file].rebuilt;
-    const char *address = moved && name->flags & NAME_UNNAMED ? strstr(text, "<0x") : NULL;
-    if (address)
-        buffer_printf(&view->rules->text, "%.*s<unnamed%s", (int)(address - text), text,
-                      address + 3 + strspn(address + 3, "0123456789abcdef"));
-    else
-        buffer_printf(&view->rules->text, "%s", text);
-}
-
-static struct view_frame function_frame(const struct name *name)
-{
-    return (struct view_frame){
-        .package = name->package,
-        .module = name->module,
-        .file = name->function_file,
-        .line = name->function_line,
-        .kind = name->kind,
-        .flags = name->flags,
-    };
-}
-
-static uint32_t group_frame(struct view *view, const struct recording_location *location)
-{
-    const struct name *name = &location->name;
-    bool by_module = view->query.by == UNIT_MODULE && *name->module && name->kind != NAME_MARKER;
-    struct view_frame frame = {
-        .name = by_module ? name->module : view_package_name(view->profile, location),
-        .package = name->package,
-        .module = by_module ? name->module : "",
-        .file = "",
-        .kind = name->kind,
-    };
-    frame.flags = (name->flags & NAME_PLUGIN) | (*frame.name == '~' ? NAME_GUESS : 0);
-    return intern_frame(view, frame);
-}
-
-static uint32_t code_frame(struct view *view, const struct recording_location *location)
-{
-    if (view->query.by == UNIT_MODULE || view->query.by == UNIT_PACKAGE)
-        return group_frame(view, location);
-    const struct name *name = &location->name;
-    struct view_frame frame = function_frame(name);
-    struct buffer *text = &view->rules->text;
-    text->length = 0;
-    print_function(view, location);
-    if (view->query.by == UNIT_LINE) {
-        frame.file = name->line ? name->source_file : "";
-        frame.line = name->line;
-        if (name->line)
-            buffer_printf(text, " (%s:%u)", basename(name->source_file), name->line);
-    }
-    if (name->kind == NAME_KERNEL)
-        buffer_printf(text, "_[k]");
-    frame.name = (const char *)text->bytes;
-    return intern_frame(view, frame);
-}
-
-static const char *closure_kind(uint8_t type)
-{
-    if (closure_is_constructor(type))
-        return "constructor";
-    if (closure_is_function(type))
-        return "function";
-    if (closure_is_thunk(type))
-        return "thunk";
-    return NULL;
-}
-
-static uint32_t closure_frame(struct view *view, uint32_t closure)
-{
-    if (closure == RECORDING_NONE)
-        return plain_frame(view, FRAME_CLOSURE, "[unknown closure]");
-    const struct recording_location *location = &view->profile->locations.items[closure];
-    const struct name *name = &location->name;
-    struct buffer *text = &view->rules->text;
-    text->length = 0;
-    print_function(view, location);
-    const char *kind = name->kind == NAME_MARKER ? NULL : closure_kind(name->closure_type);
-    if (kind && name->line)
-        buffer_printf(text, " (%s at %s:%u)", kind, basename(name->source_file), name->line);
-    else if (kind)
-        buffer_printf(text, " (%s)", kind);
-    if (*name->type)
-        buffer_printf(text, " :: %s", name->type);
-    struct view_frame frame = function_frame(name);
-    frame.name = (const char *)text->bytes;
-    frame.role = FRAME_CLOSURE;
-    if (name->line) {
-        frame.file = name->source_file;
-        frame.line = name->line;
-    }
-    return intern_frame(view, frame);
-}
 
 static bool any_matches(const struct query_terms *patterns, const struct name *name)
 {
@@ -235,7 +40,8 @@ static __attribute__((noinline)) void work_out(struct view *view, uint32_t id)
     marks |= any_matches(&query->hide, name) ? MARK_HIDDEN : 0;
     marks |= query->callers && query_pattern_matches(query->callers, name) ? MARK_CALLERS : 0;
     marks |= name->flags & NAME_PLUMBING && !query->raw ? MARK_PLUMBING : 0;
-    view->rules->shown.items[id] = (struct shown_location){.frame = code_frame(view, location), .marks = marks};
+    view->rules->shown.items[id].frame = view_code_frame(view, location);
+    view->rules->shown.items[id].marks = marks;
 }
 
 static inline struct shown_location shown(struct view *view, uint32_t location)
@@ -243,41 +49,6 @@ static inline struct shown_location shown(struct view *view, uint32_t location)
     if (!view->rules->shown.items[location].marks)
         work_out(view, location);
     return view->rules->shown.items[location];
-}
-
-static bool is_guessed_function(const struct name *name)
-{
-    return (name->flags & (NAME_GUESS | NAME_UNNAMED)) == NAME_GUESS;
-}
-
-/* The top-level function around a location, which is what -prof would name. */
-static uint32_t owner_frame(struct view *view, uint32_t id)
-{
-    if (!shown(view, id).owner_frame) {
-        struct recording_location location = view->profile->locations.items[id];
-        SCOPED_FREE char *function = name_top_level(&location.name);
-        /* A guess joins the function that it guesses, in the inferred part of its row. */
-        bool joins = is_guessed_function(&location.name);
-        location.name.function = location.name.raw = function + (joins && *function == '~');
-        location.name.flags &= joins ? ~NAME_GUESS : ~0;
-        view->rules->shown.items[id].owner_frame = 1 + code_frame(view, &location);
-    }
-    return shown(view, id).owner_frame - 1;
-}
-
-static uint32_t for_frame(struct view *view, uint32_t location)
-{
-    if (!shown(view, location).for_frame) {
-        uint32_t owner = owner_frame(view, location);
-        struct view_frame frame = view->frames.items[owner];
-        SCOPED_FREE char *name = xasprintf("[for %s]", frame.name);
-        frame.name = name;
-        frame.role = FRAME_FOR;
-        uint32_t id = intern_frame(view, frame);
-        view->counts_as.items[id] = owner;
-        view->rules->shown.items[location].for_frame = 1 + id;
-    }
-    return shown(view, location).for_frame - 1;
 }
 
 /* Puts an inferred owner into rules->recorded, so that every choice counts it as a frame of that function. */
@@ -347,7 +118,7 @@ static uint32_t process_frame(struct view *view, uint32_t process)
     VEC_RESIZE(&rules->process_frames, view->profile->processes.count);
     if (!rules->process_frames.items[process]) {
         const char *name = view->profile->processes.items[process].name;
-        rules->process_frames.items[process] = plain_frame(view, FRAME_PROCESS, *name ? name : "[unknown]") + 1;
+        rules->process_frames.items[process] = view_plain_frame(view, FRAME_PROCESS, *name ? name : "[unknown]") + 1;
     }
     return rules->process_frames.items[process] - 1;
 }
@@ -364,18 +135,18 @@ const uint32_t *view_locations(struct view *view, const struct profile_sample *s
 static uint32_t loaded_owner(struct view *view, const struct profile_sample *sample)
 {
     if (view->rules->owner.location != RECORDING_NONE)
-        return owner_frame(view, view->rules->owner.location);
-    return plain_frame(view, FRAME_CODE,
-                       sample->activity == ACTIVITY_GC          ? "[gc]"
-                       : sample->activity == ACTIVITY_UNSAMPLED ? "[unsampled]"
-                                                                : "[no owner]");
+        return view_owner_frame(view, view->rules->owner.location);
+    return view_plain_frame(view, FRAME_CODE,
+                            sample->activity == ACTIVITY_GC          ? "[gc]"
+                            : sample->activity == ACTIVITY_UNSAMPLED ? "[unsampled]"
+                                                                     : "[no owner]");
 }
 
 static bool loaded_owner_is_inferred(const struct view *view)
 {
     struct owner owner = view->rules->owner;
     return owner.inferred || (owner.location != RECORDING_NONE &&
-                              is_guessed_function(&view->profile->locations.items[owner.location].name));
+                              view_is_guessed_function(&view->profile->locations.items[owner.location].name));
 }
 
 uint32_t view_owner(struct view *view, const struct profile_sample *sample, bool *inferred)
@@ -439,7 +210,7 @@ static void push_code(struct view *view, struct extent kept)
         if (location.marks & (i + 1 < kept.end ? MARK_HIDDEN | MARK_PLUMBING : MARK_HIDDEN))
             continue;
         if (i == rules->for_index) {
-            frames[depth] = previous = for_frame(view, recorded[i]);
+            frames[depth] = previous = view_for_frame(view, recorded[i]);
             locations[depth++] = RECORDING_NONE;
             continue;
         }
@@ -493,7 +264,7 @@ static uint32_t key_frame(struct view *view, const struct profile_sample *sample
     if (key == SAMPLE_KEY_OWNER)
         return loaded_owner(view, sample);
     bool known = key != RECORDING_NONE && profile_key_value(view->profile, sample, key);
-    return plain_frame(view, FRAME_CODE, known ? view_key_text(view, sample, key) : "[unknown]");
+    return view_plain_frame(view, FRAME_CODE, known ? view_key_text(view, sample, key) : "[unknown]");
 }
 
 struct view_stack view_stack(struct view *view, const struct profile_sample *sample)
@@ -509,18 +280,18 @@ struct view_stack view_stack(struct view *view, const struct profile_sample *sam
         push(rules, process_frame(view, sample->process), RECORDING_NONE);
     for (uint32_t key = 0; key < view->profile->keys.count; key++)
         if (rules->split_keys >> key & 1)
-            push(rules, plain_frame(view, FRAME_SPLIT, view_split_name(view, sample, key)), RECORDING_NONE);
+            push(rules, view_plain_frame(view, FRAME_SPLIT, view_split_name(view, sample, key)), RECORDING_NONE);
     size_t roots = rules->frames.count;
     if (view->query.by == UNIT_KEY)
         push(rules, key_frame(view, sample), RECORDING_NONE);
     else
         push_code(view, kept);
     if (rules->frames.count == roots)
-        push(rules, plain_frame(view, FRAME_CODE, sample->depth ? "[hidden]" : "[unknown]"), RECORDING_NONE);
+        push(rules, view_plain_frame(view, FRAME_CODE, sample->depth ? "[hidden]" : "[unknown]"), RECORDING_NONE);
     if (view->query.fold_recursion)
         fold_recursion(view);
     if (view->query.by == UNIT_CLOSURE && sample->event == EVENT_ALLOC)
-        push(rules, closure_frame(view, sample->closure), RECORDING_NONE);
+        push(rules, view_closure_frame(view, sample->closure), RECORDING_NONE);
 
     uint32_t depth = (uint32_t)rules->frames.count;
     if (view->inverted) {
@@ -601,42 +372,4 @@ void view_destroy(struct view *view)
     VEC_DEINIT(&view->frames);
     VEC_DEINIT(&view->counts_as);
     free(view);
-}
-
-uint32_t view_find_frame(const struct view *view, enum frame_role role, const char *name)
-{
-    uint32_t text = strings_intern(&view->rules->strings, name);
-    const uint64_t *id = map_find(&view->rules->frame_index, (uint64_t)role << 32 | text);
-    return id ? (uint32_t)*id : RECORDING_NONE;
-}
-
-/* Whether the weights are a folded file's bare counts, whose unit is not the event's. */
-static bool has_bare_counts(const struct view *view)
-{
-    return view->profile->folded && (event_measures_time(view->event) || view->profile->folded_decimals);
-}
-
-const char *view_unit(const struct view *view)
-{
-    if (has_bare_counts(view))
-        return view->profile->folded_decimals || view->profile->folded_sample_weight != 1
-                   ? folded_counts_fraction_name(view->profile->folded_decimals)
-                   : "samples";
-    static const char *const names[] = {[IN_NANOSECONDS] = "nanoseconds", [IN_BYTES] = "bytes", [IN_CALLS] = "calls"};
-    return names[event_kinds[view->event].unit];
-}
-
-struct units_text view_weight_text(const struct view *view, uint64_t weight)
-{
-    if (has_bare_counts(view) || !event_is_sampled(view->event))
-        return units_count(weight);
-    return event_measures_time(view->event) ? units_duration(weight) : units_bytes(weight);
-}
-
-uint64_t view_weight_count(const struct view *view, uint64_t weight)
-{
-    uint64_t period = view->profile->period[view->event];
-    if (!event_measures_time(view->event) || !period)
-        return weight;
-    return weight / period + (weight % period >= period - period / 2);
 }
