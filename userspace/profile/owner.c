@@ -44,10 +44,26 @@ static bool is_commonplace(const struct name *name)
     return false;
 }
 
+/* In a module with debug data, that is the mark of library code which GHC copied there, as it does a monad's methods.
+ */
+static bool lacks_its_line(const struct name *name)
+{
+    return !name->line && (name->evidence == EVIDENCE_DWARF || name->evidence == EVIDENCE_IPE);
+}
+
+/* A method that was not written here, or a copy that has no one user, is no function of the user's. */
+static bool is_library_copy(const struct name *name)
+{
+    return lacks_its_line(name) && !name->function_line &&
+           (strchr(name->function, '{') || strstr(name->function, " copy of "));
+}
+
 static uint8_t traits_of(const struct owner_finder *finder, const struct name *name)
 {
     if (name->kind != NAME_HASKELL)
         return name->kind == NAME_RTS && strstr(name->raw, "upd_frame") ? TRAIT_UPDATE : 0;
+    if (is_library_copy(name))
+        return TRAIT_LIBRARY | TRAIT_COMMONPLACE;
     return is_own(finder, name) ? TRAIT_OWN : TRAIT_LIBRARY | (is_commonplace(name) ? TRAIT_COMMONPLACE : 0);
 }
 
@@ -79,9 +95,10 @@ static uint32_t owner_of_closure(const struct owner_finder *finder, uint32_t loc
 {
     if (!(finder->traits.items[location] & TRAIT_OWN))
         return RECORDING_NONE;
-    return finder->profile->locations.items[location].name.closure_type == CLOSURE_FUN_STATIC
-               ? own_user_of(finder, location)
-               : location;
+    const struct name *name = &finder->profile->locations.items[location].name;
+    if (name->closure_type != CLOSURE_FUN_STATIC)
+        return location;
+    return lacks_its_line(name) ? RECORDING_NONE : own_user_of(finder, location);
 }
 
 /* The frames of one library module that call one another all work for the same owner. */
@@ -108,6 +125,15 @@ static uint32_t function_of(struct owner_finder *finder, uint32_t location)
         *id = strings_intern(&finder->function_names, function + (*function == '~'));
     }
     return (uint32_t)*id;
+}
+
+/* One procedure may hold several functions that were inlined. A frame in it knows best which of them made the call. */
+static bool is_same_code(struct owner_finder *finder, uint32_t first, uint32_t second)
+{
+    const struct recording_location *left = &finder->profile->locations.items[first],
+                                    *right = &finder->profile->locations.items[second];
+    return (left->file == right->file && left->name.procedure_address == right->name.procedure_address) ||
+           function_of(finder, first) == function_of(finder, second);
 }
 
 static struct owner find_nearest(const struct owner_finder *finder, const struct profile_sample *sample,
@@ -147,9 +173,8 @@ struct owner owner_find(struct owner_finder *finder, const struct profile_sample
     /* If the nearest frame of the user's is the same function's, nothing needs to be inferred. */
     for (uint32_t frame = owner.frame; owner.inferred && frame-- > start;)
         if (finder->traits.items[stack[frame]] & TRAIT_OWN)
-            return function_of(finder, owner.location) == function_of(finder, stack[frame])
-                       ? (struct owner){stack[frame], frame, false}
-                       : owner;
+            return is_same_code(finder, owner.location, stack[frame]) ? (struct owner){stack[frame], frame, false}
+                                                                      : owner;
     return owner;
 }
 
