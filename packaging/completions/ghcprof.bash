@@ -19,9 +19,9 @@ _ghcprof() {
         dump:-f | dump:--format | symbols:-f | symbols:--format) words='text json' ;;
         diff:-f | diff:--format) words='text json svg html' ;;
         *:-f | *:--format) words='summary top tree folded svg html speedscope pprof json' ;;
-        top:--by) words='function module package label' ;;
-        *:--by) words='function line module package closure' ;;
-        *:--split) words='pid thread os-thread label capability' ;;
+        top:--by) words='function module package label owner' ;;
+        *:--by) words='function owner line module package closure' ;;
+        *:--split) words='pid thread os-thread label capability owner' ;;
         *:--gc) words='apart caller' ;;
         *) [[ $current == -* ]] && words=$("$1" "$command" --usage 2>/dev/null | grep -o -- '\[--[a-z-]*' | tr -d '[') ;;
         esac
