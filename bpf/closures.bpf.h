@@ -7,24 +7,52 @@
 
 #include "bpf/record.bpf.h"
 
-enum {
-    STEPS_SHIFT = 56,
-    LOWEST_LIBRARY_BITS = 46, /* shared libraries are mapped above this, where few numbers lie */
-};
+#define STEPS_SHIFT 56
+#define HEAP_BYTES (1ULL << (RTS_HEAP_ADDRESS_BITS - 1))
+#define LOWEST_LIBRARY (1ULL << 46) /* shared libraries are mapped above this, where few numbers lie */
 
 static __always_inline bool in_heap(const struct closure_search *search, __u64 word)
 {
-    return word - search->heap < 1ULL << (RTS_HEAP_ADDRESS_BITS - 1);
+    return word - search->heap < HEAP_BYTES;
+}
+
+/* 1 if `value` is below `limit`, both being less than 2^63. Without a branch, the verifier has one path to follow. */
+static __always_inline __u64 is_below(__u64 value, __u64 limit)
+{
+    __u64 difference = (value - limit) & ~value;
+    PIN(difference);
+    return difference >> 63;
 }
 
 /* A read that faults costs as much as the whole search, so outside the heap only what looks like a function is tried.
  */
+static __always_inline __u64 may_be_closure(const struct closure_search *search, __u64 word)
+{
+    return is_below(word - search->heap, HEAP_BYTES) | is_below(word - search->data_start, search->data_bytes) |
+           (is_below(word - LOWEST_LIBRARY, LOWEST_LIBRARY) & is_below(0, word & RTS_POINTER_TAG_MASK));
+}
+
 static __always_inline void add_pending(struct closure_search *search, __u64 word, __u64 steps)
 {
-    bool is_static = word - search->data_start < search->data_end - search->data_start ||
-                     (word >> LOWEST_LIBRARY_BITS == 1 && (word & RTS_POINTER_TAG_MASK));
-    if (in_heap(search, word) || is_static)
-        search->pending[search->pending_count++ % PENDING_CLOSURES] = word | steps << STEPS_SHIFT;
+    search->pending[search->pending_count % PENDING_CLOSURES] = word | steps << STEPS_SHIFT;
+    search->pending_count += may_be_closure(search, word);
+}
+
+/* False if there is none left. */
+static __always_inline bool add_next_root(struct closure_search *search)
+{
+    __u64 rest = search->candidates, root = 0;
+    if (!rest)
+        return false;
+    search->candidates = rest & (rest - 1);
+    for (__u64 half = 32; half; half /= 2) {
+        __u64 step = is_below(rest & ((1ULL << half) - 1), 1) * half;
+        root += step;
+        rest >>= step;
+    }
+    search->root = root;
+    add_pending(search, search->roots[root % 64], 0);
+    return true;
 }
 
 /* An object's type in the low byte, and above that how many pointers it has; or 0. */
@@ -42,31 +70,33 @@ static __always_inline __u16 table_of(struct closure_search *search, __u64 info,
     return *known;
 }
 
-/* Takes the next pending pointer. A function or thunk joins the open section, and what it holds becomes pending. */
-__noinline int visit_closure(__u32 slot, __u32 root)
+/* Takes the next pending pointer. A function or thunk joins the open section, and what it holds becomes pending.
+ * False once nothing is left. */
+__noinline int visit_closure(__u32 slot)
 {
     struct scratch *scratch = scratch_at(slot);
     struct section_header *section =
         scratch ? section_begin(scratch, CLOSURE_MAX_READS * sizeof(struct closure_head)) : NULL;
     if (!section)
-        return 0;
+        return false;
     struct closure_search *search = &scratch->state.closures;
+    if (!search->pending_count && !add_next_root(search))
+        return false;
     __u64 pending = search->pending[--search->pending_count % PENDING_CLOSURES], steps = pending >> STEPS_SHIFT;
     __u64 words[2 + CLOSURE_FIELDS_FOLLOWED];
-    search->reads++;
     if (!read_user(words, sizeof(words), pending << 8 >> 8 & ~(__u64)RTS_POINTER_TAG_MASK))
-        return 0;
+        return true;
     __u32 table = table_of(search, words[0], scratch->header.key.root_pid), type = table & 0xff, pointers = table >> 8;
     if (type == CLOSURE_BLACKHOLE || type == CLOSURE_IND || type == CLOSURE_IND_STATIC) {
         add_pending(search, words[1], steps);
-        return 0;
+        return true;
     }
     bool is_function = type >= CLOSURE_FUN_FIRST && type <= CLOSURE_FUN_STATIC;
     bool is_thunk = type >= CLOSURE_THUNK_FIRST && type <= CLOSURE_THUNK_STATIC;
     __u64 found = search->found;
     PIN(found);
     if ((is_function || is_thunk) && found < CLOSURE_MAX_READS) {
-        ((struct closure_head *)(section + 1))[found] = (struct closure_head){words[0], root};
+        ((struct closure_head *)(section + 1))[found] = (struct closure_head){words[0], search->root};
         search->found++;
     }
     /* A thunk's first word is kept for its result, and a partial application's holds its counts. */
@@ -75,34 +105,14 @@ __noinline int visit_closure(__u32 slot, __u32 root)
     else if (type == CLOSURE_THUNK_SELECTOR)
         pointers = 1;
     else if (!is_function && !is_thunk)
-        return 0;
+        return true;
     if (steps == CLOSURE_MAX_STEPS)
-        return 0;
+        return true;
 #pragma unroll
     for (int i = CLOSURE_FIELDS_FOLLOWED - 1; i >= 0; i--)
         if ((__u32)i < pointers)
             add_pending(search, is_function ? words[1 + i] : words[2 + i], steps + 1);
-    return 0;
-}
-
-/* Looks at the next pending pointer, or else at the next root. Gives the root that comes after. */
-__noinline int step_closures(__u32 slot, __u32 next_root)
-{
-    struct scratch *scratch = scratch_at(slot);
-    if (!scratch)
-        return -1;
-    struct closure_search *search = &scratch->state.closures;
-    __u64 root = next_root;
-    PIN(root);
-    if (!search->pending_count) {
-        if (root >= CLOSURE_ROOT_REGISTERS + CLOSURE_ROOT_WORDS)
-            return -1;
-        add_pending(search, search->roots[root], 0);
-        root++;
-    }
-    if (search->pending_count)
-        visit_closure(slot, root - 1);
-    return search->reads < CLOSURE_MAX_READS ? (int)root : -1;
+    return true;
 }
 
 /* For a thread that was just entered, with registers that are proven. It costs the stack nothing if it fails. */
@@ -114,7 +124,6 @@ __noinline int copy_closures(__u32 slot, __u64 stack_end)
         return 0;
     struct closure_search *search = &scratch->state.closures;
     const struct user_registers *registers = &scratch->header.registers;
-    __builtin_memset(search->roots, 0, sizeof(search->roots));
     search->roots[0] = registers->rbx;
     search->roots[1] = registers->r14;
     search->roots[2] = registers->rsi;
@@ -126,13 +135,17 @@ __noinline int copy_closures(__u32 slot, __u64 stack_end)
     search->heap = RTS_HEAP_USUAL_START;
     /* Something else was there, so the heap's start is unknown, but it is less than its size away. */
     if (!in_heap(search, registers->rbp))
-        search->heap = registers->rbp - (1ULL << (RTS_HEAP_ADDRESS_BITS - 2));
+        search->heap = registers->rbp - HEAP_BYTES / 2;
     search->data_start = task->mm->start_data;
-    search->data_end = task->mm->end_data;
-    search->pending_count = search->reads = search->found = 0;
-    int root = 0;
-    for (int i = 0; i < CLOSURE_ROOT_REGISTERS + CLOSURE_ROOT_WORDS + CLOSURE_MAX_READS && root >= 0; i++)
-        root = step_closures(slot, root);
+    search->data_bytes = task->mm->end_data - search->data_start;
+    search->pending_count = search->found = 0;
+    /* A bit for each root that is worth a read. Most are not, and a call for each would cost more than the reads. */
+    __u64 candidates = 0;
+    for (__u32 i = 0; i < CLOSURE_ROOT_REGISTERS + CLOSURE_ROOT_WORDS; i++)
+        candidates |= may_be_closure(search, search->roots[i]) << i;
+    search->candidates = candidates & ((1ULL << (CLOSURE_ROOT_REGISTERS + MIN(bytes / 8, CLOSURE_ROOT_WORDS))) - 1);
+    for (int i = 0; i < CLOSURE_MAX_READS && visit_closure(slot); i++)
+        continue;
     __u32 found = search->found;
     struct section_header *section =
         found ? section_begin(scratch, CLOSURE_MAX_READS * sizeof(struct closure_head)) : NULL;
