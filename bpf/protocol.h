@@ -11,15 +11,24 @@ struct process_key {
     __u64 start_ns;
 };
 
+/* Where the user's own code is. The search for closures ends once it has met enough of that. */
+enum own_code {
+    OWN_CODE_ANYWHERE,
+    OWN_CODE_IN_RANGE,
+    OWN_CODE_NONE,
+};
+
 /* What userspace has found out about a process. Without one, BPF samples everything and guesses the layout. */
 struct process_hint {
-    struct rts_layout layout; /* if has_layout */
-    __u64 main_capability;    /* a runtime address, or 0 */
+    struct rts_layout layout;   /* if has_layout */
+    __u64 main_capability;      /* a runtime address, or 0 */
+    __u64 own_start, own_bytes; /* for OWN_CODE_IN_RANGE */
+    __u8 own_code;
     __u8 has_layout;
     __u8 ignored; /* only count its ticks, unless the registers prove Haskell */
-    __u8 padding[6];
+    __u8 padding[5];
 };
-_Static_assert(sizeof(struct process_hint) == 48, "shared with BPF");
+_Static_assert(sizeof(struct process_hint) == 64, "shared with BPF");
 
 /* The order is that of enum unwind_register. */
 struct user_registers {
@@ -76,6 +85,8 @@ enum {
     CLOSURE_ROOT_REGISTERS = 4,
     CLOSURE_ROOT_WORDS = 48,
     CLOSURE_MAX_READS = 24,
+    CLOSURE_READS_IN_OWN_CODE = 3, /* which may be a copy of library code */
+    CLOSURE_ENOUGH_OWN = 2,        /* as the first may be in a dead slot */
     CLOSURE_MAX_STEPS = 3,
     CLOSURE_FIELDS_FOLLOWED = 4,
 };

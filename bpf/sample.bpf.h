@@ -159,7 +159,7 @@ static __always_inline bool copy_user_state(__u32 slot, struct scratch *scratch,
     if (tso) {
         scratch->header.flags |= RECORD_REGISTERS_PROVEN;
         add_capability(scratch);
-        if (!settings.without_closures)
+        if (!settings.without_closures && scratch->state.closures.own_code != OWN_CODE_NONE)
             copy_closures(slot, scratch->state.chunk_end);
         copy_entered_thread(slot, tso, THREAD_RUNNING, scratch->header.registers.rbp);
         extent = copy_callers(slot, &scratch->state);
@@ -189,6 +189,9 @@ static __always_inline void recall_thread(struct scratch_state *state, const str
     state->stored_facts = state->facts;
     state->main_capability = hint ? hint->main_capability : 0;
     state->ignored = hint && hint->ignored;
+    state->closures.own_code = hint ? hint->own_code : OWN_CODE_ANYWHERE;
+    state->closures.own_start = hint ? hint->own_start : 0;
+    state->closures.own_bytes = hint && hint->own_code == OWN_CODE_IN_RANGE ? hint->own_bytes : 0;
     /* A hint is worth having at once. */
     if (!hint)
         state->uses = USES_A_LOOKUP;

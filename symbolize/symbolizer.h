@@ -81,6 +81,15 @@ MUST_CHECK struct error *symbolizer_name(struct symbolizer *symbolizer, uint32_t
 MUST_CHECK struct error *symbolizer_own_users(struct symbolizer *symbolizer, uint32_t file, const uint64_t *addresses,
                                               size_t count, uint64_t *users);
 
+/* Both ends are 0 for no code at all. */
+struct code_range {
+    uint64_t start_address, end_address;
+};
+
+/* The smallest range that holds all of the user's own code in a file, and whether much other code lies in it too. */
+MUST_CHECK struct error *symbolizer_own_range(struct symbolizer *symbolizer, uint32_t file, struct code_range *range,
+                                              bool *mixed);
+
 /* Before a file's first name: uses the file at `fd`, which is copied, as its debug data if it belongs to it. */
 bool symbolizer_offer_debug_file(struct symbolizer *symbolizer, uint32_t file, int fd, const char *path);
 /* The separate debug file that names came from, or NULL. It is looked for when a file's first name is asked for. */

@@ -354,3 +354,14 @@ struct error *symbolizer_own_users(struct symbolizer *symbolizer, uint32_t file,
     }
     return NULL;
 }
+
+struct error *symbolizer_own_range(struct symbolizer *symbolizer, uint32_t file, struct code_range *range, bool *mixed)
+{
+    struct cursor reply = {0};
+    uint64_t own_bytes;
+    TRY(symbolizer_call(symbolizer, file, REQUEST_OWN_RANGE, "", 0, &reply));
+    if (!CURSOR_READ(&reply, range) || !CURSOR_READ(&reply, &own_bytes) || range->end_address < range->start_address)
+        return symbolizer_reject_reply(symbolizer, file);
+    *mixed = own_bytes < (range->end_address - range->start_address) / 4 * 3;
+    return NULL;
+}

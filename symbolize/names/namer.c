@@ -69,7 +69,7 @@ static bool needs_ghc_library(const struct image *image)
 static bool is_plugin(struct namer *namer)
 {
     if (!namer->plugin_read)
-        namer->plugin = evidence_symbols(&namer->evidence)->exports_plugin && needs_ghc_library(namer->evidence.image);
+        namer->plugin = needs_ghc_library(namer->evidence.image) && evidence_symbols(&namer->evidence)->exports_plugin;
     namer->plugin_read = true;
     return namer->plugin;
 }
@@ -320,6 +320,23 @@ uint64_t namer_own_user(struct namer *namer, uint64_t address)
     return used.kind == NAME_HASKELL && (is_entry || !(used.flags & NAME_OWN))
                ? find_own_user(namer, address, &used, MAX_FLOATED_STEPS, &strings)
                : 0;
+}
+
+uint64_t namer_own_range(struct namer *namer, struct code_range *range)
+{
+    struct own_uses *uses = &namer->own_uses;
+    own_uses_gather(uses, &(struct own_uses_input){&namer->regions, &namer->evidence, &namer->own_packages});
+    *range = (struct code_range){uses->start_address, uses->end_address};
+    bool all_own = is_plugin(namer);
+    /* A stripped program has own code whose place is only guessed. */
+    bool unplaced = !uses->own_bytes && namer->evidence.image->entry_address && !*namer->library_package &&
+                    own_packages_exist(&namer->own_packages, &namer->evidence);
+    if (!all_own && !unplaced)
+        return uses->own_bytes;
+    VEC_FOR_EACH (segment, &namer->evidence.image->segments)
+        if (segment->executable)
+            *range = (struct code_range){segment->address, segment->address + segment->file_bytes};
+    return all_own ? range->end_address - range->start_address : 0;
 }
 
 bool namer_ipe_entry(struct namer *namer, uint64_t address, struct ipe_entry *entry)

@@ -4,7 +4,7 @@
 #include "base/strings.h"
 #include "symbolize/elf/image.h"
 #include "symbolize/ipe/ipe.h"
-#include "symbolize/name.h"
+#include "symbolize/symbolizer.h"
 
 struct namer;
 
@@ -22,6 +22,8 @@ void namer_destroy(struct namer *namer);
  */
 void namer_name(struct namer *namer, uint64_t address, struct strings *strings, struct name *name);
 
+/* See symbolizer_own_range. Gives the bytes of own code. */
+uint64_t namer_own_range(struct namer *namer, struct code_range *range);
 /* See symbolizer_own_users. */
 uint64_t namer_own_user(struct namer *namer, uint64_t address);
 

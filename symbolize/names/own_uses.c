@@ -45,6 +45,9 @@ static uint64_t scan_module(struct own_uses *uses, const struct own_uses_input *
                              strcmp(region->module, "Main") ? region->package : "main")) {
         struct use_scan scan = {uses, input->evidence};
         uint64_t start_address = region->procedures.items->start_address;
+        uses->start_address = uses->own_bytes ? MIN(uses->start_address, start_address) : start_address;
+        uses->end_address = MAX(uses->end_address, region->end_address);
+        uses->own_bytes += region->end_address - start_address;
         scan_relative_targets(input->evidence->image, start_address, region->end_address, add_use, &scan);
         scan_absolute_targets(input->evidence->image, start_address, region->end_address, 0, add_use, &scan);
     }
@@ -84,8 +87,10 @@ static void scan_by_ipe(struct own_uses *uses, const struct own_uses_input *inpu
     }
 }
 
-static void gather(struct own_uses *uses, const struct own_uses_input *input)
+void own_uses_gather(struct own_uses *uses, const struct own_uses_input *input)
 {
+    if (uses->read)
+        return;
     uses->read = true;
     if (own_packages_exist(input->packages, input->evidence) && !scan_by_symbols(uses, input))
         scan_by_ipe(uses, input);
@@ -116,8 +121,7 @@ static size_t find_leading(struct region *region, uint32_t procedure, uint32_t l
 size_t own_uses_find(struct own_uses *uses, const struct own_uses_input *input, uint64_t address, bool indirect,
                      uint64_t found[OWN_USES_MOST])
 {
-    if (!uses->read)
-        gather(uses, input);
+    own_uses_gather(uses, input);
     uint32_t leading[MAX_LEADING_PROCEDURES], procedure;
     struct region *region =
         uses->list.count ? regions_find(input->regions, input->evidence, address, &procedure) : NULL;

@@ -15,7 +15,8 @@ struct own_use {
 /* Zeroed is ready. The uses are gathered when they are first asked for. */
 struct own_uses {
     bool read;
-    VEC(struct own_use) list; /* by target */
+    VEC(struct own_use) list;                       /* by target */
+    uint64_t start_address, end_address, own_bytes; /* of the modules that were read */
 };
 
 struct own_uses_input {
@@ -34,4 +35,6 @@ enum {
  */
 size_t own_uses_find(struct own_uses *uses, const struct own_uses_input *input, uint64_t address, bool indirect,
                      uint64_t found[OWN_USES_MOST]);
+/* Does nothing the second time. */
+void own_uses_gather(struct own_uses *uses, const struct own_uses_input *input);
 void own_uses_deinit(struct own_uses *uses);

@@ -95,3 +95,13 @@ struct error *serve_own_users(struct served_file *file, struct cursor *request, 
     }
     return NULL;
 }
+
+struct error *serve_own_range(struct served_file *file, struct cursor *request, struct buffer *reply)
+{
+    (void)request;
+    struct code_range range;
+    uint64_t own_bytes = namer_own_range(served_file_namer(file), &range);
+    buffer_append(reply, &range, sizeof(range));
+    buffer_append(reply, &own_bytes, sizeof(own_bytes));
+    return NULL;
+}

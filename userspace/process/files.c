@@ -26,7 +26,7 @@ struct file_table {
     VEC(struct mapped_file *) files;
     struct map by_inode; /* the newest file for each device and inode */
     struct file_opener opener;
-    uint32_t last_serial;
+    uint32_t last_serial, read_count;
     uint64_t room_for_copies_bytes;
 };
 
@@ -225,6 +225,7 @@ bool file_table_read(struct file_table *table, struct mapped_file *file)
     } else {
         file->info = info;
         file->state = FILE_READY;
+        table->read_count++;
     }
     return file->state == FILE_READY;
 }
@@ -240,6 +241,11 @@ bool file_table_confirm(struct file_table *table, struct mapped_file *file)
                                         "(delete it first, or use mv)",
                                         file->path));
     return !file->overwritten_ns;
+}
+
+uint32_t file_table_read_count(const struct file_table *table)
+{
+    return table->read_count;
 }
 
 void file_table_give_up(struct file_table *table, struct mapped_file *file, struct error *error)

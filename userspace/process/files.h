@@ -43,6 +43,9 @@ struct mapped_file {
     struct map shapes;             /* frame shapes, by the file's own address */
     VEC(struct unwind_rule) rules; /* sorted */
 
+    struct code_range own_range; /* see own_code.h */
+    bool own_range_read, own_range_mixed;
+
     /* The table's own. */
     dev_t device;
     uint64_t inode, unused_since_ns;
@@ -75,5 +78,7 @@ static inline int mapped_file_contents(const struct mapped_file *file)
 }
 /* Call it after each read or answer from the symbolizer. False if that may be of another file, which is given up. */
 bool file_table_confirm(struct file_table *table, struct mapped_file *file);
+/* Rises whenever a file becomes ready. */
+uint32_t file_table_read_count(const struct file_table *table);
 /* Warns, once, that the file's names and rules are lost. Destroys `error`. */
 void file_table_give_up(struct file_table *table, struct mapped_file *file, struct error *error);

@@ -17,6 +17,7 @@ struct previous_stack {
 
 struct recorded_process {
     struct process_hint hint; /* as the sampler last got it */
+    uint64_t own_code_known;  /* the files and the mappings for which the hint says where own code is */
     bool sampled;
     uint64_t sampled_ns; /* of its latest sample, or reading of its counters */
     uint32_t id;         /* in the segment process->recorded_in */

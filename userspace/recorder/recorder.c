@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "userspace/process/own_code.h"
 #include "userspace/recorder/recorded_process.h"
 #include "userspace/unwind/held_closures.h"
 
@@ -73,6 +74,7 @@ void recorder_init(struct recorder *recorder, const struct recorder_options *opt
         .writer = recording_writer_create(options->sink),
         .sampler = options->sampler,
         .warnings = options->warnings,
+        .own_code_is_named = options->own_code_is_named,
         .processes = {.files = options->files,
                       .only_haskell = options->only_haskell,
                       .selector = options->selector,
@@ -177,13 +179,23 @@ static const struct rts_layout *confirmed_layout(struct recorder *recorder, cons
 
 static void send_hint(struct recorder *recorder, struct process *process, const struct rts_layout *layout, bool kept)
 {
-    struct process_hint hint = {.ignored = !kept, .has_layout = layout != NULL};
+    struct recorded_process *recorded = recorded_process_of(process);
+    struct process_hint *sent = &recorded->hint;
+    uint64_t known = (uint64_t)file_table_read_count(recorder->processes.files) << 32 | process->space.changes;
+    struct process_hint hint = {.own_start = sent->own_start,
+                                .own_bytes = sent->own_bytes,
+                                .own_code = sent->own_code,
+                                .ignored = !kept,
+                                .has_layout = layout != NULL};
     if (layout) {
         uint64_t capability = process->runtime.file->info.rts.main_capability_address;
         hint.layout = *layout;
         hint.main_capability = capability ? capability + process->runtime.load_bias : 0;
     }
-    struct process_hint *sent = &recorded_process_of(process)->hint;
+    if (layout && process->key.root_pid && !recorder->own_code_is_named && recorded->own_code_known != known) {
+        own_code_describe(&process->space, &hint);
+        recorded->own_code_known = known;
+    }
     if (process->key.root_pid && memcmp(&hint, sent, sizeof(hint)) != 0) {
         recorder->sampler->hint(recorder->sampler, &process->key, &hint);
         *sent = hint;

@@ -16,7 +16,7 @@ struct recorder {
     const struct warnings *warnings;
     VEC(struct event_source *) sources;
     uint64_t period[EVENT_COUNT]; /* of all sources together; 0 for an event that none emits */
-    bool retired;
+    bool retired, own_code_is_named;
     struct processes processes;
     struct locations locations;
     uint32_t segment;  /* counts from 1 */
@@ -42,6 +42,7 @@ struct recorder_options {
     struct sampler *sampler;
     const struct warnings *warnings;
     bool only_haskell;
+    bool own_code_is_named; /* by --own, so that it may lie anywhere */
     struct selector selector;
 };
 

@@ -255,6 +255,7 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
                                                                   .files = pipeline->files,
                                                                   .sampler = pipeline->sampler,
                                                                   .warnings = &pipeline->warnings,
+                                                                  .own_code_is_named = options->sampling.own_name_count,
                                                                   .only_haskell = options->target->everything,
                                                                   .selector = options->selector});
     if (options->target->cgroup)
