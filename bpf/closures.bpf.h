@@ -104,7 +104,7 @@ __noinline int visit_closure(__u32 slot)
         ((struct closure_head *)(section + 1))[found] = (struct closure_head){words[0], search->root};
         search->found++;
         /* A top-level function may have been passed by several others, and then says nothing. */
-        if (type != CLOSURE_FUN_STATIC && (search->own_met += is_own(search, words[0])) >= CLOSURE_ENOUGH_OWN)
+        if (type != CLOSURE_FUN_STATIC && is_own(search, words[0]))
             return false;
     }
     /* A thunk's first word is kept for its result, and a partial application's holds its counts. */
@@ -146,14 +146,17 @@ __noinline int copy_closures(__u32 slot, __u64 stack_end)
         search->heap = registers->rbp - HEAP_BYTES / 2;
     search->data_start = task->mm->start_data;
     search->data_bytes = task->mm->end_data - search->data_start;
-    search->pending_count = search->own_met = search->found = 0;
+    search->pending_count = search->found = 0;
     /* A bit for each root that is worth a read. Most are not, and a call for each would cost more than the reads. */
     __u64 candidates = 0, own_frames = 0;
     for (__u32 i = 0; i < CLOSURE_ROOT_REGISTERS + CLOSURE_ROOT_WORDS; i++) {
         __u64 word = search->roots[i];
-        candidates |= (may_be_closure(search, word) & is_below(own_frames, CLOSURE_ENOUGH_OWN)) << i;
+        candidates |= (may_be_closure(search, word) & is_below(own_frames, CLOSURE_OWN_FRAMES)) << i;
         own_frames += i < CLOSURE_ROOT_REGISTERS ? 0 : is_own(search, word);
     }
+    /* C code has its own values in the registers. */
+    if (scratch->state.facts.haskell_rsp && registers->rsp != scratch->state.facts.haskell_rsp)
+        candidates &= -(1ULL << CLOSURE_ROOT_REGISTERS);
     search->candidates = candidates & ((1ULL << (CLOSURE_ROOT_REGISTERS + MIN(bytes / 8, CLOSURE_ROOT_WORDS))) - 1);
     __u64 reads = is_own(search, registers->rip) ? CLOSURE_READS_IN_OWN_CODE : CLOSURE_MAX_READS;
     for (__u64 i = 0; i < reads && visit_closure(slot); i++)

@@ -86,7 +86,7 @@ enum {
     CLOSURE_ROOT_WORDS = 48,
     CLOSURE_MAX_READS = 24,
     CLOSURE_READS_IN_OWN_CODE = 3, /* which may be a copy of library code */
-    CLOSURE_ENOUGH_OWN = 2,        /* as the first may be in a dead slot */
+    CLOSURE_OWN_FRAMES = 2,        /* after which the roots end; the first may be a dead word */
     CLOSURE_MAX_STEPS = 3,
     CLOSURE_FIELDS_FOLLOWED = 4,
 };

@@ -62,7 +62,7 @@ struct closure_search {
     __u64 pending[PENDING_CLOSURES]; /* a pointer, and above it the steps that led there */
     __u64 heap, data_start, data_bytes;
     __u64 own_start, own_bytes; /* these and own_code stay, like the thread's facts */
-    __u32 own_code, own_met;
+    __u32 own_code;
     __u32 root, pending_count, found;
     __u64 tables[KNOWN_TABLES]; /* see table_of */
 };
