@@ -17,7 +17,8 @@ def bpf_us(command, *flags):
 
 def run(table):
     ghc = compilers.GHC_9_10
-    workloads = {"an mtl interpreter": ghc.command(INTERPRETER.build(ghc)), "stock ghc": stock_ghc(100)}
+    workloads = {"an mtl interpreter": ghc.command(INTERPRETER.build(ghc)), "stock ghc": stock_ghc(100),
+                 "shares": ghc.command(ghc.shares("-g"), "shares")}
     for name, command in workloads.items():
         with bpf_statistics():
             pairs = [(bpf_us(command, "--no-closures"), bpf_us(command)) for _ in range(ROUNDS)]

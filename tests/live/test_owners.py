@@ -7,6 +7,7 @@ import pytest
 
 from support import compilers
 from support.owners import INTERPRETER, LAZY_NUB, PLANTED, owners_of
+from support.page import percent
 from support.product import Stacks, ghcprof, report_json
 
 GHC = compilers.GHC_9_10
@@ -87,3 +88,26 @@ def test_top_leads_with_the_owner():
     lines = ghcprof("top", "--plain", "--by", "owner", "--", *command).stdout.splitlines()
     assert any(line.startswith(f"Owners: {LOGINS.culprit} ") and "inferred" in line for line in lines)
     assert any(LOGINS.culprit in below for line, below in zip(lines, lines[1:]) if "INFERRED" in line)
+
+
+def test_the_page_leads_with_the_owner(open_page):
+    LOGINS.record(GHC)
+    ghcprof("report", "r.data", "-o", "r.html")
+    found = report_json("r.data")
+    share = 100 * found["owners"][0]["self"] / found["total"]
+    page = open_page("r.html")
+    assert page.texts(".owner .name")[0] == LOGINS.culprit and "inferred" in page.texts(".owner .quiet")[0]
+    assert percent(page.texts(".owner .gauge")[0]) == pytest.approx(share, abs=0.1)
+    page.click(".owner")
+    assert page.text("#focus-name") == LOGINS.culprit and percent(page.text("#focus-share")) >= share - 0.1
+
+
+@pytest.mark.full
+def test_planted_culprits_come_first_and_no_innocent_is_blamed_by_inference(ghc):
+    first = []
+    for program in PLANTED:
+        program.record(ghc)
+        owners = owners_of("r.data")
+        first += [program] if next(iter(owners)) == program.culprit else []
+        assert all(inferred <= 0.1 for name, (_, inferred) in owners.items() if name != program.culprit), owners
+    assert len(first) >= 10, first
