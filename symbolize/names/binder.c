@@ -10,8 +10,7 @@ static bool starts_with(const char *text, const char *start)
     return !strncmp(text, start, strlen(start));
 }
 
-/* `words` has a space before and after each word. */
-static bool is_among(const char *words, const char *text, size_t length)
+bool word_is_among(const char *words, const char *text, size_t length)
 {
     char wanted[24] = " ";
     if (length + 3 > sizeof(wanted))
@@ -69,6 +68,18 @@ void binder_parse(const char *text, struct binder *binder)
     name_copy(binder->referrer, text, (size_t)(referrer_end - text));
 }
 
+void binder_strip_field(char text[NAME_CHARS])
+{
+    char *start = text + (starts_with(text, "$w") ? 2 : 0);
+    bool last = starts_with(start, "$fld:");
+    char *field = start + strlen("$fld:"), *colon = last || starts_with(start, "$sel:") ? strchr(field, ':') : NULL;
+    if (!colon)
+        return;
+    *colon = 0;
+    field = last ? colon + 1 : field;
+    memmove(start, field, strlen(field) + 1);
+}
+
 size_t binder_length_without_unique(const char *text, bool surely_has_one)
 {
     const char *unique = strrchr(text, '_');
@@ -85,6 +96,12 @@ size_t binder_length_without_unique(const char *text, bool surely_has_one)
                                                                                         : strlen(text);
 }
 
+bool binder_is_unique(const char *suffix)
+{
+    return suffix[0] == '_' && (suffix[1] == 'r' || suffix[1] == 's') && !strchr(suffix + 1, '_') &&
+           !word_is_among(" _step _rest _run _scan _skip ", suffix, binder_length_without_number(suffix));
+}
+
 size_t binder_length_without_number(const char *name)
 {
     size_t length = strlen(name);
@@ -99,7 +116,17 @@ size_t binder_method_length(const char *name)
                                    "dataCast2 liftEq2 liftCompare2 liftShowsPrec2 liftShowList2 liftReadsPrec2 "
                                    "liftReadList2 liftReadPrec2 liftReadListPrec2 liftRnf2 atan2 expm1 ";
     size_t length = binder_length_without_number(name);
-    return name[length] && is_among(numbered, name, length + 1) ? length + 1 : length;
+    return name[length] && word_is_among(numbered, name, length + 1) ? length + 1 : length;
+}
+
+bool binder_has_prefix(const char *text)
+{
+    return text[0] == '$' && isalpha((unsigned char)text[1]);
+}
+
+bool binder_may_be_renamed(const char *name)
+{
+    return name[binder_length_without_number(name)] || (*name && strchr(name + 1, '_'));
 }
 
 bool binder_is_dictionary(const char *name)
@@ -109,15 +136,16 @@ bool binder_is_dictionary(const char *name)
 
 bool binder_is_invented(const char *name)
 {
-    return !*name || (name[0] == '$' && isalpha((unsigned char)name[1]) && !binder_is_dictionary(name)) ||
-           is_among(" lvl sat ds eta wild fail exit ww ipv arg w ", name, binder_length_without_number(name));
+    return !*name || (binder_has_prefix(name) && !binder_is_dictionary(name)) ||
+           word_is_among(" lvl sat ds eta wild fail exit ww ipv arg w ", name, binder_length_without_number(name));
 }
 
 bool binder_is_generic(const char *name)
 {
     size_t length = binder_length_without_number(name);
     return binder_is_invented(name) || (length == 1 && islower((unsigned char)*name)) ||
-           is_among(" go loop step outer inner xs ys lgo ", name, length);
+           word_is_among(" go loop step outer inner xs ys lgo unsafeDrop unsafeTake splitAt' foldlM_loop foldlM'_loop ",
+                         name, length);
 }
 
 bool path_same_name(const char *path, const char *other)

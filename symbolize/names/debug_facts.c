@@ -1,8 +1,7 @@
 #include "symbolize/names/debug_facts.h"
 
 #include "symbolize/names/binder.h"
-
-#include <ctype.h>
+#include "symbolize/names/labels.h"
 
 static struct location location_of_entry(const struct region *region, const struct ipe_entry *entry)
 {
@@ -44,6 +43,7 @@ static bool take_symbol(struct debug_facts *facts, const char *text)
     name_copy(facts->raw, parts.binder, SIZE_MAX);
     name_copy(facts->binder, parts.binder,
               parts.internal ? binder_length_without_unique(parts.binder, true) : SIZE_MAX);
+    binder_strip_field(facts->binder);
     facts->exported = !parts.internal;
     return true;
 }
@@ -63,6 +63,7 @@ static void take_table_name(const struct region *region, const struct procedure 
     }
     size_t length = binder_length_without_unique(facts->raw, closure_is_local(procedure->type));
     name_copy(facts->binder, facts->raw, length);
+    binder_strip_field(facts->binder);
     facts->exported = !facts->raw[length] && !closure_is_local(procedure->type);
 }
 
@@ -80,11 +81,9 @@ static void add_ipe(struct region *region, const struct procedure *procedure, st
     if (!facts->location.own)
         return;
     /* Without a source note, GHC gives the binder's name and the place of that name. */
-    bool is_binder = entry.label[0] == '$' && isalpha((unsigned char)entry.label[1]);
     facts->located_by_binder =
-        is_binder || (!strcmp(entry.label, facts->binder) && entry.span.end_line == entry.span.line &&
-                      entry.span.end_column - entry.span.column < strlen(entry.label));
-    if (!facts->located_by_binder)
+        binder_has_prefix(entry.label) || (!strcmp(entry.label, facts->binder) && label_may_be_binder(&entry));
+    if (!facts->located_by_binder && label_is_note(region, &entry))
         path_of_label(entry.label, facts->label);
 }
 
@@ -163,21 +162,12 @@ struct location debug_facts_location_at(struct region *region, uint32_t index, u
     return (struct location){0};
 }
 
-bool debug_facts_inner_label(struct region *region, uint32_t index, char label[NAME_CHARS], struct location *location)
+bool debug_facts_note(struct region *region, size_t number, char path[NAME_CHARS], struct location *location)
 {
-    if (region->source != EVIDENCE_IPE)
+    struct ipe_entry entry;
+    if (!ipe_read(region->evidence->ipe, number, &entry) || !label_is_note(region, &entry))
         return false;
-    const struct procedure *procedure = &region->procedures.items[index];
-    struct ipe *ipe = region->evidence->ipe;
-    for (size_t i = ipe_rank(ipe, procedure_entry(procedure));
-         i < ipe_count(ipe) && ipe_address(ipe, i) < procedure->start_address + procedure->bytes; i++) {
-        struct ipe_entry entry;
-        if (!ipe_read(ipe, i, &entry))
-            continue;
-        *location = location_of_entry(region, &entry);
-        path_of_label(entry.label, label);
-        if (location->own && *label)
-            return true;
-    }
-    return false;
+    *location = location_of_entry(region, &entry);
+    path_of_label(entry.label, path);
+    return *path;
 }

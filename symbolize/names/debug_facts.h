@@ -24,8 +24,7 @@ struct debug_facts {
 void debug_facts_of_procedure(struct region *region, uint32_t procedure, struct debug_facts *facts);
 /* Where the code at `address`, in that procedure, was compiled from. */
 struct location debug_facts_location_at(struct region *region, uint32_t procedure, uint64_t address);
-/* The first label of this module among the procedure's return points. Only IPE has those. */
-bool debug_facts_inner_label(struct region *region, uint32_t procedure, char label[NAME_CHARS],
-                             struct location *location);
+/* The path and place of the IPE entry of that number. False unless it has a source note of this module. */
+bool debug_facts_note(struct region *region, size_t number, char path[NAME_CHARS], struct location *location);
 /* The DWARF rows that lie in the procedure. */
 const struct dwarf_row *debug_facts_rows(const struct region *region, uint32_t procedure, size_t *count);

@@ -8,6 +8,7 @@ struct landmark {
     uint64_t line;
     const char *name;
     uint32_t end_line;
+    bool shared; /* the line is a data declaration's, or has several definitions */
 };
 
 struct definitions {
@@ -93,31 +94,78 @@ static void add_definition(struct definitions *definitions, const char *path, si
     }
 }
 
-static void add_path(struct region *region, const char *path, const struct location *location)
+static void add_path(struct region *region, const char *path, const struct location *location, bool selector)
 {
     struct definitions *definitions = region->definitions;
     size_t length = path_name_length(path);
-    add_definition(definitions, path, length, location);
-    if (path[length])
-        add_definition(definitions, path, strlen(path), location);
+    for (size_t end = length;; end += 1 + path_name_length(path + end + 1)) {
+        add_definition(definitions, path, end, location);
+        if (!path[end])
+            break;
+    }
     const char *name = strings_text(&region->strings, strings_intern_length(&region->strings, path, length));
-    VEC_PUSH(&definitions->landmarks, (struct landmark){location->span.line, name, location->span.end_line});
+    VEC_PUSH(&definitions->landmarks, (struct landmark){location->span.line, name, location->span.end_line, selector});
 }
 
-static void add_note(struct region *region, const struct debug_facts *facts)
+static void add_notes(struct region *region)
 {
-    if (*facts->label) {
-        add_path(region, facts->label, &facts->location);
+    if (region->source == EVIDENCE_IPE) {
+        struct ipe *ipe = region->evidence->ipe;
+        for (size_t i = ipe_rank(ipe, region->start_address);
+             i < ipe_count(ipe) && ipe_address(ipe, i) < region->end_address; i++) {
+            char path[NAME_CHARS];
+            struct location location;
+            if (debug_facts_note(region, i, path, &location))
+                add_path(region, path, &location, false);
+        }
         return;
     }
-    /* A binder whose code starts in the first column is that of a top-level definition. */
+    for (uint32_t i = 0; i < region->procedures.count; i++) {
+        struct debug_facts facts;
+        if (closure_is_constructor(region->procedures.items[i].type))
+            continue;
+        debug_facts_of_procedure(region, i, &facts);
+        if (*facts.label)
+            add_path(region, facts.label, &facts.location,
+                     facts.location.span.column != 1 && !strcmp(facts.label, facts.binder));
+    }
+}
+
+/* A binder whose code starts in the first column is that of a top-level definition, unless a note names that line. */
+static void add_binder(struct region *region, uint32_t procedure, struct map *named_lines)
+{
+    struct debug_facts facts;
     struct binder binder;
-    if (!facts->location.own || facts->location.span.column != 1)
+    debug_facts_of_procedure(region, procedure, &facts);
+    const struct source_span *span = &facts.location.span;
+    if (*facts.label || !facts.location.own || span->column != 1 || map_find(named_lines, span->line))
         return;
-    binder_parse(facts->binder, &binder);
-    if (!*binder.referrer && !binder_is_generic(binder.name) &&
-        (facts->located_by_binder || !binder.name[binder_length_without_number(binder.name)]))
-        add_path(region, binder.name, &facts->location);
+    binder_parse(facts.binder, &binder);
+    size_t length = strlen(binder.name), bare = binder_length_without_number(binder.name);
+    if (facts.located_by_binder && span->end_column == bare)
+        binder.name[length = bare] = 0;
+    bool fits = facts.located_by_binder
+                    ? !binder_may_be_renamed(binder.name) || span->end_column == length
+                    : bare == length && !binder.specialised && (facts.evidence == EVIDENCE_DWARF && facts.exported);
+    if (!fits || *binder.referrer || binder_is_generic(binder.name) || binder_is_dictionary(binder.name))
+        return;
+    add_path(region, binder.name, &facts.location, false);
+    map_upsert(named_lines, span->line, NULL);
+}
+
+static void mark_shared_lines(struct definitions *definitions)
+{
+    struct landmark *marks = definitions->landmarks.items;
+    for (size_t first = 0, end; first < definitions->landmarks.count; first = end) {
+        const char *name = NULL;
+        bool shared = false;
+        for (end = first; end < definitions->landmarks.count && marks[end].line == marks[first].line; end++) {
+            shared |= marks[end].shared || (name && marks[end].name != name);
+            name = marks[end].name;
+        }
+        while (first < end)
+            marks[first++].shared = shared;
+    }
 }
 
 static const struct definitions *lines_of(struct region *region)
@@ -129,14 +177,16 @@ static const struct definitions *lines_of(struct region *region)
     VEC_FOR_EACH (row, &region->rows)
         if (row->column == 1 && region_owns_file(region, row->file, strlen(row->file)))
             VEC_PUSH(&definitions->landmarks, (struct landmark){.line = row->line});
-    for (uint32_t i = 0; i < region->procedures.count; i++) {
-        struct debug_facts facts;
-        if (closure_is_constructor(region->procedures.items[i].type))
-            continue;
-        debug_facts_of_procedure(region, i, &facts);
-        add_note(region, &facts);
-    }
+    add_notes(region);
+    SCOPED_MAP struct map named_lines = {0};
+    VEC_FOR_EACH (landmark, &definitions->landmarks)
+        if (landmark->name)
+            map_upsert(&named_lines, landmark->line, NULL);
+    for (uint32_t i = 0; i < region->procedures.count; i++)
+        if (!closure_is_constructor(region->procedures.items[i].type))
+            add_binder(region, i, &named_lines);
     VEC_SORT_BY_KEY(&definitions->landmarks);
+    mark_shared_lines(definitions);
     return definitions;
 }
 
@@ -164,4 +214,15 @@ enum line_certainty definitions_name_at(struct region *region, uint32_t line, co
     for (size_t i = rank; !covered && i && definitions->landmarks.items[i - 1].name == *name; i--)
         covered = definitions->landmarks.items[i - 1].end_line >= line;
     return covered ? LINE_WITHIN : LINE_FOLLOWS;
+}
+
+const char *definitions_only_name_at(struct region *region, uint32_t line)
+{
+    const char *name;
+    if (definitions_name_at(region, line, &name) != LINE_WITHIN)
+        return NULL;
+    const struct definitions *definitions = region->definitions;
+    size_t rank = COUNT_AT_MOST(definitions->landmarks.items, definitions->landmarks.count, line, line);
+    const struct landmark *before = &definitions->landmarks.items[rank - 1];
+    return before->shared ? NULL : before->name;
 }

@@ -22,3 +22,5 @@ enum line_certainty {
 
 /* The top-level name whose definition holds a line of the module's own file. */
 enum line_certainty definitions_name_at(struct region *region, uint32_t line, const char **name);
+/* The same, but NULL unless the line is surely that of one function, and of no other. */
+const char *definitions_only_name_at(struct region *region, uint32_t line);

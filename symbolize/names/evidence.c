@@ -1,5 +1,7 @@
 #include "symbolize/names/evidence.h"
 
+#include "symbolize/elf/encoding.h"
+
 enum {
     GRANULE_SHIFT = 16, /* the kernel maps this much around a fault */
     MAX_TOUCHED_GRANULES = 192,
@@ -8,11 +10,13 @@ enum {
 void evidence_init(struct evidence *evidence, const struct image *image, const struct image *debug, const char *path,
                    const struct warnings *warnings)
 {
+    char package[NAME_CHARS];
     *evidence = (struct evidence){.image = image,
                                   .debug = debug,
                                   .path = xstrdup(path),
                                   .warnings = warnings,
-                                  .relocations = relocations_create(image)};
+                                  .relocations = relocations_create(image),
+                                  .keeps_exports = encoding_package_of_library(path, package)};
 }
 
 void evidence_deinit(struct evidence *evidence)

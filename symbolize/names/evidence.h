@@ -11,6 +11,7 @@ struct evidence {
     char *path;
     const struct warnings *warnings;
     struct relocations *relocations;
+    bool keeps_exports; /* a Haskell library has every external binding; an executable only those that it uses */
 
     bool symbols_read, ipe_read, dwarf_read;
     struct symbol_table symbols;

@@ -2,6 +2,7 @@
 
 #include "symbolize/names/binder.h"
 #include "symbolize/names/definitions.h"
+#include "symbolize/names/instances.h"
 #include "symbolize/names/native.h"
 #include "symbolize/names/own_uses.h"
 #include "symbolize/names/placement.h"
@@ -74,12 +75,12 @@ static bool is_plugin(struct namer *namer)
     return namer->plugin;
 }
 
-/* Module.<0x21f3a40 under f> */
-static void locate_in_module(struct strings *strings, uint64_t address, const char *under, struct name *name)
+/* Module.<0x21f3a40 under f>, where the remark is " under f" */
+static void locate_in_module(struct strings *strings, uint64_t address, const char *remark, struct name *name)
 {
     char place[sizeof(".<0x0123456789abcdef")];
     snprintf(place, sizeof(place), ".<0x%" PRIx64, address);
-    name->function = wording_join(strings, name->module, place, under ? " under " : "", under ?: "", ">", NULL);
+    name->function = wording_join(strings, name->module, place, remark ?: "", ">", NULL);
     name->flags |= NAME_UNNAMED | (*name->module == '~' ? NAME_GUESS : 0);
 }
 
@@ -109,6 +110,8 @@ static void add_locations(struct region *region, uint32_t procedure, uint64_t ad
     /* Methods of different instances share a label, so theirs is the place of their own top-level procedure. */
     bool method = source->path && source->path[path_name_length(source->path)] == '{';
     struct location defined = source->path && !method ? definitions_find(region, source->path) : (struct location){0};
+    if (source->inlined && !defined.file)
+        defined = here;
     uint32_t owner = region->procedures.items[source->procedure].owner;
     for (uint32_t giver = method && owner != NO_PROCEDURE ? owner : source->procedure; !defined.file;
          giver = source->procedure) {
@@ -136,7 +139,7 @@ static void name_in_region(struct namer *namer, struct region *region, uint32_t 
                            struct strings *strings, struct name *name)
 {
     const struct procedure *procedure = &region->procedures.items[index];
-    struct source_name source = source_name_of(region, index);
+    struct source_name source = source_name_at(region, index, address);
     struct debug_facts facts;
     debug_facts_of_procedure(region, index, &facts);
     bool certain = source.reached || address >= region->certain_address;
@@ -149,11 +152,19 @@ static void name_in_region(struct namer *namer, struct region *region, uint32_t 
     name->evidence = facts.evidence;
     const char *dot = *region->module ? "." : "";
     uint64_t owner_address = procedure_entry(&region->procedures.items[source.procedure]);
+    char path[NAME_CHARS];
+    instances_spell(region, source.path ?: source.under ?: source.copy ?: "", path);
     if (source.path) {
-        name->function = wording_join(strings, source.guess ? "~" : "", region->module, dot, source.path, NULL);
+        name->function = wording_join(strings, source.guess ? "~" : "", region->module, dot, path, NULL);
         name->flags |= source.guess ? NAME_GUESS : 0;
     } else if (*region->module) {
-        locate_in_module(strings, owner_address, source.under, name);
+        locate_in_module(strings, owner_address,
+                         wording_join(strings,
+                                      source.under  ? " under "
+                                      : source.copy ? " copy of "
+                                                    : "",
+                                      path, NULL),
+                         name);
     } else {
         wording_locate(strings, namer->evidence.path, owner_address, name);
     }

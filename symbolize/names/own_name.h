@@ -23,9 +23,10 @@ static inline struct name_candidate candidate_of(struct region *region, const ch
     return (struct name_candidate){strings_keep(&region->strings, path), standing};
 }
 
-/* A procedure that is asked about while its own name is being read counts as opaque. */
 struct name_candidate own_name_of(struct region *region, uint32_t procedure);
+/* For a floated procedure that nothing else names: the module's function that GHC named it after, if there is one. */
+struct name_candidate own_name_guess(struct region *region, uint32_t procedure);
 /* The source note of a local function's own binding gives only the top-level name. This adds the rest from the binder.
  */
-void own_name_add_local(const struct procedure *procedure, const struct debug_facts *facts, const struct binder *binder,
-                        char path[NAME_CHARS]);
+void own_name_add_local(struct region *region, uint32_t procedure, const struct debug_facts *facts,
+                        const struct binder *binder, char path[NAME_CHARS]);

@@ -14,6 +14,7 @@ static const char SEVERAL_DICTIONARIES[] = "";
 struct references {
     uint32_t *first_referrer; /* by procedure, and one more: where its referrers start */
     uint32_t *referrers;
+    VEC(struct reference) operands;
     struct map held; /* the procedures in static constructors: the symbol of the dictionary, or 0 */
 };
 
@@ -31,6 +32,7 @@ void references_destroy(struct references *references)
         return;
     free(references->first_referrer);
     free(references->referrers);
+    free(references->operands.items);
     map_deinit(&references->held);
     free(references);
 }
@@ -97,8 +99,11 @@ static void add_reference(void *context, uint64_t address, uint64_t target)
         return;
     uint32_t referred =
         is_data(scan, target) ? procedure_of_closure(scan, target) : top_level_entered_at(region, target);
-    if (referred != NO_PROCEDURE && referred != current->owner)
-        VEC_PUSH(&scan->edges, (uint64_t)referred << 32 | current->owner);
+    if (referred == NO_PROCEDURE || referred == current->owner)
+        return;
+    VEC_PUSH(&scan->edges, (uint64_t)referred << 32 | current->owner);
+    if (region->source != EVIDENCE_SYMBOL)
+        VEC_PUSH(&region->references->operands, (struct reference){address, referred, scan->current});
 }
 
 /* Whether the word at `address` starts a closure; if so, whether that is a constructor. */
@@ -189,6 +194,7 @@ static const struct references *references_of(struct region *region)
     evidence_touch_addresses(region->evidence, start_address, region->end_address);
     scan_data(&scan, region->references);
     index_edges(&scan, region->references);
+    VEC_SORT_BY_KEY(&region->references->operands);
     free(scan.edges.items);
     map_deinit(&scan.closures);
     return region->references;
@@ -199,6 +205,15 @@ const uint32_t *references_to(struct region *region, uint32_t procedure, size_t 
     const struct references *references = references_of(region);
     *count = references->first_referrer[procedure + 1] - references->first_referrer[procedure];
     return &references->referrers[references->first_referrer[procedure]];
+}
+
+const struct reference *references_within(struct region *region, uint64_t start_address, uint64_t end_address,
+                                          size_t *count)
+{
+    const struct references *references = references_of(region);
+    size_t first = COUNT_AT_MOST(references->operands.items, references->operands.count, address, start_address - 1);
+    *count = COUNT_AT_MOST(references->operands.items, references->operands.count, address, end_address - 1) - first;
+    return *count ? &references->operands.items[first] : NULL;
 }
 
 bool references_from_data(struct region *region, uint32_t procedure)

@@ -11,6 +11,16 @@ void references_destroy(struct references *references);
 
 /* The top-level procedures whose code, or whose local closures' code, refers to this one. */
 const uint32_t *references_to(struct region *region, uint32_t procedure, size_t *count);
+
+/* One operand that refers to a top-level procedure. */
+struct reference {
+    uint64_t address;
+    uint32_t target, procedure; /* the operand is in `procedure`, which may be a local closure */
+};
+
+/* Those in a stretch of code, by address. Only regions with IPE or DWARF keep them. */
+const struct reference *references_within(struct region *region, uint64_t start_address, uint64_t end_address,
+                                          size_t *count);
 /* Whether a static constructor holds the procedure, so that any code might reach it. */
 bool references_from_data(struct region *region, uint32_t procedure);
 /* The exported dictionary that holds the procedure, as a symbol; NULL unless there is exactly one. */

@@ -7,14 +7,16 @@ enum {
     MAX_SEARCHED = 1024 /* procedures */
 };
 
+/* It keeps all its own state, so a search that is made during another cannot change what that one finds. */
 struct referrer_search {
     struct region *region;
     uint32_t queue[MAX_SEARCHED];
-    uint32_t count, next, number;
+    uint32_t start, count, next;
     bool overflowed;
 };
 
-/* An inner search overwrites the marks of an outer one, which then only sees some procedures twice. */
 void referrer_search_start(struct referrer_search *search, struct region *region, uint32_t procedure);
 /* Queues the procedure's referrers that have not been seen. */
 void referrer_search_expand(struct referrer_search *search, uint32_t procedure);
+/* Queues one procedure, unless it has been seen. */
+void referrer_search_add(struct referrer_search *search, uint32_t procedure);

@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "symbolize/names/definitions.h"
+#include "symbolize/names/instances.h"
 #include "symbolize/names/references.h"
 
 enum {
@@ -32,7 +33,11 @@ static void region_destroy(struct region *region)
     definitions_destroy(region->definitions);
     free(region->own_names);
     free(region->final_names);
-    free(region->search_marks);
+    free(region->contents);
+    instances_destroy(region->instances);
+    map_deinit(&region->noted_names);
+    map_deinit(&region->method_lines);
+    free(region->method_places.items);
     strings_deinit(&region->strings);
     free(region->procedures.items);
     free(region->subprograms.items);
@@ -182,6 +187,16 @@ static bool file_is_named_after(const char *module, const char *file, size_t len
         if (stem[i] != module[i] && !(stem[i] == '/' && module[i] == '.'))
             return false;
     return stem == file || stem[-1] == '/';
+}
+
+uint64_t region_start_with_locals(const struct region *region, uint32_t procedure)
+{
+    const struct procedure *procedures = region->procedures.items;
+    uint32_t first = procedure;
+    while (first && procedures[procedure].owner == procedure &&
+           (procedures[first - 1].owner == procedure || !procedures[first - 1].table_bytes))
+        first--;
+    return procedures[first].start_address;
 }
 
 bool region_owns_file(const struct region *region, const char *file, size_t length)

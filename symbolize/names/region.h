@@ -20,6 +20,13 @@ struct procedure {
     uint8_t type;
 };
 
+/* The lines of one method of one instance. */
+struct method_place {
+    uint64_t name_hash;
+    const char *path;
+    uint32_t line, end_line;
+};
+
 struct region {
     struct evidence *evidence;
     enum name_evidence source; /* EVIDENCE_IPE, _DWARF or _SYMBOL: what says that this is one module */
@@ -35,12 +42,16 @@ struct region {
     dwarf_rows rows;
     struct references *references;   /* see references.h */
     struct definitions *definitions; /* see definitions.h */
+    struct instances *instances;     /* see instances.h */
+    struct map noted_names;          /* see labels.h */
+    VEC(struct method_place) method_places;
+    struct map method_lines; /* by first line: the method's place in that vector plus one, or 0 for several instances */
+    bool noted_names_read, method_places_read;
 
     /* Arrays by procedure, each made when it is first needed. */
     struct own_name *own_names;     /* see own_name.h */
     struct final_name *final_names; /* see source_name.h */
-    uint32_t *search_marks;         /* the last referrer_search that came there */
-    uint32_t search_count, own_name_depth;
+    struct kept_contents *contents; /* see inlined.h */
 };
 
 /* The regions that have been read. A zeroed one is empty. */
@@ -60,6 +71,8 @@ void regions_deinit(struct regions *regions);
 
 /* The procedure whose table or code holds `address`, or NO_PROCEDURE. */
 uint32_t region_procedure_at(const struct region *region, uint64_t address);
+/* Where a procedure starts, or the first of the local closures that precede a top-level one. */
+uint64_t region_start_with_locals(const struct region *region, uint32_t procedure);
 /* Whether a source file is the module's own, rather than one that code was inlined from. */
 bool region_owns_file(const struct region *region, const char *file, size_t length);
 /* Where the procedure that starts at `entry_address` ends, in code that no region holds. */

@@ -1,13 +1,15 @@
 #include "symbolize/names/source_name.h"
 
 #include "symbolize/names/definitions.h"
+#include "symbolize/names/inlined.h"
+#include "symbolize/names/methods.h"
 #include "symbolize/names/own_name.h"
 #include "symbolize/names/references.h"
 #include "symbolize/names/referrer_search.h"
 
 /* A source_name, small enough to keep for every procedure. */
 struct final_name {
-    uint32_t path, under; /* in the region's strings */
+    uint32_t path, under, copy; /* in the region's strings */
     uint32_t giver;
     bool finished, guess, reached;
 };
@@ -16,39 +18,111 @@ struct final_name {
 struct users {
     const char *path; /* of the only one, or NULL */
     uint32_t procedure;
-    bool any, guessed, through_opaque;
+    bool any, several, guessed, through_opaque;
 };
 
-static struct users find_users(struct region *region, uint32_t procedure)
+static void add_user(struct region *region, struct users *users, uint32_t procedure, struct name_candidate user)
+{
+    size_t length = path_top_length(user.path);
+    users->several |=
+        users->path && (length != path_top_length(users->path) || strncmp(users->path, user.path, length) != 0);
+    if (!users->path || user.standing == STANDING_NAMED) {
+        users->guessed = user.standing == STANDING_GUESSED;
+        users->procedure = procedure;
+    }
+    users->any = true;
+    users->path = !users->path || users->path == user.path
+                      ? user.path
+                      : strings_text(&region->strings, strings_intern_length(&region->strings, user.path, length));
+}
+
+/* The path of a note in a procedure. A method whose line shows no instance has that of the same method around it. */
+static const char *with_owners_instance(struct region *region, uint32_t index, const char *note)
+{
+    char path[NAME_CHARS];
+    name_copy(path, note, SIZE_MAX);
+    uint32_t top_level = region->procedures.items[index].owner;
+    const char *owner = top_level == NO_PROCEDURE ? NULL : own_name_of(region, top_level).path;
+    size_t length = owner ? path_name_length(owner) : 0;
+    if (owner && path_same_name(owner, path) && owner[length] == '{' && path[length] != '{')
+        path_set_instance(path, owner + length + 1, path_top_length(owner) - length - 2);
+    return strings_keep(&region->strings, path);
+}
+
+/* The name that a local closure's own note or code gives it, or NULL. */
+static const char *name_local(struct region *region, uint32_t index)
+{
+    const struct procedure *procedure = &region->procedures.items[index];
+    struct debug_facts facts, owner_facts;
+    debug_facts_of_procedure(region, index, &facts);
+    char path[NAME_CHARS];
+    name_copy(path, *facts.label ? facts.label : inlined_contents(region, index).only ?: "", SIZE_MAX);
+    if (!*path)
+        return NULL;
+    if (*facts.label && procedure->owner != NO_PROCEDURE) {
+        struct binder binder;
+        binder_parse(facts.binder, &binder);
+        debug_facts_of_procedure(region, procedure->owner, &owner_facts);
+        /* A closure without a source note of its own has that of the expression around it. */
+        if (memcmp(&facts.location.span, &owner_facts.location.span, sizeof(facts.location.span)) != 0)
+            own_name_add_local(region, index, &facts, &binder, path);
+    }
+    if (*facts.label)
+        methods_add_instance_at(region, facts.location.span.line, path);
+    return with_owners_instance(region, index, path);
+}
+
+/* Adds the functions whose code, inlined in `referrer`, refers to `procedure`. False if any other code there does. */
+static bool add_inlined_users(struct region *region, uint32_t referrer, uint32_t procedure, struct users *users)
+{
+    const struct procedure *host = &region->procedures.items[referrer];
+    size_t count;
+    const struct reference *references = references_within(region, region_start_with_locals(region, referrer),
+                                                           host->start_address + host->bytes, &count);
+    bool all = count;
+    for (const struct reference *reference = references; count--; reference++) {
+        if (reference->target != procedure)
+            continue;
+        uint32_t holder = reference->procedure;
+        const char *path = inlined_at_call(region, holder, reference->address);
+        if (path)
+            path = with_owners_instance(region, holder, path);
+        else if (holder != referrer)
+            path = name_local(region, holder);
+        if (path)
+            add_user(region, users, holder, (struct name_candidate){path, STANDING_NAMED});
+        all &= path != NULL;
+    }
+    return all;
+}
+
+/* With `inlined`, a function counts as a user where it was inlined. Otherwise its host does. */
+static struct users find_users(struct region *region, uint32_t procedure, bool inlined)
 {
     struct users users = {0};
-    bool several = references_from_data(region, procedure);
-    users.any = several;
-    struct referrer_search search;
-    for (referrer_search_start(&search, region, procedure); search.next < search.count && !several;) {
-        uint32_t referrer = search.queue[search.next++];
-        struct name_candidate candidate = own_name_of(region, referrer);
-        if (!candidate.path) {
-            users.through_opaque |= candidate.standing == STANDING_OPAQUE;
-            several = references_from_data(region, referrer);
-            users.any |= several;
-            referrer_search_expand(&search, referrer);
-            continue;
+    /* Its queue holds the procedures without a name, each of which stands for its own users. */
+    struct referrer_search search = {.region = region, .start = procedure};
+    for (uint32_t used = procedure; !users.several; used = search.queue[search.next++]) {
+        users.several = references_from_data(region, used);
+        users.any |= users.several;
+        size_t count;
+        const uint32_t *referrers = references_to(region, used, &count);
+        for (size_t i = 0; i < count && !users.several; i++) {
+            if (referrers[i] == procedure || (inlined && add_inlined_users(region, referrers[i], used, &users)))
+                continue;
+            struct name_candidate user = own_name_of(region, referrers[i]);
+            if (inlined && user.standing == STANDING_FLOATED && inlined_contents(region, referrers[i]).only)
+                user = (struct name_candidate){inlined_contents(region, referrers[i]).only, STANDING_NAMED};
+            users.through_opaque |= user.standing == STANDING_OPAQUE;
+            if (user.path)
+                add_user(region, &users, referrers[i], user);
+            else
+                referrer_search_add(&search, referrers[i]);
         }
-        size_t length = path_top_length(candidate.path);
-        several =
-            users.path && (length != path_top_length(users.path) || strncmp(users.path, candidate.path, length) != 0);
-        if (!users.path || candidate.standing == STANDING_NAMED) {
-            users.guessed = candidate.standing == STANDING_GUESSED;
-            users.procedure = referrer;
-        }
-        users.any = true;
-        users.path =
-            !users.path || users.path == candidate.path
-                ? candidate.path
-                : strings_text(&region->strings, strings_intern_length(&region->strings, candidate.path, length));
+        if (search.next == search.count)
+            break;
     }
-    if (several || search.overflowed)
+    if (users.several || search.overflowed)
         users.path = NULL;
     return users;
 }
@@ -77,17 +151,33 @@ static struct name_candidate name_from_lines(struct region *region, uint32_t pro
 static struct name_candidate name_floated(struct region *region, uint32_t procedure, const struct users *users)
 {
     const char *user = users->through_opaque ? NULL : users->path;
+    struct contents contents = inlined_contents(region, procedure);
+    if (contents.only)
+        return (struct name_candidate){user && !strncmp(user, contents.only, strlen(contents.only)) &&
+                                               path_same_name(user, contents.only)
+                                           ? user
+                                           : contents.only,
+                                       STANDING_NAMED};
     struct name_candidate candidate = name_from_lines(region, procedure, user);
     if (candidate.path == user && users->guessed)
         candidate.standing = STANDING_GUESSED;
-    char label[NAME_CHARS];
-    struct location location;
-    if ((!candidate.path || candidate.standing == STANDING_GUESSED) &&
-        debug_facts_inner_label(region, procedure, label, &location)) {
-        label[path_name_length(label)] = 0;
-        return candidate_of(region, label, STANDING_NAMED);
-    }
-    return candidate;
+    if (!candidate.path)
+        candidate = own_name_guess(region, procedure);
+    return candidate.path ? candidate : (struct name_candidate){contents.first, STANDING_GUESSED};
+}
+
+/* "insert" for $sinsert_$sgo4, which is the loop of a specialisation. */
+static uint32_t find_original(struct region *region, uint32_t procedure)
+{
+    struct debug_facts facts;
+    struct binder binder, outer;
+    debug_facts_of_procedure(region, procedure, &facts);
+    binder_parse(facts.binder, &binder);
+    binder_parse(binder.referrer, &outer);
+    const struct binder *original = binder_is_generic(binder.name) ? &outer : &binder;
+    if (!strstr(facts.binder, "$s") || binder_is_generic(original->name) || binder_is_dictionary(original->name))
+        return 0;
+    return strings_intern_length(&region->strings, original->name, binder_method_length(original->name));
 }
 
 static void finish(struct region *region, struct final_name *final, struct name_candidate candidate, uint32_t giver)
@@ -106,12 +196,16 @@ static void finish_top_level(struct region *region, uint32_t procedure, struct f
         finish(region, final, candidate, procedure);
         return;
     }
-    struct users users = find_users(region, procedure);
+    struct users users = find_users(region, procedure, region->source != EVIDENCE_SYMBOL);
+    if (!users.path && region->source != EVIDENCE_SYMBOL)
+        users = find_users(region, procedure, false);
     if (candidate.standing == STANDING_FLOATED)
         candidate = name_floated(region, procedure, &users);
     final->reached = users.any;
     if (users.path && !candidate.path)
         final->under = strings_intern_length(&region->strings, users.path, path_top_length(users.path));
+    else if (!candidate.path)
+        final->copy = find_original(region, procedure);
     finish(region, final, candidate, candidate.path && candidate.path == users.path ? users.procedure : procedure);
 }
 
@@ -119,6 +213,7 @@ static struct source_name source_name_from(const struct region *region, const st
 {
     return (struct source_name){.path = final->path ? strings_text(&region->strings, final->path) : NULL,
                                 .under = final->under ? strings_text(&region->strings, final->under) : NULL,
+                                .copy = final->copy ? strings_text(&region->strings, final->copy) : NULL,
                                 .guess = final->guess,
                                 .reached = final->reached,
                                 .procedure = final->giver};
@@ -132,44 +227,30 @@ static const struct final_name *top_level_name(struct region *region, uint32_t p
     return final;
 }
 
-/* A local closure has its own label's name, with its owner's instance. False if it has no label. */
-static bool finish_labelled_local(struct region *region, uint32_t index, struct final_name *final)
-{
-    const struct procedure *procedure = &region->procedures.items[index];
-    struct debug_facts facts, owner_facts;
-    debug_facts_of_procedure(region, index, &facts);
-    if (!*facts.label)
-        return false;
-    char path[NAME_CHARS];
-    name_copy(path, facts.label, SIZE_MAX);
-    struct binder binder;
-    binder_parse(facts.binder, &binder);
-    if (procedure->owner != NO_PROCEDURE) {
-        debug_facts_of_procedure(region, procedure->owner, &owner_facts);
-        /* A closure without a source note of its own has that of the expression around it. */
-        if (memcmp(&facts.location.span, &owner_facts.location.span, sizeof(facts.location.span)) != 0)
-            own_name_add_local(procedure, &facts, &binder, path);
-        const char *owner = source_name_from(region, top_level_name(region, procedure->owner)).path;
-        size_t length = owner ? path_name_length(owner) : 0;
-        if (owner && path_same_name(owner, path) && owner[length] == '{')
-            path_set_instance(path, owner + length + 1, path_top_length(owner) - length - 2);
-    }
-    finish(region, final, candidate_of(region, path, STANDING_NAMED), index);
-    return true;
-}
-
-struct source_name source_name_of(struct region *region, uint32_t index)
+static struct source_name name_procedure(struct region *region, uint32_t index)
 {
     if (!region->final_names)
         region->final_names = xcalloc(region->procedures.count, sizeof(*region->final_names));
+    uint32_t owner = region->procedures.items[index].owner;
+    struct final_name *final = &region->final_names[index];
+    const char *local =
+        final->finished || owner == index || region->source == EVIDENCE_SYMBOL ? NULL : name_local(region, index);
+    if (local)
+        finish(region, final, (struct name_candidate){local, STANDING_NAMED}, index);
+    if (final->finished)
+        return source_name_from(region, final);
+    return owner == NO_PROCEDURE ? (struct source_name){.procedure = index}
+                                 : source_name_from(region, top_level_name(region, owner));
+}
+
+struct source_name source_name_at(struct region *region, uint32_t index, uint64_t address)
+{
     const struct procedure *procedure = &region->procedures.items[index];
     if (!procedure->table_bytes && procedure->owner != NO_PROCEDURE) /* a slow entry */
-        procedure = &region->procedures.items[index = procedure->owner];
-    struct final_name *final = &region->final_names[index];
-    if (final->finished ||
-        (procedure->owner != index && region->source != EVIDENCE_SYMBOL && finish_labelled_local(region, index, final)))
-        return source_name_from(region, final);
-    if (procedure->owner == NO_PROCEDURE)
-        return (struct source_name){.procedure = index};
-    return source_name_from(region, top_level_name(region, procedure->owner));
+        return name_procedure(region, procedure->owner);
+    struct source_name name = name_procedure(region, index);
+    const char *inlined = region->source == EVIDENCE_SYMBOL ? NULL : inlined_at(region, index, address);
+    if (!inlined || (name.path && path_same_name(name.path, inlined)))
+        return name;
+    return (struct source_name){.path = inlined, .reached = true, .procedure = index, .inlined = true};
 }

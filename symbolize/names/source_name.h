@@ -9,9 +9,12 @@
 struct source_name {
     const char *path;  /* within the module (binder.h), kept by the region; NULL if it is not known */
     const char *under; /* without a path: the one named function that reaches the procedure, or NULL */
+    const char *copy;  /* without either: the other module's function that it was specialised from, or NULL */
     bool guess;
+    bool inlined;       /* the path is that of the code at the address, and not of its procedure */
     bool reached;       /* it is the module's for certain: named, or referred to by something that is */
     uint32_t procedure; /* the one that gave the name; without a path, the top-level one that it is part of */
 };
 
-struct source_name source_name_of(struct region *region, uint32_t procedure);
+/* The name of the code at `address`. That of a procedure's entry is the name of the procedure as a whole. */
+struct source_name source_name_at(struct region *region, uint32_t procedure, uint64_t address);

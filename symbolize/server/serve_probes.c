@@ -2,6 +2,7 @@
 #include "symbolize/code.h"
 #include "symbolize/code/heap_check.h"
 #include "symbolize/code/target_name.h"
+#include "symbolize/names/binder.h"
 #include "symbolize/rts/call_graph.h"
 #include "symbolize/rts/detect.h"
 #include "symbolize/server/served_file.h"
@@ -120,7 +121,7 @@ static enum version version_of(const struct name *name)
     for (; binder[0] == '$' && (binder[1] == 'w' || binder[1] == 's' || binder[1] == 'c'); binder += 2)
         worker |= binder[1] == 'w';
     size_t length = strlen(own);
-    if (strncmp(binder, own, length) != 0 || (binder[length] && binder[length] != '_'))
+    if (strncmp(binder, own, length) != 0 || (binder[length] && !binder_is_unique(binder + length)))
         return name->evidence == EVIDENCE_DWARF && name->closure_type == CLOSURE_FUN_STATIC && name->column == 1
                    ? VERSION_UNTOLD
                    : NO_VERSION;

@@ -94,7 +94,7 @@ def test_symbols_give_the_names_that_the_programmer_wrote(link, profiling):
     found = cart(profiling).names(link)
     expected = {"first": "empty", "thunk": "total", "lambda": "total", "total": "total", "after_call": "total",
                 "worker": "price", "price": "price", "operator": "<+>", "discount": "discount", "written": "sum3",
-                "method": "showsPrec{ShowCart}", "unicode": "\u03bb'"}
+                "method": "showsPrec{instance Show Cart}", "unicode": "\u03bb'"}
     assert {label: found[label]["name"] for label in expected} == \
         {label: "Shop.Cart." + name for label, name in expected.items()}
     assert all((found[label]["package"], found[label]["module"], found[label]["guess"]) == ("shop", "Shop.Cart", False)

@@ -359,11 +359,28 @@ static bool is_part_of(const char *pattern, const char *name)
     return false;
 }
 
+/* "show{ShowInt}" for "show{instance Show Int}", as GHC's symbols have it; NULL for a name without such an instance. */
+static char *with_joined_instance(const char *function)
+{
+    const char *instance = strstr(function, "{instance ");
+    if (!instance)
+        return NULL;
+    char *joined = xstrdup(function), *end = joined + (instance - function) + 1;
+    for (const char *next = instance + strlen("{instance "); *next; next++)
+        if (*next != ' ')
+            *end++ = *next;
+    *end = 0;
+    return joined;
+}
+
 static bool function_matches(const char *pattern, const struct name *name)
 {
     const char *function = without_guess_mark(name->function);
     size_t length = strlen(function);
     if (name->kind == NAME_KERNEL && !strncmp(pattern, function, length) && !strcmp(pattern + length, "_[k]"))
+        return true;
+    SCOPED_FREE char *joined = with_joined_instance(function);
+    if (joined && (is_part_of(pattern, joined) || text_matches(pattern, joined)))
         return true;
     return is_part_of(pattern, function) || text_matches(pattern, function) || !strcmp(pattern, name->raw);
 }
