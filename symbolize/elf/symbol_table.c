@@ -10,6 +10,7 @@ enum {
 struct loading {
     struct symbol_table *table;
     const struct image *image;
+    bool has_llvm_labels;
 };
 
 /* Aliases are many in libc: prefer the sized, exported one with the fewest leading underscores. */
@@ -42,6 +43,7 @@ static void add_symbol(void *context, const struct image_symbol *symbol)
     const struct image_segment *segment = image_segment_at(loading->image, symbol->address);
     if (!segment || symbol->type == STT_TLS || symbol->type == STT_FILE || symbol->type == STT_SECTION)
         return;
+    loading->has_llvm_labels |= symbol->binding == STB_LOCAL && strchr(symbol->name, '$');
     if (!segment->executable)
         add_closure(loading->table, symbol);
     else
@@ -65,10 +67,33 @@ static void keep_one_for_each_address(struct symbol_table *table)
     table->code.count = kept;
 }
 
+/*
+ * With -fllvm each block that has a table is a function with a local symbol, such as c7qj_info$def, that holds only a
+ * unique. They are dropped, and a return point counts towards its procedure's size, as with GHC's own back end.
+ */
+static void drop_llvm_labels(struct symbol_table *table)
+{
+    size_t kept = 0;
+    struct symbol *procedure = NULL;
+    VEC_FOR_EACH (symbol, &table->code) {
+        struct haskell_symbol parts;
+        if (symbol->module_key || !ends_with(symbol->name, strlen(symbol->name), "$def") ||
+            encoding_parse_symbol(symbol->name, &parts)) {
+            table->code.items[kept++] = *symbol;
+            procedure = symbol->module_key ? &table->code.items[kept - 1] : NULL;
+        } else if (procedure && (symbol->name[0] == 'c' || symbol->name[0] == '_' || symbol->name[0] == 'u')) {
+            procedure->size = (uint32_t)MIN(symbol->address + symbol->size - procedure->address, UINT32_MAX);
+        } else {
+            procedure = NULL;
+        }
+    }
+    table->code.count = kept;
+}
+
 void symbol_table_init(struct symbol_table *table, const struct image *image, const struct image *debug)
 {
     *table = (struct symbol_table){0};
-    struct loading loading = {table, image};
+    struct loading loading = {.table = table, .image = image};
     image_each_symbol(image, add_symbol, &loading);
     image_release_pages(image, image->bytes, image->length);
     if (debug) {
@@ -78,6 +103,8 @@ void symbol_table_init(struct symbol_table *table, const struct image *image, co
     VEC_SORT_BY_KEY(&table->code);
     VEC_SORT_BY_KEY(&table->closures);
     keep_one_for_each_address(table);
+    if (loading.has_llvm_labels)
+        drop_llvm_labels(table);
 }
 
 void symbol_table_deinit(struct symbol_table *table)
