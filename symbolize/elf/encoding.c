@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    MAX_PARTS = 4,
+    MAX_PARTS = 5,
     MAX_CODE_POINT = 0x10ffff
 };
 
@@ -133,10 +133,11 @@ static size_t strip_suffix(const char *text, enum symbol_role *role)
         size_t suffix_length = strlen(suffixes[i].text);
         if (length <= suffix_length || memcmp(text + length - suffix_length, suffixes[i].text, suffix_length) != 0)
             continue;
-        /* A function that is called `con` is no constructor: those start with a capital or an escape. */
+        /* A function that is called `con` is no constructor: those start with a capital or an escape, or a use's
+         * number. */
         const char *binder = memrchr(text, '_', length - suffix_length);
         if (suffixes[i].role == SYMBOL_CONSTRUCTOR &&
-            !(binder && (isupper((unsigned char)binder[1]) || binder[1] == 'z')))
+            !(binder && (isupper((unsigned char)binder[1]) || isdigit((unsigned char)binder[1]) || binder[1] == 'z')))
             continue;
         *role = suffixes[i].role;
         return length - suffix_length;
@@ -160,6 +161,13 @@ static size_t split(const char *text, size_t length, struct part parts[MAX_PARTS
         text = stop + 1;
     }
     return 0;
+}
+
+/* -fdistinct-constructor-tables gives each use of a constructor a table: [unit_]Module_Name_UsingModule_7. */
+static bool is_constructor_use(const char *text, size_t length, enum symbol_role role)
+{
+    const char *last = role == SYMBOL_CONSTRUCTOR ? memrchr(text, '_', length) : NULL;
+    return last && isdigit((unsigned char)last[1]);
 }
 
 static bool decode_part(struct part part, char result[NAME_CHARS])
@@ -204,6 +212,8 @@ bool encoding_parse_symbol(const char *text, struct haskell_symbol *symbol)
         return parse_internal(text, length, symbol);
     struct part parts[MAX_PARTS];
     size_t count = split(text, length, parts);
+    if (count > 2 && is_constructor_use(text, length, symbol->role))
+        count -= 2;
     if (count != 2 && count != 3)
         return false;
     return decode_part(count == 3 ? parts[0] : (struct part){"main", 4}, symbol->unit) &&
@@ -215,7 +225,7 @@ uint32_t encoding_module_key(const char *text)
     enum symbol_role role;
     size_t length = strip_suffix(text, &role);
     const char *binder = length && *text != '_' && strncmp(text, "stg_", 4) != 0 ? memrchr(text, '_', length) : NULL;
-    if (!binder)
+    if (!binder || is_constructor_use(text, length, role)) /* which lies in the using module */
         return 0;
     if (!strncmp(text, "ZCMain_", 7))
         text += 2;

@@ -135,6 +135,20 @@ static void add_locations(struct region *region, uint32_t procedure, uint64_t ad
     }
 }
 
+/* A constructor's table describes it, also where the table is a copy for one use in another module. */
+static bool name_constructor(const struct info_table *table, struct strings *strings, struct name *name)
+{
+    struct module_guess place;
+    char constructor[NAME_CHARS];
+    if (!place_of_description(table->description, &place, constructor))
+        return false;
+    name->package = wording_text(strings, place.package, SIZE_MAX);
+    name->module = wording_text(strings, place.module, SIZE_MAX);
+    name->function = wording_join(strings, place.module, ".", constructor, NULL);
+    name->flags &= (uint8_t) ~(NAME_GUESS | NAME_UNNAMED);
+    return true;
+}
+
 static void name_in_region(struct namer *namer, struct region *region, uint32_t index, uint64_t address,
                            struct strings *strings, struct name *name)
 {
@@ -177,6 +191,10 @@ static void name_in_region(struct namer *namer, struct region *region, uint32_t 
     }
     if (region->source != EVIDENCE_SYMBOL)
         add_locations(region, index, address, &source, strings, name);
+    struct info_table table;
+    if (closure_is_constructor(procedure->type) &&
+        info_table_at(namer->evidence.image, procedure_entry(procedure), &table))
+        name_constructor(&table, strings, name);
 }
 
 static bool previous_procedure(struct namer *namer, uint64_t address, struct info_table *table)
@@ -221,12 +239,9 @@ static uint64_t stray_owner(struct namer *namer, struct info_table table)
 static void name_stray(struct namer *namer, const struct info_table *table, struct strings *strings, struct name *name)
 {
     struct module_guess place;
-    char constructor[NAME_CHARS];
     name->evidence = EVIDENCE_CONSTRUCTOR;
-    if (place_of_description(table->description, &place, constructor)) {
-        name->package = wording_text(strings, place.package, SIZE_MAX);
-        name->module = wording_text(strings, place.module, SIZE_MAX);
-        name->function = name->raw = wording_join(strings, place.module, ".", constructor, NULL);
+    if (name_constructor(table, strings, name)) {
+        name->raw = name->function;
         return;
     }
     uint64_t owner_address = stray_owner(namer, *table);

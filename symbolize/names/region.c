@@ -263,7 +263,7 @@ static struct region *region_from_dwarf(struct evidence *evidence, const struct 
     dwarf_reader_subprograms(evidence->dwarf, unit, &region->subprograms);
     dwarf_reader_rows(evidence->dwarf, unit, &region->rows);
     VEC_FOR_EACH (subprogram, &region->subprograms)
-        if (learn_from_symbol(region, subprogram->linkage_name))
+        if (encoding_module_key(subprogram->linkage_name) && learn_from_symbol(region, subprogram->linkage_name))
             break;
     if (!*region->module)
         learn_from_symbols(region);
