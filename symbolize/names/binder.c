@@ -29,10 +29,21 @@ static const char *find_referrer_end(const char *text, const char *end)
     return NULL;
 }
 
+/* C:Ord builds a dictionary, and $p1Ord takes its superclass out. Both come from the declaration of the class. */
+size_t binder_class_prefix_length(const char *text)
+{
+    if (starts_with(text, "C:") && text[2])
+        return 2;
+    size_t digits = starts_with(text, "$p") ? strspn(text + 2, "0123456789") : 0;
+    return digits && text[2 + digits] ? 2 + digits : 0;
+}
+
 static const char *skip_prefixes(const char *text, struct binder *binder)
 {
     for (;;) {
         size_t length = 2;
+        if (binder_class_prefix_length(text))
+            return text + binder_class_prefix_length(text);
         if (starts_with(text, "poly_"))
             length = strlen("poly_");
         else if (starts_with(text, "$dm")) /* a class's default method */
@@ -157,7 +168,7 @@ bool path_same_name(const char *path, const char *other)
 void path_of_label(const char *label, char path[NAME_CHARS])
 {
     static const char pattern[] = ".(...)";
-    name_copy(path, starts_with(label, pattern + 1) ? "" : label, SIZE_MAX);
+    name_copy(path, starts_with(label, pattern + 1) ? "" : label + binder_class_prefix_length(label), SIZE_MAX);
     for (char *found; (found = strstr(path, pattern));)
         memmove(found, found + strlen(pattern), strlen(found + strlen(pattern)) + 1);
 }

@@ -16,6 +16,8 @@ struct binder {
 };
 
 void binder_parse(const char *text, struct binder *binder);
+/* The length of the "C:" or "$p1" before the name of a class, or 0. */
+size_t binder_class_prefix_length(const char *text);
 /* Leaves "net" of $fld:Order:net and $sel:net:Order, which are how GHC names a record's field. */
 void binder_strip_field(char text[NAME_CHARS]);
 /* The length of `text` without the unique that ends it ("_r3Xq"), as far as its looks can tell. */

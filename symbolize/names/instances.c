@@ -10,7 +10,7 @@ static const struct {
     const char *name, *methods;
 } COMMON_CLASSES[] = {
     {"Eq", " == /= "},
-    {"Ord", " compare < <= > >= "},
+    {"Ord", " compare < <= > >= max min "},
     {"Show", " showsPrec show showList "},
     {"Read", " readsPrec readPrec readList readListPrec "},
     {"Enum", " succ pred toEnum fromEnum enumFrom enumFromThen enumFromTo enumFromThenTo "},

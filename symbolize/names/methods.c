@@ -1,8 +1,11 @@
 #include "symbolize/names/methods.h"
 
 #include "base/sort.h"
+#include "symbolize/names/definitions.h"
 #include "symbolize/names/instances.h"
 #include "symbolize/names/references.h"
+
+#include <ctype.h>
 
 /* The instance of the dictionary that holds a method, or of the only dictionary function that refers to it. */
 static void find_instance(struct region *region, uint32_t procedure, const struct binder *binder,
@@ -37,6 +40,12 @@ void methods_path(struct region *region, uint32_t procedure, const struct binder
     char instance[NAME_CHARS];
     name_copy(path, binder->name, binder_method_length(binder->name));
     find_instance(region, procedure, binder, instance);
+    size_t bare = binder_length_without_number(path);
+    if (path[0] == 'p' && isdigit((unsigned char)path[1])) /* $cp1Ord finds the dictionary of a superclass */
+        path[0] = 0;
+    else if (!strchr(instance, '1') && word_is_among(" traverse sequence foldMap fold from to ", path, bare) &&
+             !definitions_find(region, path).file)
+        path[bare] = 0; /* traverse1 is a method only of Traversable1 */
     if (*instance && instances_may_have_method(instance, path))
         path_set_instance(path, instance, instances_length(region, instance));
 }
@@ -54,7 +63,7 @@ static void add_place(struct region *region, uint32_t index)
     /* The first note can be that of something which was inlined here, and so can DWARF's first line without a note. */
     bool placed = *facts.label ? path_same_name(facts.label, path) : facts.located_by_binder;
     const struct source_span *span = &facts.location.span;
-    if (placed && path[path_name_length(path)])
+    if (placed && path_name_length(path) && path[path_name_length(path)])
         VEC_PUSH(&region->method_places,
                  (struct method_place){strings_hash(path, path_name_length(path)), strings_keep(&region->strings, path),
                                        span->line, MAX(span->line, span->end_line)});

@@ -144,7 +144,8 @@ static bool name_constructor(const struct info_table *table, struct strings *str
         return false;
     name->package = wording_text(strings, place.package, SIZE_MAX);
     name->module = wording_text(strings, place.module, SIZE_MAX);
-    name->function = wording_join(strings, place.module, ".", constructor, NULL);
+    name->function =
+        wording_join(strings, place.module, ".", constructor + binder_class_prefix_length(constructor), NULL);
     name->flags &= (uint8_t) ~(NAME_GUESS | NAME_UNNAMED);
     return true;
 }

@@ -289,8 +289,9 @@ static struct name_candidate name_numbered(struct region *region, uint32_t proce
     if (!definitions_exports(region, name, length))
         return name_without_base(region, procedure, name, length);
     uint32_t base = definitions_export_procedure(region, name, length);
-    if (base == NO_PROCEDURE || refers(region, procedure, worker_of(region, name, length)) ||
-        reaches(region, base, procedure))
+    /* A module's own main and the one that the runtime starts have one name, and each has numbered parts. */
+    if (base == NO_PROCEDURE || word_is_among(" main ", name, length) ||
+        refers(region, procedure, worker_of(region, name, length)) || reaches(region, base, procedure))
         return candidate_of_binding(region, name, length, STANDING_GUESSED);
     /* Programmers count no further than zipWith7, except in bits, and their longer series do not start at 1. */
     unsigned long number = strtoul(name + length, NULL, 10);
@@ -372,7 +373,8 @@ static bool is_vouched_for(struct region *region, const struct debug_facts *fact
         return true;
     /* IPE has a place for every binding that the programmer wrote. DWARF has at least lines. */
     return facts->evidence == EVIDENCE_DWARF && !*binder->referrer && !binder->specialised &&
-           (binder->prefixed ? facts->location.own : !strchr(binder->name, '_') || facts->location.span.column == 1);
+           (binder->prefixed ? facts->location.own
+                             : !binder_may_be_renamed(binder->name) || facts->location.span.column == 1);
 }
 
 static struct name_candidate name_from_binder(struct region *region, uint32_t procedure,
@@ -396,6 +398,8 @@ static struct name_candidate read_alone(struct region *region, uint32_t procedur
         if (imported && region->source != EVIDENCE_SYMBOL)
             return (struct name_candidate){NULL, STANDING_FLOATED};
         methods_path(region, procedure, &binder, path);
+        if (!*path)
+            return (struct name_candidate){NULL, STANDING_FLOATED};
         return candidate_of(region, path, imported ? STANDING_GUESSED : STANDING_NAMED);
     }
     if (*facts.label)
@@ -475,6 +479,7 @@ struct name_candidate own_name_guess(struct region *region, uint32_t procedure)
     const char *path = name_export(region, procedure, &binder).path;
     char name[NAME_CHARS];
     name_copy(name, path ?: "", path ? path_name_length(path) : 0);
-    bool own = path && (*name ? is_defined(region, name) || exports(region, name) : !strstr(facts.binder, "$s"));
+    bool own = path && (*name ? is_defined(region, name) || (exports(region, name) && !binder_may_be_renamed(name))
+                              : !strstr(facts.binder, "$s"));
     return own ? (struct name_candidate){path, STANDING_GUESSED} : (struct name_candidate){NULL, STANDING_FLOATED};
 }

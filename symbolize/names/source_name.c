@@ -18,14 +18,16 @@ struct final_name {
 struct users {
     const char *path; /* of the only one, or NULL */
     uint32_t procedure;
-    bool any, several, guessed, through_opaque;
+    bool any, guessed, through_opaque;
+    bool several; /* or perhaps any code, through a static constructor */
+    bool shared;  /* by several that are known */
 };
 
 static void add_user(struct region *region, struct users *users, uint32_t procedure, struct name_candidate user)
 {
     size_t length = path_top_length(user.path);
-    users->several |=
-        users->path && (length != path_top_length(users->path) || strncmp(users->path, user.path, length) != 0);
+    if (users->path && (length != path_top_length(users->path) || strncmp(users->path, user.path, length) != 0))
+        users->several = users->shared = true;
     if (!users->path || user.standing == STANDING_NAMED) {
         users->guessed = user.standing == STANDING_GUESSED;
         users->procedure = procedure;
@@ -161,12 +163,14 @@ static struct name_candidate name_floated(struct region *region, uint32_t proced
     struct name_candidate candidate = name_from_lines(region, procedure, user);
     if (candidate.path == user && users->guessed)
         candidate.standing = STANDING_GUESSED;
-    if (!candidate.path)
-        candidate = own_name_guess(region, procedure);
-    return candidate.path ? candidate : (struct name_candidate){contents.first, STANDING_GUESSED};
+    if (candidate.path)
+        return candidate;
+    /* GHC names a loop that several functions share after the first of them, which would take the others' time. */
+    return contents.first || users->shared ? (struct name_candidate){contents.first, STANDING_GUESSED}
+                                           : own_name_guess(region, procedure);
 }
 
-/* "insert" for $sinsert_$sgo4, which is the loop of a specialisation. */
+/* "insert" for $sinsert_$sgo4, which is the loop of a specialisation; "continue" for content_continue. */
 static uint32_t find_original(struct region *region, uint32_t procedure)
 {
     struct debug_facts facts;
@@ -174,10 +178,17 @@ static uint32_t find_original(struct region *region, uint32_t procedure)
     debug_facts_of_procedure(region, procedure, &facts);
     binder_parse(facts.binder, &binder);
     binder_parse(binder.referrer, &outer);
-    const struct binder *original = binder_is_generic(binder.name) ? &outer : &binder;
-    if (!strstr(facts.binder, "$s") || binder_is_generic(original->name) || binder_is_dictionary(original->name))
+    const char *name = binder_is_generic(binder.name) && outer.specialised ? outer.name : binder.name;
+    if (!strstr(facts.binder, "$s")) {
+        /* Only IPE shows that a binder has no place in the module's source. */
+        if (facts.evidence != EVIDENCE_IPE || facts.location.own)
+            return 0;
+        if (facts.exported && !binder.prefixed)
+            name = strchr(name, '_') ? strrchr(name, '_') + 1 : "";
+    }
+    if (binder_is_generic(name) || binder_is_dictionary(name))
         return 0;
-    return strings_intern_length(&region->strings, original->name, binder_method_length(original->name));
+    return strings_intern_length(&region->strings, name, binder_method_length(name));
 }
 
 static void finish(struct region *region, struct final_name *final, struct name_candidate candidate, uint32_t giver)
