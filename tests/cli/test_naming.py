@@ -51,6 +51,10 @@ class Module:
         self.table(label, CONSTR_0_1, 1 << 32, f".long .L{label} - probe_{label}, 0")
         self.text += "incq %rbx\njmp *(%rbp)\n"
 
+    def symbol(self, label, name, scope="globl"):
+        """Gives the code since that label a symbol of any name."""
+        self.text += f'.{scope} "{name}"\n.set "{name}", probe_{label}\n.size "{name}", . - probe_{label}\n'
+
     def names(self, link, *strip):
         """What ghcprof says of each label, and of an instruction after it."""
         Path("cart.s").write_text(self.text + '.section .note.GNU-stack, "", @progbits\n')
@@ -123,3 +127,53 @@ def test_a_stripped_executable_is_placed_by_its_constructors_as_a_guess():
     assert found["item"]["name"] == "Shop.Cart.Item"
     for label in ("total", "shared", "unicode"):
         assert (found[label]["package"], found[label]["named"]) == ("~shop", False)
+
+
+def test_a_number_or_a_local_name_that_ghc_may_have_added_is_not_shown_as_written(link):
+    """The linker has dropped the wrappers bracket and http1, as nothing calls them."""
+    module = Module(False)
+    for label, binder in {"bracket": "bracket1", "http": "http2", "http_worker": "zdwhttp1", "bits": "word16",
+                          "loop": "totalzugo1", "total": "total", "field": "zdfldZCCartZCitems",
+                          "superclass": "zdp1Priced"}.items():
+        module.function(label, binder)
+    assert {label: symbol["name"].replace("Shop.Cart.", "") for label, symbol in module.names(link).items()} == {
+        "bracket": "~bracket", "http": "~http1", "http_worker": "http1", "bits": "word16", "loop": "total",
+        "total": "total", "field": "items", "superclass": "Priced"}
+
+
+def test_an_instance_reads_as_written_where_its_parts_are_known(link):
+    module = Module(False)
+    expected = {"zdfMonadIOzuzdczgzgze": ">>={instance Monad IO}",
+                "zdfMonadIOAppTzuzdcliftIO": "liftIO{instance MonadIO AppT}",
+                "zdfToJSONSearchResultzuzdctoJSON": "toJSON{instance ToJSON SearchResult}",
+                "zdfToJSONSearchResult7": "~{instance ToJSON SearchResult}",
+                "zdfEqWord8zuzdczeze": "=={instance Eq Word8}",
+                "zdfMeasuredvNodezuzdcmeasure": "measure{MeasuredvNode}",
+                "zdfApplicativeAppTzuzdcfmap": "fmap",
+                "zdszdfFoldableIntMapzuzdcsum": "~sum{instance Foldable IntMap}"}
+    for binder in expected:
+        module.function(binder, binder)
+    assert {label: symbol["name"].replace("Shop.Cart.", "") for label, symbol in module.names(link).items()} == expected
+
+
+def test_a_table_for_one_use_of_a_constructor_has_that_constructors_name(link):
+    module = cart()
+    module.constructor("cons", "ghc-prim:GHC.Types.:")
+    module.symbol("cons", "ghczmprim_GHCziTypes_ZC_ShopziCart_9_con_info")
+    found = module.names(link)["cons"]
+    assert (found["name"], found["kind"], found["package"]) == ("GHC.Types.:", "haskell", "ghc-prim")
+
+
+def test_the_labels_of_the_llvm_back_end_are_no_names(link):
+    module = Module(False)
+    module.function("first", "empty")
+    module.function("private")
+    module.symbol("private", "r2Ab_info$def", "local")
+    module.function("total", "total", uses=["private"])
+    module.table("after_call", RET_SMALL, 1)
+    module.code(())
+    module.symbol("after_call", "c7qj_info$def", "local")
+    found = module.names(link)
+    assert found["after_call"]["name"] == "Shop.Cart.total"
+    assert found["private"]["name"] == f"Shop.Cart.<{found['private']['address']} under total>"
+    assert not found["private"]["named"]

@@ -10,9 +10,9 @@ name: driver
 version: 0
 executable driver
   main-is: {main}
-  build-depends: base, containers, pretty, {name}
+  build-depends: base, containers, pretty, {packages}
   default-language: Haskell2010
-  ghc-options: -O0 -rtsopts -optl-Wl,-Map=link.map
+  ghc-options: -O0 -rtsopts -optl-Wl,-Map=link.map {flags}
 """
 
 
@@ -23,21 +23,25 @@ class Library:
     needs: tuple
     driver: str
     rounds: int  # about five seconds
+    driver_packages: tuple = ()
+    driver_flags: str = ""
+    follows_suite: bool = False  # each version builds only with its own suite's versions of its dependencies
 
     def __str__(self):
         return self.name
 
-    @property
-    def source(self):
-        return compilers.cached(("source", self.source_package), [], lambda folder: run(
-            [ROOT / "tests/tools/fetch-source", self.source_package], cwd=folder)) / self.source_package
+    def source(self, ghc):
+        suite = ("--for", ghc.series) if self.follows_suite else ()
+        return compilers.cached(("source", self.source_package, *suite), [], lambda folder: run(
+            [ROOT / "tests/tools/fetch-source", *suite, self.source_package], cwd=folder)) / self.source_package
 
     def build(self, ghc, flags, dynamic=False):
         """A folder with `driver`, its link.map and, if dynamic, library.so."""
         def make(folder):
             run(["flock", ghc.root, ROOT / "tests/tools/make-root", ghc.suite, ghc.root, *self.needs])
-            shutil.copytree(self.source, folder / "library")
-            (folder / "driver.cabal").write_text(CABAL_FILE.format(main=self.driver, name=self.name))
+            shutil.copytree(self.source(ghc), folder / "library")
+            (folder / "driver.cabal").write_text(CABAL_FILE.format(
+                main=self.driver, packages=", ".join((self.name, *self.driver_packages)), flags=self.driver_flags))
             (folder / "cabal.project").write_text(
                 f"packages: . library\nallow-newer: all\nactive-repositories: :none\nexecutable-dynamic: {dynamic}\n"
                 f"library-vanilla: {not dynamic}\nshared: {dynamic}\nlibrary-stripping: False\n"
@@ -55,3 +59,7 @@ class Library:
 HAXML = Library("HaXml", "haxml", ("libghc-polyparse-dev", "libghc-random-dev"), "Xml.hs", 400)
 HXT = Library("hxt", "haskell-hxt",
               ("libghc-hxt-regex-xmlschema-dev", "libghc-hxt-unicode-dev", "libghc-network-uri-dev"), "Arrows.hs", 500)
+WARP = Library("warp", "haskell-warp", ("libghc-warp-dev",), "Serve.hs", 3000,
+               ("bytestring", "http-types", "network", "wai"), "-threaded", follows_suite=True)
+JSON = Library("json", "haskell-json", ("libghc-syb-dev",), "Documents.hs", 400)
+FINGERTREE = Library("fingertree", "haskell-fingertree", (), "Queues.hs", 100)
