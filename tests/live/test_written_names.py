@@ -1,6 +1,8 @@
 """A name without a mark is one that the module's source has, and is that of the function whose code it is."""
+import os
 import random
 import re
+import shutil
 from collections import Counter
 
 import pytest
@@ -46,21 +48,34 @@ def test_a_librarys_loop_has_the_name_of_the_function_that_uses_it(ghc):
     own, source = own_symbols(ghc.program([INLINED], *name_flags(ghc))), Source(INLINED)
     names = {symbol["name"].removeprefix("Main.") for symbol in own if sure(symbol)}
     assert {name for name in names if not source.has(name)} == set()
-    assert {"wordFreq", "price", "http1", "show{instance Show Order}"} <= names
+    assert {"wordFreq", "price", "http1", "mean", "show{instance Show Order}"} <= names
     assert {symbol["name"] for symbol in own if re.search(r"\$sgo", symbol["raw"])} == {"Main.wordFreq"}
     if ghc.has_ipe:
         assert {symbol["name"] for symbol in own if "unsafeDrop" in symbol["raw"]} == {"Main.median"}
 
 
-def test_an_inlined_function_has_its_own_frames_and_a_constructor_its_line():
+@pytest.mark.parametrize("ghc", [compilers.GHC_9_0, compilers.GHC_9_10], ids=str)
+def test_an_inlined_function_has_its_own_frames(ghc):
     """Nearly all the time is in the sort that median waits for."""
-    program = compilers.GHC_9_10.program([INLINED], *IPE)
-    recording = launch(compilers.GHC_9_10.command(program), *DENSE)
+    recording = launch(ghc.command(ghc.program([INLINED], *name_flags(ghc))), *DENSE)
 
     def total(name, *options):
         rows = report_json(recording.path, "--limit", 0, *options)["functions"]
         return sum(row["total_samples"] for row in rows if row["name"] == name)
     assert total("Main.median") > max(300, 4 * total("Main.price", "--ignore", "Main.median"))
+
+
+def test_a_source_that_was_changed_after_the_build_gives_no_names():
+    shutil.copy(INLINED, "Inlined.hs")
+    compilers.GHC_9_0.run("ghc", "-v0", "-O", "-g", "Inlined.hs", "-o", "inlined")
+    assert "Main.mean" in {symbol["name"] for symbol in own_symbols("inlined")}
+    later = os.stat("inlined").st_mtime + 1
+    os.utime("Inlined.hs", (later, later))
+    assert "Main.mean" not in {symbol["name"] for symbol in own_symbols("inlined")}
+
+
+def test_each_use_of_a_constructor_is_on_its_line():
+    program = compilers.GHC_9_10.program([INLINED], *IPE)
     conses = [symbol for symbol in symbols(program).values() if symbol["name"] == "GHC.Types.:" and symbol["ipe"]]
     assert line_of("Just count :") in {symbol["span"]["line"] for symbol in conses if symbol["span"]}
 

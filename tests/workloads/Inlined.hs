@@ -29,6 +29,11 @@ http1 :: Int -> IO ()
 http1 count = mapM_ (print . Order count) [1 .. count]
 {-# NOINLINE http1 #-}
 
+-- No procedure of it starts with a source note, so -g has its lines and not its name.
+mean :: [Double] -> Double
+mean values = sum values / fromIntegral (length values)
+{-# NOINLINE mean #-}
+
 justs :: Int -> [Maybe Int]
 justs 0 = []
 justs count =
@@ -40,4 +45,5 @@ main = do
   none <- length <$> getArgs
   print (Map.size (wordFreq (map show [none .. 20000])), length (justs (none + 3000000)))
   print (sum [price [1 .. none + 300] (Order number 2) | number <- [1 .. 100000]])
+  print (mean [1 .. fromIntegral none + 9], mean [2 .. fromIntegral none + 9])
   http1 none

@@ -4,6 +4,7 @@
 #include "userspace/commands/command.h"
 #include "userspace/commands/debug_options.h"
 #include "userspace/formats/json.h"
+#include "userspace/source/line_names.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -12,6 +13,7 @@
 #include <sys/stat.h>
 
 struct symbols {
+    struct line_names lines;
     const char *path;
     VEC(uint64_t) addresses;
     bool json, raw;
@@ -177,6 +179,7 @@ static struct error *print_points(struct symbols *symbols, struct symbolizer *sy
     SCOPED_FREE struct described_point *points = xcalloc(count, sizeof(*points));
     TRY(points_describe(symbolizer, file, addresses, count, &strings, points));
     for (size_t i = 0; i < count; i++, symbols->printed++) {
+        line_names_improve(&symbols->lines, addresses[i], &strings, &points[i].name);
         (symbols->json ? print_json : print_text)(symbols, addresses[i], &points[i]);
         symbols->outside_code += !points[i].in_code;
     }
@@ -216,6 +219,8 @@ static struct error *show(struct symbols *symbols)
         return error_create(ERROR_FAILURE, "%s is not linked: give an executable or a shared library", symbols->path);
     if (info.rts.tables_apart)
         TRY(rts_info_check(&info.rts, symbols->path));
+    symbols->lines.origin = (struct source_origin){.owner = status.st_uid};
+    symbols->lines.built_ns = (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
     if (symbols->json)
         printf("{\"schema\":%d,\"symbols\":[", REPORT_JSON_SCHEMA);
     TRY(print_all(symbols, symbolizer, file));
@@ -237,6 +242,7 @@ static int run(int argc, char **argv)
     argp_parse(&argp, argc, argv, 0, NULL, &symbols);
     struct error *error = show(&symbols);
     free(symbols.addresses.items);
+    line_names_deinit(&symbols.lines);
     return command_finish(error);
 }
 

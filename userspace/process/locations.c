@@ -1,6 +1,9 @@
 #include "userspace/process/locations.h"
 
 #include "base/text.h"
+#include "userspace/source/line_names.h"
+
+#include <sys/stat.h>
 
 enum {
     FILE_ADDRESS_BITS = 40
@@ -128,6 +131,19 @@ static struct name name_in_unreadable_file(const struct mapped_file *file, struc
     return name;
 }
 
+static void improve_from_source(const struct mapped_file *file, const uint64_t *addresses, size_t count,
+                                struct strings *strings, struct name *names)
+{
+    /* Whoever owns the binary chose the paths in it, so it shows only what they could read. */
+    struct stat status;
+    uint32_t owner = fstat(file->fd, &status) ? SOURCE_OWNER_UNKNOWN : status.st_uid;
+    struct line_names lines = {.origin = {.root = file->root, .binary = file->path, .owner = owner},
+                               .built_ns = file->stamp.modified_ns};
+    for (size_t i = 0; i < count; i++)
+        line_names_improve(&lines, addresses[i], strings, &names[i]);
+    line_names_deinit(&lines);
+}
+
 /* Names every pending location from `first` on that lies in the same file. */
 static void name_file(struct locations *locations, size_t first, struct strings *strings, struct name *names)
 {
@@ -145,6 +161,8 @@ static void name_file(struct locations *locations, size_t first, struct strings 
     file_table_confirm(locations->files, file);
     if (error)
         file_table_give_up(locations->files, file, error);
+    if (file->state == FILE_READY)
+        improve_from_source(file, addresses.items, addresses.count, strings, found);
     for (size_t i = first, next = 0; i < locations->pending.count; i++)
         if (pending[i].file == file)
             names[i] = file->state == FILE_READY ? found[next++] : name_in_unreadable_file(file, strings);

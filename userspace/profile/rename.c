@@ -1,6 +1,7 @@
 #include "userspace/profile/rename.h"
 
 #include "symbolize/debug_search.h"
+#include "userspace/source/line_names.h"
 #include "userspace/system/units.h"
 
 #include <errno.h>
@@ -118,6 +119,13 @@ static void rename_locations(struct renamer *renamer, uint32_t file, uint32_t ha
     if (error || (only_with_debug_file && !symbolizer_debug_path(renamer->symbolizer, handle)))
         return;
     renamer->files_renamed++;
+    const struct recording_file *recorded = renamer->file;
+    SCOPED(line_names_deinit)
+    struct line_names lines = {
+        .origin = {.root = recorded->root, .binary = recorded->path, .owner = SOURCE_OWNER_UNKNOWN},
+        .built_ns = recorded->modified_ns};
+    for (size_t i = 0; i < addresses.count; i++)
+        line_names_improve(&lines, addresses.items[i], renamer->strings, &names[i]);
     const struct name *name = names;
     VEC_FOR_EACH (location, &renamer->profile->locations) {
         if (location->file != file)
