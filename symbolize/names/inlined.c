@@ -124,8 +124,8 @@ const char *inlined_at_call(struct region *region, uint32_t index, uint64_t addr
 }
 
 struct tally {
-    const char *first;
-    bool mixed;
+    const char *first, *wanted;
+    bool mixed, has_wanted;
 };
 
 static void count_path(struct region *region, struct tally *tally, const char *path)
@@ -133,6 +133,7 @@ static void count_path(struct region *region, struct tally *tally, const char *p
     if (!tally->first)
         tally->first =
             strings_text(&region->strings, strings_intern_length(&region->strings, path, path_top_length(path)));
+    tally->has_wanted |= tally->wanted && path_same_name(tally->wanted, path);
     size_t length = path_top_length(path);
     tally->mixed |= length != strlen(tally->first) || strncmp(tally->first, path, length) != 0;
 }
@@ -177,17 +178,22 @@ static void count_floated_parts(struct region *region, uint64_t start_address, u
     }
 }
 
-static struct contents read_contents(struct region *region, uint32_t index)
+static struct tally count_contents(struct region *region, uint32_t index, const char *wanted)
 {
     const struct procedure *procedures = region->procedures.items;
-    struct tally tally = {0};
+    struct tally tally = {.wanted = wanted};
     uint64_t start_address = region_start_with_locals(region, index);
     for (uint32_t i = index + 1; i-- && procedures[i].start_address >= start_address;)
         count_code(region, i, &tally);
     /* A thunk that passes a constant to a function is part of neither. */
     if (!tally.first && procedures[index].type == CLOSURE_FUN_STATIC)
         count_floated_parts(region, start_address, end_of(&procedures[index]), &tally);
-    return (struct contents){tally.first, tally.mixed ? NULL : tally.first};
+    return tally;
+}
+
+bool inlined_holds(struct region *region, uint32_t procedure, const char *path)
+{
+    return count_contents(region, procedure, path).has_wanted;
 }
 
 struct kept_contents {
@@ -203,8 +209,8 @@ struct contents inlined_contents(struct region *region, uint32_t procedure)
         region->contents = xcalloc(region->procedures.count, sizeof(*region->contents));
     struct kept_contents *kept = &region->contents[procedure];
     if (!kept->read) {
-        struct contents contents = read_contents(region, procedure);
-        *kept = (struct kept_contents){strings_intern(&region->strings, contents.first), true, contents.only};
+        struct tally tally = count_contents(region, procedure, NULL);
+        *kept = (struct kept_contents){strings_intern(&region->strings, tally.first), true, !tally.mixed};
     }
     const char *first = kept->first ? strings_text(&region->strings, kept->first) : NULL;
     return (struct contents){first, kept->only ? first : NULL};

@@ -19,3 +19,5 @@ struct contents {
 
 /* What a procedure holds, with the local closures of a top-level one. */
 struct contents inlined_contents(struct region *region, uint32_t procedure);
+/* Whether some of that code comes from the top-level function of this path. */
+bool inlined_holds(struct region *region, uint32_t procedure, const char *path);

@@ -150,6 +150,28 @@ static struct name_candidate name_from_lines(struct region *region, uint32_t pro
     return within ? (struct name_candidate){within, STANDING_NAMED} : candidate;
 }
 
+/* A loop that has several users, and the code of just one, is that one's. The others have inlined it. */
+static const char *user_with_code_in(struct region *region, uint32_t procedure)
+{
+    enum {
+        MAX_ASKED = 256
+    };
+    size_t count;
+    const uint32_t *referrers = references_to(region, procedure, &count);
+    const char *found = NULL;
+    for (size_t i = 0; i < count && count <= MAX_ASKED; i++) {
+        struct name_candidate user = own_name_of(region, referrers[i]);
+        if (user.standing != STANDING_NAMED || (found && path_same_name(found, user.path)) ||
+            !inlined_holds(region, procedure, user.path))
+            continue;
+        if (found)
+            return NULL;
+        found = strings_text(&region->strings,
+                             strings_intern_length(&region->strings, user.path, path_top_length(user.path)));
+    }
+    return found;
+}
+
 static struct name_candidate name_floated(struct region *region, uint32_t procedure, const struct users *users)
 {
     const char *user = users->through_opaque ? NULL : users->path;
@@ -160,6 +182,9 @@ static struct name_candidate name_floated(struct region *region, uint32_t proced
                                            ? user
                                            : contents.only,
                                        STANDING_NAMED};
+    const char *author = contents.first && !user ? user_with_code_in(region, procedure) : NULL;
+    if (author)
+        return (struct name_candidate){author, STANDING_NAMED};
     struct name_candidate candidate = name_from_lines(region, procedure, user);
     if (candidate.path == user && users->guessed)
         candidate.standing = STANDING_GUESSED;

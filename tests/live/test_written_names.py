@@ -113,8 +113,8 @@ def test_a_name_does_not_depend_on_what_was_asked_before():
 @pytest.mark.parametrize("library", [WARP, HAXML, JSON, FINGERTREE], ids=str)
 def test_unmarked_names_are_in_the_source_of_a_real_library(library, ghc):
     folder = library.build(ghc, " ".join(name_flags(ghc)))
-    counts = pprof.leaf_addresses(pprof.export(launch(ghc.command(folder / "driver", library.rounds), *DENSE).path),
-                                  "driver")
+    rounds = library.rounds * (3 if library == HAXML else 1)  # its share of unmarked names is the nearest to the bound
+    counts = pprof.leaf_addresses(pprof.export(launch(ghc.command(folder / "driver", rounds), *DENSE).path), "driver")
     names, sources = symbols(folder / "driver", counts), Sources(folder / "library")
     own = Counter({address: count for address, count in counts.items()
                    if (names[address]["module"] or "").lstrip("~") in sources.paths.keys() - {"Main"}})
@@ -126,6 +126,5 @@ def test_unmarked_names_are_in_the_source_of_a_real_library(library, ghc):
           f"{100 - 100 * wrong.total() / unmarked.total():.2f}% of those are written", *(+wrong).most_common(9))
     assert unmarked.total() > 1000 and wrong.total() <= 0.001 * unmarked.total()
     if ghc.has_ipe:
-        # A fifteenth of HaXml's time is in loops of polyparse that GHC has merged for many parsers, and so has no name.
-        assert unmarked.total() >= (0.90 if library == HAXML else 0.95) * own.total()
+        assert unmarked.total() >= 0.95 * own.total()
     assert_order_does_not_matter(folder / "driver", 2)

@@ -62,4 +62,4 @@ HXT = Library("hxt", "haskell-hxt",
 WARP = Library("warp", "haskell-warp", ("libghc-warp-dev",), "Serve.hs", 3000,
                ("bytestring", "http-types", "network", "wai"), "-threaded", follows_suite=True)
 JSON = Library("json", "haskell-json", ("libghc-syb-dev",), "Documents.hs", 400)
-FINGERTREE = Library("fingertree", "haskell-fingertree", (), "Queues.hs", 100)
+FINGERTREE = Library("fingertree", "haskell-fingertree", (), "Queues.hs", 50)
