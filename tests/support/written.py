@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 IDENTIFIER = r"[^\W\d][\w']*#*"
-OPERATOR = r"[-!#$%&*+./<=>?@\\^|~:]+"
+SYMBOL = r"[-!#$%&*+./<=>?@\\^|~:]"
+OPERATOR = SYMBOL + "+"
 # GHC's names for the types that the source writes with brackets or an arrow.
 BRACKETS = re.compile(r"List|Tuple\d+|Unit|FUN|\[\]|\(,*\)|->")
 # The methods that an instance has without writing them: they are derived, or have defaults.
@@ -19,8 +20,8 @@ UNWRITTEN_METHODS = {
 
 
 def code_of(path):
-    return re.sub(r'"(?:\\.|[^"\\\n])*"|\{-(?!#).*?-\}|(?<![-!#$%&*+./<=>?@\\^|~:])--+(?![-!#$%&*+./<=>?@\\^|~:])[^\n]*',
-                  " ", Path(path).read_text(errors="replace"), flags=re.S)
+    comment = rf"\{{-(?!#).*?-\}}|(?<!{SYMBOL})--+(?!{SYMBOL})[^\n]*"
+    return re.sub(r'"(?:\\.|[^"\\\n])*"|' + comment, " ", Path(path).read_text(errors="replace"), flags=re.S)
 
 
 class Source:
