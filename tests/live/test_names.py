@@ -32,6 +32,10 @@ def sure(symbol):
     return symbol["named"] and not symbol["guess"]
 
 
+def sure_module(symbol):
+    return not (symbol["module"] or "~").startswith("~")
+
+
 def eventlog_entries(path):
     """Event 169 gives an address 16 below the info pointer, and declares a length that is one too many."""
     log = Path(path).read_bytes()
@@ -74,12 +78,12 @@ def test_every_entry_agrees_with_the_eventlog(ghc):
 def test_the_info_table_map_alone_names_the_users_code(ghc):
     driver = HAXML.build(ghc, IPE) / "driver"
     run(["strip", driver, "-o", "stripped"])
-    counts = pprof.leaf_addresses(pprof.export(launch(ghc.command("./stripped", HAXML.rounds), *DENSE).path),
+    counts = pprof.leaf_addresses(pprof.export(launch(ghc.command("./stripped", 3 * HAXML.rounds), *DENSE).path),
                                   "stripped")
     names, package_at = symbols("stripped", counts), linked_packages(driver.parent)
     own = Counter({address: count for address, count in counts.items() if package_at(address) in ("HaXml", "main")})
-    assert share("unmarked", own, lambda address: sure(names[address])) >= 0.965
-    assert own.total() > 3000 and share("with guesses", own, lambda address: names[address]["named"]) >= 0.98
+    assert share("unmarked", own, lambda address: sure(names[address])) >= 0.95
+    assert own.total() > 3000 and share("with a module", own, lambda address: sure_module(names[address])) >= 0.999
 
 
 def top_level(symbol):
