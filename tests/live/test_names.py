@@ -205,15 +205,20 @@ def test_a_damaged_file_costs_only_its_own_names():
 
 
 TALLY = """import qualified Data.Map as M
+up, down :: Int -> M.Map String Int
+up count = foldr (\\n -> M.insert (show (n `mod` 999)) n) M.empty [1 .. count]
+{-# NOINLINE up #-}
+down count = foldr (\\n -> M.insert (show (n `mod` 998)) n) M.empty [1 .. count]
+{-# NOINLINE down #-}
 main :: IO ()
-main = print (M.size (foldr (\\n -> M.insertWith (+) (show (n `mod` 999)) n) M.empty [1 .. 300000 :: Int]))
+main = print (M.size (up 150000) + M.size (down 150000))
 """
 
 
 @pytest.mark.parametrize("flags, remedy", [((), "compile with -g"), (("-g",), "its -g data lacks")],
                          ids=["without", "with"])
 def test_the_summary_advises_only_a_flag_that_is_missing(flags, remedy):
-    """The hot code is a specialisation of insertWith, which GHC 9.0 gives no name of its own."""
+    """The hot code is a specialisation of insert for two functions, so it is neither's."""
     source = Path("Tally.hs").absolute()
     source.write_text(TALLY)
     recording = launch([compilers.GHC_9_0.program([source], *flags)], *DENSE)
