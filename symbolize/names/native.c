@@ -6,6 +6,7 @@
 #include "symbolize/elf/info_table.h"
 #include "symbolize/names/wording.h"
 #include "symbolize/rts/detect.h"
+#include "symbolize/rts/routine_names.h"
 #include "symbolize/x86_64/idioms.h"
 
 enum {
@@ -21,6 +22,7 @@ struct native {
     bool runtime_read, functions_read, stubs_read;
     bool runtime_library;
     struct rts_code *runtime;
+    struct routine_names *routines;
     struct fde_index functions;
     struct strings stub_names;
     struct map stubs; /* by address: its name */
@@ -35,6 +37,7 @@ struct native *native_create(struct evidence *evidence)
 
 void native_destroy(struct native *native)
 {
+    routine_names_destroy(native->routines);
     if (native->runtime)
         rts_code_destroy(native->runtime);
     fde_index_deinit(&native->functions);
@@ -51,6 +54,14 @@ static const struct rts_code *runtime_of(struct native *native)
     }
     native->runtime_read = true;
     return native->runtime;
+}
+
+/* Only for a file that has a runtime. */
+static const struct routine_names *routines_of(struct native *native)
+{
+    if (!native->routines)
+        native->routines = routine_names_create(native->runtime, native->evidence->relocations);
+    return native->routines;
 }
 
 static const struct fde_index *functions_of(struct native *native)
@@ -263,12 +274,13 @@ static void name_unnamed_function(struct native *native, struct address_range ra
     const struct rts_code *runtime = runtime_of(native);
     struct rts_routine routine = runtime ? rts_code_routine(runtime, range.start) : (struct rts_routine){0};
     const struct symbol *label = symbol_table_at(evidence_symbols(native->evidence), range.start);
+    struct named_routine known;
     if (label) { /* assembly often gives no size */
         name->function = c_function_name(label->name, strings);
         name->raw = wording_text(strings, label->name, SIZE_MAX);
         name->evidence = EVIDENCE_SYMBOL;
-    } else if (routine.name) {
-        name->function = name->raw = wording_text(strings, routine.name, SIZE_MAX);
+    } else if (routine.role && routine_names_find(routines_of(native), range.start, &known) && known.symbol) {
+        name->function = name->raw = wording_text(strings, known.symbol, SIZE_MAX);
         name->evidence = EVIDENCE_CODE;
     } else {
         wording_locate(strings, native->evidence->path, range.start, name);
@@ -277,9 +289,8 @@ static void name_unnamed_function(struct native *native, struct address_range ra
         mark_runtime(name);
 }
 
-/* Many Cmm routines have no table, so the table before an address only locates it. */
-static void name_unnamed_cmm(struct native *native, uint64_t address, struct strings *strings, struct name *name,
-                             struct procedure_extent *procedure)
+/* Cmm that was not divided into routines: what lies between the symbols and functions around it. */
+static struct named_routine stretch_of_cmm(struct native *native, uint64_t address)
 {
     const struct image *image = native->evidence->image;
     const struct symbol_table *symbols = evidence_symbols(native->evidence);
@@ -297,22 +308,31 @@ static void name_unnamed_cmm(struct native *native, uint64_t address, struct str
         table = (struct info_table){.start_address = range.start, .entry_address = range.start};
     if (info_table_next(image, address + 1, range.end, &next))
         range.end = MAX(next.start_address, address + 1);
-    *procedure = (struct procedure_extent){table.start_address, table.entry_address, range.end, table.type};
-    wording_locate(strings, native->evidence->path, table.entry_address, name);
-    mark_runtime(name);
-    if (!table.type || address - table.entry_address >= FRAME_CODE_BYTES)
+    /* Many routines have no table, so one that lies further back says nothing of this code. */
+    if (address - table.entry_address >= FRAME_CODE_BYTES)
+        table.type = 0;
+    return (struct named_routine){.table = table, .end_address = range.end};
+}
+
+static void name_unnamed_cmm(struct native *native, uint64_t address, struct strings *strings, struct name *name,
+                             struct procedure_extent *procedure)
+{
+    struct named_routine routine;
+    if (!routine_names_find(routines_of(native), address, &routine))
+        routine = stretch_of_cmm(native, address);
+    const struct info_table *table = &routine.table;
+    *procedure =
+        (struct procedure_extent){table->start_address, table->entry_address, routine.end_address, table->type};
+    name->closure_type = table->type;
+    if (routine.symbol) {
+        name->raw = wording_text(strings, routine.symbol, SIZE_MAX);
+        name->evidence = EVIDENCE_CODE;
+        name_cmm_symbol(routine.symbol, strings, name);
         return;
-    name->closure_type = table.type;
-    name->evidence = EVIDENCE_RECOVERED;
-    const char *known = table.type == CLOSURE_STOP_FRAME        ? "stg_stop_thread"
-                        : table.type == CLOSURE_UPDATE_FRAME    ? "stg_upd_frame"
-                        : table.type == CLOSURE_UNDERFLOW_FRAME ? "stg_stack_underflow_frame"
-                        : table.type == CLOSURE_RET_FUN         ? "stg_gc_fun"
-                                                                : NULL;
-    if (known) {
-        name->function = known;
-        name->flags = 0;
     }
+    wording_locate(strings, native->evidence->path, table->entry_address, name);
+    name->evidence = table->type ? EVIDENCE_RECOVERED : EVIDENCE_NONE;
+    mark_runtime(name);
     mark_frame(name);
 }
 

@@ -82,7 +82,7 @@ const char *naming_advice(const struct profile *profile, const struct summary_gr
     case NAME_HASKELL:
         return haskell_advice(package, profile->processes.items[package->unnamed_process].ghc_version);
     case NAME_RTS:
-        return "the runtime's private C functions: link it statically and do not strip, or install its debug symbols";
+        return "the runtime's private routines: link it statically and do not strip, or install its debug symbols";
     case NAME_C:
         return "install the debug symbols, or compile with -g and do not strip";
     case NAME_KERNEL:
