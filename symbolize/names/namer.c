@@ -252,6 +252,9 @@ static void name_stray(struct namer *namer, const struct info_table *table, stru
     if (*place.module) {
         name->module = wording_join(strings, "~", place.module, NULL);
         locate_in_module(strings, owner_address, NULL, name);
+    } else if (*name->package == '~') {
+        wording_locate(strings, name->package, owner_address, name);
+        name->flags |= NAME_GUESS;
     }
     struct name located = *name;
     wording_locate(strings, namer->evidence.path, table->entry_address, &located);

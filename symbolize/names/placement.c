@@ -1,6 +1,7 @@
 #include "symbolize/names/placement.h"
 
 #include "symbolize/elf/info_table.h"
+#include "symbolize/names/main_package.h"
 #include "symbolize/x86_64/scan.h"
 
 #include <ctype.h>
@@ -8,12 +9,17 @@
 enum {
     STEP_BYTES = 1 << 16,
     MAX_STRETCH_BYTES = 64 << 20,
+    /* Against linker maps, about one place in thirty that no reference crosses is the end of a module. */
+    MAX_LOOSE_BINDINGS = 8,
 };
+
+#define MAIN_DESCRIPTION "main:Main.main"
 
 /* The code between two constructors. */
 struct stretch {
     uint64_t start_address, end_address;
     uint64_t earlier_package_end; /* code below this is of the package of `before` */
+    uint64_t module_start;        /* code from here on is of the module of `after` */
     const char *before, *after;   /* descriptions, or NULL */
 };
 
@@ -83,18 +89,90 @@ struct sweep {
     struct stretch *stretch;
 };
 
+/* The table that a reference leads to, directly or through a static closure. */
+static bool table_of_target(struct evidence *evidence, uint64_t target, struct info_table *table)
+{
+    const struct image_segment *segment = image_segment_at(evidence->image, target);
+    if (segment && segment->writable) {
+        evidence_touch_addresses(evidence, target, target + 1);
+        target = relocations_target(evidence->relocations, target & -(uint64_t)sizeof(uint64_t)).address;
+    }
+    if (target % sizeof(uint64_t))
+        return false;
+    evidence_touch_addresses(evidence, target, target + 1);
+    return info_table_at(evidence->image, target, table);
+}
+
 /* A package is linked before those that it uses, so code that refers backwards stays within its package. */
 static void follow_backwards(void *context, uint64_t address, uint64_t target)
 {
     struct sweep *sweep = context;
-    const struct image_segment *segment = image_segment_at(sweep->evidence->image, target);
-    if (segment && segment->writable)
-        target = relocations_target(sweep->evidence->relocations, target & -(uint64_t)sizeof(uint64_t)).address;
     struct info_table table;
-    if (target > sweep->stretch->earlier_package_end || !info_table_at(sweep->evidence->image, target, &table))
+    if (table_of_target(sweep->evidence, target, &table) && table.entry_address <= sweep->stretch->earlier_package_end)
+        sweep->stretch->earlier_package_end = MAX(sweep->stretch->earlier_package_end, address);
+}
+
+/* The walk back from a module's first constructor. */
+struct module_walk {
+    struct evidence *evidence;
+    struct module_guess module;
+    uint64_t floor_address;
+    uint64_t lowest_used_address; /* of the bindings that the code walked so far refers to */
+    unsigned loose_bindings;      /* passed since the last use of one of the module's constructors */
+};
+
+static bool is_top_level(const struct info_table *table)
+{
+    return table->type == CLOSURE_FUN_STATIC || table->type == CLOSURE_THUNK_STATIC;
+}
+
+static void note_use(void *context, uint64_t address, uint64_t target)
+{
+    (void)address;
+    struct module_walk *walk = context;
+    struct info_table table;
+    struct module_guess place;
+    char name[NAME_CHARS];
+    if (!table_of_target(walk->evidence, target, &table) || table.entry_address < walk->floor_address)
         return;
-    evidence_touch_addresses(sweep->evidence, target, target + 1);
-    sweep->stretch->earlier_package_end = address;
+    if (is_top_level(&table))
+        walk->lowest_used_address = MIN(walk->lowest_used_address, table.entry_address);
+    else if (walk->loose_bindings && place_of_description(table.description, &place, name) &&
+             !strcmp(place.module, walk->module.module))
+        walk->loose_bindings = 0;
+}
+
+/*
+ * GHC emits a binding after those that it uses, so a module hardly ever starts at a place that a backward reference
+ * crosses. Any other place may be its start. The code beyond such a place counts only if it uses one of the module's
+ * constructors, and is not too many such places away.
+ */
+static uint64_t find_module_start(struct evidence *evidence, const struct stretch *stretch)
+{
+    const struct image *image = evidence->image;
+    struct module_walk walk = {.evidence = evidence,
+                               .floor_address = MAX(stretch->start_address, stretch->earlier_package_end) + 1,
+                               .lowest_used_address = UINT64_MAX};
+    char name[NAME_CHARS];
+    uint64_t start_address = stretch->end_address;
+    if (!place_of_description(stretch->after, &walk.module, name))
+        return start_address;
+    struct info_table table = {.entry_address = start_address};
+    for (uint64_t end = start_address;
+         info_table_previous(image, walk.floor_address, table.entry_address - 1, &table);) {
+        if (closure_is_continuation(table.type))
+            continue;
+        if (is_top_level(&table) && walk.lowest_used_address > table.entry_address &&
+            ++walk.loose_bindings > MAX_LOOSE_BINDINGS)
+            break;
+        scan_relative_targets(image, table.entry_address, end, note_use, &walk);
+        scan_absolute_targets(image, table.entry_address, end, walk.floor_address, note_use, &walk);
+        evidence_touch_addresses(evidence, table.entry_address, end);
+        end = table.entry_address;
+        if (!walk.loose_bindings)
+            start_address = end;
+    }
+    return start_address;
 }
 
 static bool same_unit(const char *description, const char *other)
@@ -113,12 +191,20 @@ static const struct stretch *stretch_at(struct placement *placement, struct evid
     struct stretch stretch = {0};
     find_start(evidence, segment, address, &stretch);
     find_end(evidence, segment, address, &stretch);
+    if (!placement->stretches.count)
+        placement->main_end_address = main_package_end(evidence);
+    bool holds_main = placement->main_end_address > stretch.start_address &&
+                      placement->main_end_address < stretch.end_address &&
+                      (!stretch.before || same_unit(MAIN_DESCRIPTION, stretch.before));
+    if (holds_main)
+        stretch.before = MAIN_DESCRIPTION;
     if (stretch.before && stretch.after && !same_unit(stretch.before, stretch.after)) {
-        stretch.earlier_package_end = stretch.start_address;
+        stretch.earlier_package_end = holds_main ? placement->main_end_address : stretch.start_address;
         scan_relative_targets(evidence->image, stretch.start_address, stretch.end_address, follow_backwards,
                               &(struct sweep){evidence, &stretch});
         evidence_touch_addresses(evidence, stretch.start_address, stretch.end_address);
     }
+    stretch.module_start = find_module_start(evidence, &stretch);
     rank = COUNT_AT_MOST(placement->stretches.items, placement->stretches.count, start_address, stretch.start_address);
     VEC_INSERT(&placement->stretches, rank, stretch);
     return &placement->stretches.items[rank];
@@ -132,6 +218,6 @@ void placement_find(struct placement *placement, struct evidence *evidence, uint
     bool earlier = stretch && (address <= stretch->earlier_package_end || !stretch->after);
     if (!stretch || !place_of_description(earlier ? stretch->before : stretch->after, place, name))
         *place->package = *place->module = 0;
-    if (earlier)
+    else if (earlier || address < stretch->module_start)
         *place->module = 0;
 }

@@ -1,6 +1,7 @@
 /*
  * Places the Haskell code of a file without symbols in a package and a module. Each constructor's info table keeps a
- * description, "package:Module.Name", and GHC emits a module's constructors after the rest of its code.
+ * description, "package:Module.Name", and GHC emits a module's constructors after the rest of its code. Many modules
+ * have none, so the code before a constructor is given to its module only as far back as references tie it there.
  */
 #pragma once
 
@@ -10,6 +11,7 @@
 /* The stretches between constructors that have been read. A zeroed one is empty. */
 struct placement {
     VEC(struct stretch) stretches;
+    uint64_t main_end_address; /* see main_package.h; found with the first stretch */
 };
 
 /* Both are guesses; "" where there is none. */
