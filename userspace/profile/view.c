@@ -1,4 +1,5 @@
 /* Which samples a view has, and their stacks. */
+#include "userspace/profile/catch_runs.h"
 #include "userspace/profile/view_rules.h"
 
 #include <inttypes.h>
@@ -42,6 +43,7 @@ static __attribute__((noinline)) void work_out(struct view *view, uint32_t id)
     marks |= name->flags & NAME_PLUMBING && !query->raw ? MARK_PLUMBING : 0;
     view->rules->shown.items[id].frame = view_code_frame(view, location);
     view->rules->shown.items[id].marks = marks;
+    view->rules->catch_parts.items[id] = query->raw || marks & (MARK_FOCUS | MARK_CALLERS) ? 0 : catch_part_of(name);
 }
 
 static inline struct shown_location shown(struct view *view, uint32_t location)
@@ -70,6 +72,7 @@ static bool load_stack(struct view *view, const struct profile_sample *sample, s
         rules->shown.count = 0;
     rules->location_generation = view->profile->location_generation;
     VEC_RESIZE(&rules->shown, view->profile->locations.count);
+    VEC_RESIZE(&rules->catch_parts, view->profile->locations.count);
     VEC_RESERVE(&rules->recorded, sample->depth);
     profile_stack(view->profile, sample, rules->recorded.items);
     rules->recorded.count = sample->depth;
@@ -219,7 +222,8 @@ static void push_code(struct view *view, struct extent kept)
         frames[depth] = previous = location.frame;
         locations[depth++] = recorded[i];
     }
-    rules->frames.count = rules->locations.count = depth;
+    rules->frames.count = rules->locations.count =
+        catch_runs_fold(frames, locations, depth, rules->catch_parts.items, rules->catch_parts.count);
 }
 
 /* Cuts each cycle out, so that every call that is left really happened, and the leaf stays. */
@@ -363,6 +367,7 @@ void view_destroy(struct view *view)
     owner_finder_deinit(&rules->owners);
     VEC_DEINIT(&rules->process_frames);
     VEC_DEINIT(&rules->positions);
+    VEC_DEINIT(&rules->catch_parts);
     VEC_DEINIT(&rules->recorded);
     VEC_DEINIT(&rules->frames);
     VEC_DEINIT(&rules->locations);

@@ -17,6 +17,7 @@ struct view_rules {
     struct map frame_index;       /* by role and name */
     struct map ambiguous_sources; /* frames that are defined in more than one place */
     VEC(struct shown_location) shown;
+    VEC(uint8_t) catch_parts; /* by location, like `shown` */
     uint64_t location_generation;
     VEC(uint32_t) process_frames; /* each one higher, so that 0 is not yet known */
     VEC(uint32_t) positions;      /* by frame: where it last stood in a stack */
