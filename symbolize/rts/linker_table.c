@@ -18,9 +18,9 @@ static const char *name_in_row(const struct routine_graph *graph, uint64_t row_a
     return cursor_string(&cursor, &name) && *name && !name[strspn(name, letters)] ? name : NULL;
 }
 
-static struct routine *routine_in_row(const struct routine_graph *graph, uint64_t row_address)
+static uint64_t address_in_row(const struct routine_graph *graph, uint64_t row_address)
 {
-    return routine_graph_entered(graph, relocations_target(graph->relocations, row_address + WORD).address);
+    return relocations_target(graph->relocations, row_address + WORD).address;
 }
 
 /* The runtime is linked after the Haskell packages, so the highest variable that its Cmm uses is its own. */
@@ -39,7 +39,7 @@ static uint64_t find_a_row(const struct routine_graph *graph)
     if (!centre)
         return 0;
     for (uint64_t row = centre - MIN(centre, (uint64_t)SEARCH_BYTES); row < centre + SEARCH_BYTES; row += WORD) {
-        const char *name = routine_in_row(graph, row) ? name_in_row(graph, row) : NULL;
+        const char *name = routine_graph_entered(graph, address_in_row(graph, row)) ? name_in_row(graph, row) : NULL;
         if (name && !strcmp(name, "stg_ap_pp_fast"))
             return row;
     }
@@ -50,9 +50,12 @@ static void read_rows(struct routine_graph *graph, uint64_t row, int64_t step)
 {
     const char *name;
     for (int i = 0; i < MAX_ROWS && (name = name_in_row(graph, row)); i++, row += (uint64_t)step) {
-        struct routine *routine = routine_in_row(graph, row);
-        if (routine)
+        uint64_t address = address_in_row(graph, row);
+        struct routine *routine = routine_graph_holder(graph, address);
+        if (routine && routine->table.entry_address == address)
             routine_graph_name(graph, routine, "%s", name);
+        else if (routine && routine->function == NO_FUNCTION && address > routine->table.entry_address)
+            routine->end_address = address; /* two were taken for one, and the first one's name must not cover both */
     }
 }
 

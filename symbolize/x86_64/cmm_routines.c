@@ -80,7 +80,7 @@ static bool restores_c_stack(const cs_insn *instruction)
     return instruction->id == X86_INS_ADD && operand_register(&instruction->detail->x86.operands[0]) == CPU_RSP;
 }
 
-/* Whether the last call was given read-only data, as barf is given its message. No jump follows such a call. */
+/* Whether the last call was given read-only data, as barf is given its message. */
 static bool passes_text(const struct image *image, const struct cmm_code *code)
 {
     if (code->references.count < 2)
@@ -91,18 +91,22 @@ static bool passes_text(const struct image *image, const struct cmm_code *code)
            !info_table_at(image, argument->target, &table);
 }
 
-/* Starts a piece wherever a routine could start: at a table, or on the alignment where no code runs into it. */
+/*
+ * Starts a piece wherever a routine could start: at a table, or on the alignment where no code runs into it. No jump
+ * follows a call of a function such as barf, which is known by its message or by the padding after it.
+ */
 static void cut_into_pieces(struct sweep *sweep, struct cmm_code *code)
 {
-    bool may_start = true;
+    bool may_start = true, after_call = false;
     for (const cs_insn *instruction; (instruction = sweep_next(sweep));) {
         uint64_t address = instruction->address;
-        if (!sweep->passed.type && (instruction->id == X86_INS_NOP || instruction->id == X86_INS_INT3))
-            continue;
+        unsigned id = instruction->id;
         /* Zeros are the table of stg_AP_NOUPD and its like, whose type is 0. */
-        if (!instruction->bytes[0] && !instruction->bytes[1]) {
+        bool zeros = !instruction->bytes[0] && !instruction->bytes[1];
+        if (zeros)
             sweep->address = aligned(address + 1);
-            may_start = true;
+        if (zeros || (!sweep->passed.type && (id == X86_INS_NOP || id == X86_INS_INT3))) {
+            may_start |= zeros || after_call;
             continue;
         }
         if (sweep->passed.type)
@@ -113,8 +117,9 @@ static void cut_into_pieces(struct sweep *sweep, struct cmm_code *code)
         if (code->routines.count)
             code->routines.items[code->routines.count - 1].end_address = sweep->address;
         add_references(sweep, instruction, code);
-        may_start = instruction->id == X86_INS_JMP || instruction->id == X86_INS_RET ||
-                    (restores_c_stack(instruction) && passes_text(sweep->image, code));
+        after_call = id == X86_INS_CALL || (after_call && restores_c_stack(instruction));
+        may_start = id == X86_INS_JMP || id == X86_INS_RET || id == X86_INS_UD2 ||
+                    (after_call && passes_text(sweep->image, code));
     }
 }
 
