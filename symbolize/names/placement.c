@@ -10,7 +10,7 @@ enum {
     STEP_BYTES = 1 << 16,
     MAX_STRETCH_BYTES = 64 << 20,
     /* Against linker maps, about one place in thirty that no reference crosses is the end of a module. */
-    MAX_LOOSE_BINDINGS = 8,
+    MAX_BREAKS = 8,
 };
 
 #define MAIN_DESCRIPTION "main:Main.main"
@@ -117,8 +117,10 @@ struct module_walk {
     struct evidence *evidence;
     struct module_guess module;
     uint64_t floor_address;
-    uint64_t lowest_used_address; /* of the bindings that the code walked so far refers to */
-    unsigned loose_bindings;      /* passed since the last use of one of the module's constructors */
+    struct map used;              /* the entries of the bindings that the code walked so far refers to */
+    uint64_t lowest_used_address; /* of those */
+    bool tied;                    /* each binding since the last use of one of the module's constructors is in `used` */
+    unsigned breaks;              /* places since that use which no reference crosses */
 };
 
 static bool is_top_level(const struct info_table *table)
@@ -126,7 +128,7 @@ static bool is_top_level(const struct info_table *table)
     return table->type == CLOSURE_FUN_STATIC || table->type == CLOSURE_THUNK_STATIC;
 }
 
-static void note_use(void *context, uint64_t address, uint64_t target)
+static void add_use(void *context, uint64_t address, uint64_t target)
 {
     (void)address;
     struct module_walk *walk = context;
@@ -135,17 +137,38 @@ static void note_use(void *context, uint64_t address, uint64_t target)
     char name[NAME_CHARS];
     if (!table_of_target(walk->evidence, target, &table) || table.entry_address < walk->floor_address)
         return;
-    if (is_top_level(&table))
+    if (is_top_level(&table)) {
+        map_upsert(&walk->used, table.entry_address, NULL);
         walk->lowest_used_address = MIN(walk->lowest_used_address, table.entry_address);
-    else if (walk->loose_bindings && place_of_description(table.description, &place, name) &&
-             !strcmp(place.module, walk->module.module))
-        walk->loose_bindings = 0;
+    } else if (!walk->tied && place_of_description(table.description, &place, name) &&
+               !strcmp(place.module, walk->module.module)) {
+        walk->tied = true;
+        walk->breaks = 0;
+    }
+}
+
+/* Code of any module uses these constructors, so a use of one ties nothing to them. */
+static bool is_used_everywhere(const char *module)
+{
+    static const char *const modules[] = {"Data.Either",
+                                          "GHC.Maybe",
+                                          "GHC.Stack.Types",
+                                          "GHC.Tuple",
+                                          "GHC.Tuple.Prim",
+                                          "GHC.Types",
+                                          "GHC.Internal.Data.Either",
+                                          "GHC.Internal.Maybe",
+                                          "GHC.Internal.Stack.Types"};
+    for (size_t i = 0; i < ARRAY_LENGTH(modules); i++)
+        if (!strcmp(module, modules[i]))
+            return true;
+    return false;
 }
 
 /*
- * GHC emits a binding after those that it uses, so a module hardly ever starts at a place that a backward reference
- * crosses. Any other place may be its start. The code beyond such a place counts only if it uses one of the module's
- * constructors, and is not too many such places away.
+ * GHC emits a binding straight after those that it uses, so an earlier module can end only with a binding that the
+ * later code does not use. The code beyond such a binding counts only as far as it uses the module's constructors.
+ * Modules that import this one use them too, so the walk ends after a few places that no reference crosses.
  */
 static uint64_t find_module_start(struct evidence *evidence, const struct stretch *stretch)
 {
@@ -154,24 +177,26 @@ static uint64_t find_module_start(struct evidence *evidence, const struct stretc
                                .floor_address = MAX(stretch->start_address, stretch->earlier_package_end) + 1,
                                .lowest_used_address = UINT64_MAX};
     char name[NAME_CHARS];
-    uint64_t start_address = stretch->end_address;
-    if (!place_of_description(stretch->after, &walk.module, name))
+    uint64_t start_address = stretch->end_address, end_address = stretch->end_address;
+    if (!place_of_description(stretch->after, &walk.module, name) || is_used_everywhere(walk.module.module))
         return start_address;
-    struct info_table table = {.entry_address = start_address};
-    for (uint64_t end = start_address;
+    for (struct info_table table = {.entry_address = end_address};
          info_table_previous(image, walk.floor_address, table.entry_address - 1, &table);) {
         if (closure_is_continuation(table.type))
             continue;
-        if (is_top_level(&table) && walk.lowest_used_address > table.entry_address &&
-            ++walk.loose_bindings > MAX_LOOSE_BINDINGS)
-            break;
-        scan_relative_targets(image, table.entry_address, end, note_use, &walk);
-        scan_absolute_targets(image, table.entry_address, end, walk.floor_address, note_use, &walk);
-        evidence_touch_addresses(evidence, table.entry_address, end);
-        end = table.entry_address;
-        if (!walk.loose_bindings)
-            start_address = end;
+        if (is_top_level(&table) && !map_find(&walk.used, table.entry_address)) {
+            walk.tied = false;
+            if (walk.lowest_used_address > table.entry_address && ++walk.breaks > MAX_BREAKS)
+                break;
+        }
+        scan_relative_targets(image, table.entry_address, end_address, add_use, &walk);
+        scan_absolute_targets(image, table.entry_address, end_address, walk.floor_address, add_use, &walk);
+        evidence_touch_addresses(evidence, table.entry_address, end_address);
+        end_address = table.entry_address;
+        if (walk.tied)
+            start_address = end_address;
     }
+    map_deinit(&walk.used);
     return start_address;
 }
 
