@@ -44,6 +44,7 @@ struct name {
 
     const char *source_file; /* what this address was compiled from: another module's file if it was inlined */
     uint32_t line, column, end_line, end_column;
+    const char *compile_directory; /* what a relative `source_file` is relative to, where DWARF says */
 
     uint64_t procedure_address; /* the entry of the machine-code procedure that holds the address */
     uint8_t kind;               /* enum name_kind */
@@ -53,8 +54,14 @@ struct name {
 };
 
 #define NAME_EMPTY                                                                                                     \
-    ((struct name){                                                                                                    \
-        .function = "", .raw = "", .package = "", .module = "", .type = "", .function_file = "", .source_file = ""})
+    ((struct name){.function = "",                                                                                     \
+                   .raw = "",                                                                                          \
+                   .package = "",                                                                                      \
+                   .module = "",                                                                                       \
+                   .type = "",                                                                                         \
+                   .function_file = "",                                                                                \
+                   .source_file = "",                                                                                  \
+                   .compile_directory = ""})
 
 /*
  * The top-level function that a name is part of, with its module and instance: "Shop.Catalog.search" for

@@ -124,6 +124,7 @@ bool dwarf_reader_unit_at(struct dwarf_reader *reader, uint64_t address, struct 
                                 .end_address = run->end_address,
                                 .offset = run->offset,
                                 .file = text_of(&die, DW_AT_name),
+                                .directory = text_of(&die, DW_AT_comp_dir),
                                 .haskell = dwarf_srclang(&die) == DW_LANG_Haskell};
     return true;
 }

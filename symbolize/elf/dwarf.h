@@ -10,6 +10,7 @@ struct dwarf_unit {
     uint64_t start_address, end_address; /* of the unit's run of code around the address */
     uint64_t offset;                     /* in .debug_info */
     const char *file;                    /* as given to the compiler; never NULL */
+    const char *directory;               /* that the compiler ran in; never NULL */
     bool haskell;
 };
 

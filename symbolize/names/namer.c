@@ -307,6 +307,10 @@ void namer_name(struct namer *namer, uint64_t address, struct strings *strings, 
 {
     struct procedure_extent extent;
     describe(namer, address, strings, name, &extent);
+    struct dwarf_unit unit;
+    if (*name->source_file && *name->source_file != '/' && namer->evidence.dwarf &&
+        dwarf_reader_unit_at(namer->evidence.dwarf, address, &unit) && *unit.directory == '/')
+        name->compile_directory = wording_path(strings, unit.directory, SIZE_MAX);
 }
 
 /* `used` is the name of `address`. */

@@ -241,12 +241,16 @@ uint32_t recording_add_process(struct recording_writer *writer, const struct rec
 uint32_t recording_add_location(struct recording_writer *writer, const struct recording_location *location)
 {
     const struct name *name = &location->name;
+    /* A new string is a record of its own, so it cannot be added in the middle of this one. */
+    uint64_t directory = string_id(writer, name->compile_directory);
     const char *texts[] = {name->function, name->raw,           name->package,    name->module,
                            name->type,     name->function_file, name->source_file};
     put_strings(writer, texts, ARRAY_LENGTH(texts));
     PUT_NUMBERS(writer, optional(location->file), location->address,
                 wire_zigzag(location->address - name->procedure_address), name->function_line, name->line, name->column,
                 name->end_line, name->end_column, name->kind, name->evidence, name->flags, name->closure_type);
+    if (directory)
+        PUT_NUMBERS(writer, directory);
     end_record(writer, &writer->definitions, RECORD_LOCATION);
     return writer->location_count++;
 }

@@ -130,6 +130,15 @@ static bool try_origin(struct source_search *search, const char *path)
            try_open(search, ".", OPEN_ANYWHERE, path);
 }
 
+/* Where a relative path was when it was compiled, or NULL. The caller frees it. */
+static char *compiled_path(const struct source_origin *origin, const char *path)
+{
+    const char *directory = origin->compile_directory;
+    if (path[0] == '/' || !is_set(directory) || directory[0] != '/')
+        return NULL;
+    return xasprintf("%s%s%s", directory, directory[strlen(directory) - 1] == '/' ? "" : "/", path);
+}
+
 static bool find(struct source_search *search, const char *path)
 {
     const struct source_file_options *options = search->options;
@@ -137,13 +146,15 @@ static bool find(struct source_search *search, const char *path)
     if (options->recording_path && !stat(options->recording_path, &recording) && recording.st_uid &&
         recording.st_uid != options->invoker->uid)
         search->owner = recording.st_uid;
+    SCOPED_FREE char *compiled = compiled_path(search->origin, path);
     for (size_t i = 0; i < options->prefix_map_count; i++)
-        if (try_prefix_map(search, options->prefix_maps[i], path))
+        if (try_prefix_map(search, options->prefix_maps[i], path) ||
+            (compiled && try_prefix_map(search, options->prefix_maps[i], compiled)))
             return true;
     for (size_t i = 0; i < options->directory_count; i++)
         if (try_source_directory(search, options->directories[i], path))
             return true;
-    return try_origin(search, path);
+    return (compiled && try_origin(search, compiled)) || try_origin(search, path);
 }
 
 static struct error *load(int fd, const char *path, struct source_file *file)

@@ -21,10 +21,11 @@ struct source_file_options {
 
 /* Who named the file. A string that is not known is "" or NULL. */
 struct source_origin {
-    const char *directory; /* recording_process.directory */
-    const char *root;      /* recording_file.root */
-    const char *binary;    /* recording_file.path: its directory and those above it are searched too */
-    uint32_t owner;        /* recording_process.uid, or SOURCE_OWNER_UNKNOWN: then only public files are read */
+    const char *directory;         /* recording_process.directory */
+    const char *compile_directory; /* name.compile_directory */
+    const char *root;              /* recording_file.root */
+    const char *binary;            /* recording_file.path: its directory and those above it are searched too */
+    uint32_t owner;                /* recording_process.uid, or SOURCE_OWNER_UNKNOWN: then only public files are read */
 };
 
 struct source_file {

@@ -55,6 +55,7 @@ static void read_source(const struct profile *profile, const struct invoker *inv
     const struct recording_file *binary = &profile->files.items[line->location->file].file;
     /* A page gets passed on, so it quotes only what every user of this machine can read. */
     struct source_origin origin = {.directory = profile->processes.items[line->process].directory,
+                                   .compile_directory = line->location->name.compile_directory,
                                    .root = binary->root,
                                    .binary = binary->path,
                                    .owner = SOURCE_OWNER_UNKNOWN};

@@ -32,6 +32,7 @@ static void read_source(struct page *page, const struct hot_spot *spot, struct p
     const struct recording_file *binary =
         spot->location->file == RECORDING_NONE ? NULL : &profile->files.items[spot->location->file].file;
     struct source_origin origin = {.directory = process->directory,
+                                   .compile_directory = spot->location->name.compile_directory,
                                    .root = binary ? binary->root : NULL,
                                    .binary = binary ? binary->path : NULL,
                                    .owner = process->has_uid ? process->uid : SOURCE_OWNER_UNKNOWN};
