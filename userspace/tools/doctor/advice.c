@@ -11,17 +11,37 @@ static bool lacks_source_names(const struct package_survey *package)
     return package->haskell && !(package->evidence & (1U << EVIDENCE_IPE | 1U << EVIDENCE_DWARF));
 }
 
-/* Prints the packages without source names that do, or do not, come with GHC. False if there are none. */
-static bool list_packages(const struct survey *survey, bool with_ghc, const char *opening, FILE *out)
+enum package_origin {
+    PACKAGE_OWN,
+    PACKAGE_DEPENDENCY,
+    PACKAGE_WITH_GHC,
+};
+
+static enum package_origin origin_of_package(const struct package_survey *package)
+{
+    return package->own ? PACKAGE_OWN : naming_comes_with_ghc(package->name) ? PACKAGE_WITH_GHC : PACKAGE_DEPENDENCY;
+}
+
+/* Prints a sentence on the packages of one origin that have no source names. False if there are none. */
+static bool list_packages(const struct survey *survey, enum package_origin origin, const char *opening, FILE *out)
 {
     size_t count = 0;
     VEC_FOR_EACH (package, &survey->packages)
-        if (lacks_source_names(package) && naming_comes_with_ghc(package->name) == with_ghc &&
-            count++ < MAX_PACKAGES_LISTED)
+        if (lacks_source_names(package) && origin_of_package(package) == origin && count++ < MAX_PACKAGES_LISTED)
             fprintf(out, "%s%s", count == 1 ? opening : ", ", package->name);
     if (count > MAX_PACKAGES_LISTED)
         fprintf(out, " and %zu more", count - MAX_PACKAGES_LISTED);
+    if (count)
+        fputs(".\n", out);
     return count;
+}
+
+static bool has_own_package(const struct survey *survey)
+{
+    VEC_FOR_EACH (package, &survey->packages)
+        if (package->own)
+            return true;
+    return false;
 }
 
 static void print_settings(const char *flags, FILE *out)
@@ -53,14 +73,22 @@ static void print_settings(const char *flags, FILE *out)
 
 void doctor_print_advice(const struct survey *survey, FILE *out)
 {
-    if (list_packages(survey, true, "\nInstalled with GHC, so named only as far as their symbols go: ", out))
-        fputs(".\n", out);
-    if (!list_packages(survey, false, "\nNo source names or lines in: ", out)) {
+    bool own_lack = list_packages(survey, PACKAGE_OWN, "\nNo source names or lines in your own code: ", out);
+    bool own_done = !own_lack && has_own_package(survey);
+    if (own_done)
+        fputs("\nYour own code has source names and lines.\n", out);
+    bool others_lack = list_packages(survey, PACKAGE_DEPENDENCY, "\nNo source names or lines in: ", out);
+    if (others_lack && own_done)
+        fputs("They were built without your flags. Cabal passes them on under `package *`, and Stack under\n"
+              "\"$everything\", but not to packages that were installed beforehand, such as the system's.\n",
+              out);
+    list_packages(survey, PACKAGE_WITH_GHC, "\nInstalled with GHC, so named only as far as their symbols go: ", out);
+    if (!own_lack && !others_lack)
         fputs("\nNo build setting would add names.\n", out);
+    if (own_done || (!own_lack && !others_lack))
         return;
-    }
     bool ipe = !*survey->ghc_version || naming_has_ipe(survey->ghc_version);
-    fputs(".\nTo get them, rebuild with these settings:\n", out);
+    fputs("\nFor source names and lines, rebuild with these settings:\n", out);
     print_settings(ipe ? "-finfo-table-map -fdistinct-constructor-tables" : "-g", out);
     if (ipe)
         fprintf(out, "\nThose names survive strip. Add -g for the line of every instruction%s.\n",

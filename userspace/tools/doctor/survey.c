@@ -36,6 +36,7 @@ static void count_name(struct survey *survey, const struct name *name, const cha
     if (name->kind == NAME_HASKELL)
         label = *name->package ? name->package + (*name->package == '~') : "(unknown package)";
     struct package_survey *package = package_named(survey, label, name->kind == NAME_HASKELL);
+    package->own |= name->flags & NAME_OWN;
     package->bytes += bytes;
     package->named_bytes += name->flags & (NAME_GUESS | NAME_UNNAMED) ? 0 : bytes;
     package->located_bytes += name->line || name->function_line ? bytes : 0;
@@ -82,7 +83,7 @@ struct error *survey_add_file(struct survey *survey, struct symbolizer *symboliz
 static int compare_packages(const void *a, const void *b)
 {
     const struct package_survey *left = a, *right = b;
-    return COMPARE(right->haskell, left->haskell) ?: COMPARE(right->bytes, left->bytes) ?: strcmp(left->name, right->name);
+    return COMPARE(right->own, left->own) ?: COMPARE(right->haskell, left->haskell) ?: COMPARE(right->bytes, left->bytes) ?: strcmp(left->name, right->name);
 }
 
 static void add_evidence(struct table *table, uint32_t evidence)
