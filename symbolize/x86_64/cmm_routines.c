@@ -9,7 +9,7 @@ enum {
 };
 
 /* Goes through the instructions of a range, and steps over its info tables. */
-struct sweep {
+struct cmm_sweep {
     struct decoder *decoder;
     const struct image *image;
     uint64_t address, end_address;
@@ -22,7 +22,7 @@ static uint64_t aligned(uint64_t address)
     return (address + ALIGNMENT - 1) & -(uint64_t)ALIGNMENT;
 }
 
-static void look_ahead(struct sweep *sweep)
+static void look_ahead(struct cmm_sweep *sweep)
 {
     for (uint64_t from = sweep->address + 1; info_table_next(sweep->image, from, sweep->end_address, &sweep->ahead);
          from = sweep->ahead.entry_address + 1)
@@ -31,14 +31,14 @@ static void look_ahead(struct sweep *sweep)
     sweep->ahead = (struct info_table){0};
 }
 
-static struct sweep sweep_over(struct decoder *decoder, const struct image *image, struct address_range range)
+static struct cmm_sweep sweep_over(struct decoder *decoder, const struct image *image, struct address_range range)
 {
-    struct sweep sweep = {.decoder = decoder, .image = image, .address = range.start, .end_address = range.end};
+    struct cmm_sweep sweep = {.decoder = decoder, .image = image, .address = range.start, .end_address = range.end};
     look_ahead(&sweep);
     return sweep;
 }
 
-static const cs_insn *sweep_next(struct sweep *sweep)
+static const cs_insn *sweep_next(struct cmm_sweep *sweep)
 {
     sweep->passed = (struct info_table){0};
     while (sweep->address < sweep->end_address) {
@@ -55,7 +55,7 @@ static const cs_insn *sweep_next(struct sweep *sweep)
     return NULL;
 }
 
-static void add_references(struct sweep *sweep, const cs_insn *instruction, struct cmm_code *code)
+static void add_references(struct cmm_sweep *sweep, const cs_insn *instruction, struct cmm_code *code)
 {
     enum scan_use use = instruction->id == X86_INS_CALL                 ? SCAN_CALL
                         : instruction->id == X86_INS_JMP                ? SCAN_JUMP
@@ -95,8 +95,9 @@ static bool passes_text(const struct image *image, const struct cmm_code *code)
  * Starts a piece wherever a routine could start: at a table, or on the alignment where no code runs into it. No jump
  * follows a call of a function such as barf, which is known by its message or by the padding after it.
  */
-static void cut_into_pieces(struct sweep *sweep, struct cmm_code *code)
+static void cut_into_pieces(struct cmm_sweep *sweep, struct cmm_code *code)
 {
+    size_t first_piece = code->routines.count;
     bool may_start = true, after_call = false;
     for (const cs_insn *instruction; (instruction = sweep_next(sweep));) {
         uint64_t address = instruction->address;
@@ -114,7 +115,7 @@ static void cut_into_pieces(struct sweep *sweep, struct cmm_code *code)
         else if (may_start && address == aligned(address))
             VEC_PUSH(&code->routines,
                      (struct cmm_routine){.table = {.start_address = address, .entry_address = address}});
-        if (code->routines.count)
+        if (code->routines.count > first_piece)
             code->routines.items[code->routines.count - 1].end_address = sweep->address;
         add_references(sweep, instruction, code);
         after_call = id == X86_INS_CALL || (after_call && restores_c_stack(instruction));
@@ -170,7 +171,7 @@ void cmm_routines_read(struct decoder *decoder, const struct image *image, struc
                        struct cmm_code *code)
 {
     size_t first_piece = code->routines.count, first_reference = code->references.count;
-    struct sweep sweep = sweep_over(decoder, image, (struct address_range){aligned(gap.start), gap.end});
+    struct cmm_sweep sweep = sweep_over(decoder, image, (struct address_range){aligned(gap.start), gap.end});
     cut_into_pieces(&sweep, code);
     if (code->routines.count > first_piece)
         join_pieces(code, first_piece, first_reference);
@@ -200,7 +201,7 @@ size_t cmm_routines_count(struct decoder *decoder, const struct image *image, st
                           const char *pattern)
 {
     size_t count = 0;
-    struct sweep sweep = sweep_over(decoder, image, range);
+    struct cmm_sweep sweep = sweep_over(decoder, image, range);
     for (const cs_insn *instruction; (instruction = sweep_next(&sweep));)
         count += fits(instruction, pattern);
     return count;

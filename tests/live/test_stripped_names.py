@@ -79,8 +79,9 @@ def test_modules_are_right_and_the_runtime_has_names(ghc, flags):
     assert share("with a module", haskell, lambda address: found[address]["module"]) >= 0.3
     assert share("right package", haskell, lambda address:
                  (found[address]["package"] or "").lstrip("~") == linked.package(address)) >= 0.9
-    assert guessed.total() > 500 and share("right module", guessed, lambda address:
-                                           found[address]["module"][1:] in holder(linked.members, address).modules) >= 0.9
+    assert guessed.total() > 500
+    assert share("right module", guessed, lambda address:
+                 found[address]["module"][1:] in holder(linked.members, address).modules) >= 0.9
     assert all(found[address]["name"].startswith(found[address]["package"] + ":<")
                for address in haskell if found[address]["package"] and not found[address]["module"])
 
