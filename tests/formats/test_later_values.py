@@ -101,4 +101,4 @@ def test_a_new_tag_needs_no_change_to_queries_or_exports():
     exported = gzip.decompress(Path("out.pb.gz").read_bytes())
     assert b"compiled_module" in exported and b"A.B" in exported
     refusal = ghcprof("report", path, "--split", "phase", status=2).stderr
-    assert "label or compiled-module, not 'phase'" in refusal
+    assert "label, owner or compiled-module, not 'phase'" in refusal
