@@ -227,6 +227,17 @@ static bool counts_bits(struct region *region, const char *name, size_t length)
     return number > 7 && !(number & (number - 1)) && !exports(region, previous);
 }
 
+/* Whether the procedure only jumps to one with the same letters and another number, as GHC's own parts never do. */
+static bool wraps_own_series(struct region *region, uint32_t procedure, const char *name, size_t length)
+{
+    uint32_t target = references_alias_of(region, procedure);
+    if (target == NO_PROCEDURE)
+        return false;
+    struct debug_facts facts;
+    debug_facts_of_procedure(region, target, &facts);
+    return binder_length_without_number(facts.binder) == length && !strncmp(facts.binder, name, length);
+}
+
 /* The export of the same letters and another number, from which this one's code is reached; or NO_PROCEDURE. */
 static uint32_t series_referrer(struct region *region, uint32_t procedure, const char *name, size_t length,
                                 char found[NAME_CHARS])
@@ -257,7 +268,7 @@ static struct name_candidate name_without_base(struct region *region, uint32_t p
                                                size_t length)
 {
     char other[NAME_CHARS];
-    if (counts_bits(region, name, length))
+    if (counts_bits(region, name, length) || wraps_own_series(region, procedure, name, length))
         return candidate_of(region, name, STANDING_NAMED);
     if (series_referrer(region, procedure, name, length, other) != NO_PROCEDURE && region->evidence->keeps_exports)
         return candidate_of(region, other, STANDING_GUESSED);
@@ -293,10 +304,11 @@ static struct name_candidate name_numbered(struct region *region, uint32_t proce
     if (base == NO_PROCEDURE || word_is_among(" main ", name, length) ||
         refers(region, procedure, worker_of(region, name, length)) || reaches(region, base, procedure))
         return candidate_of_binding(region, name, length, STANDING_GUESSED);
-    /* Programmers count no further than zipWith7, except in bits, and their longer series do not start at 1. */
+    /* Programmers count no further than zipWith7, except in bits, and their series do not start at 1. */
     unsigned long number = strtoul(name + length, NULL, 10);
     SCOPED_FREE char *first = xasprintf("%.*s1", (int)length, name);
-    bool counted_by_ghc = number > 7 ? !counts_bits(region, name, length) : number > 3 && exports(region, first);
+    bool counted_by_ghc = number > 7 ? !counts_bits(region, name, length) : number > 1 && exports(region, first);
+    counted_by_ghc |= region->procedures.items[procedure].type == CLOSURE_THUNK_STATIC; /* a floated constant */
     return counted_by_ghc || reaches(region, worker_of(region, name, length), procedure)
                ? candidate_of_binding(region, name, length, STANDING_GUESSED)
                : candidate_of(region, name, STANDING_NAMED);

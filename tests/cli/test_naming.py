@@ -141,6 +141,15 @@ def test_a_number_or_a_local_name_that_ghc_may_have_added_is_not_shown_as_writte
         "total": "total", "field": "items", "superclass": "Priced"}
 
 
+def test_a_numbered_part_has_the_name_of_the_wrapper_that_jumps_to_it(link):
+    module = Module(False)
+    module.function("part", "http2")
+    module.table("wrapper", FUN_STATIC, 0, ".long 5, 1")
+    module.text += "{disp32} jmp probe_part\n"
+    module.symbol("wrapper", f"{UNIT}http1_info")
+    assert {symbol["name"] for symbol in module.names(link).values()} == {"Shop.Cart.http1"}
+
+
 def test_an_instance_reads_as_written_where_its_parts_are_known(link):
     module = Module(False)
     expected = {"zdfMonadIOzuzdczgzgze": ">>={instance Monad IO}",
