@@ -91,7 +91,7 @@ def top_level(symbol):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("library, coverage", [(HAXML, 0.56), (HXT, 0.38)], ids=["HaXml", "hxt"])
+@pytest.mark.parametrize("library, coverage", [(HAXML, 0.59), (HXT, 0.42)], ids=["HaXml", "hxt"])
 def test_names_recovered_from_a_stripped_library_are_right(library, coverage):
     """A name is right if -g gives it too, or if the code was compiled into the programmer's function of that name."""
     ghc = compilers.GHC_9_6
