@@ -56,7 +56,7 @@ struct prober {
     VEC(struct job) jobs;
     struct strings warnings;
     size_t warnings_passed;
-    bool stopping;
+    bool stopping, working;
 };
 
 static void keep_warning(void *context, const char *message)
@@ -228,7 +228,7 @@ static void add_job(struct prober *prober, struct job job)
     bool room = !prober->stopping && prober->jobs.count < MAX_QUEUED;
     if (room)
         VEC_PUSH(&prober->jobs, job);
-    pthread_cond_signal(&prober->changed);
+    pthread_cond_broadcast(&prober->changed);
     pthread_mutex_unlock(&prober->lock);
     if (!room) {
         close_scoped(&job.fd);
@@ -274,9 +274,14 @@ static void *run(void *context)
         stopping = prober->stopping;
         SCOPED_VEC __typeof__(prober->jobs) jobs = prober->jobs;
         memset(&prober->jobs, 0, sizeof(prober->jobs));
+        prober->working = true;
         pthread_mutex_unlock(&prober->lock);
         VEC_FOR_EACH (job, &jobs)
             do_job(prober, *job, &unwanted);
+        pthread_mutex_lock(&prober->lock);
+        prober->working = false;
+        pthread_cond_broadcast(&prober->changed);
+        pthread_mutex_unlock(&prober->lock);
         if (stopping)
             detach(prober, 0, &unwanted);
         destroy_links(unwanted.items, unwanted.count);
@@ -317,7 +322,7 @@ static void stop(struct prober *prober)
         return;
     pthread_mutex_lock(&prober->lock);
     prober->stopping = true;
-    pthread_cond_signal(&prober->changed);
+    pthread_cond_broadcast(&prober->changed);
     pthread_mutex_unlock(&prober->lock);
     pthread_join(prober->thread, NULL);
     prober->running = false;
@@ -353,6 +358,14 @@ bool prober_find_counted(struct prober *prober, pid_t pid, size_t index, struct 
     }
     pthread_mutex_unlock(&prober->lock);
     return function->file_offset;
+}
+
+void prober_wait(struct prober *prober)
+{
+    pthread_mutex_lock(&prober->lock);
+    while (prober->jobs.count || prober->working)
+        pthread_cond_wait(&prober->changed, &prober->lock);
+    pthread_mutex_unlock(&prober->lock);
 }
 
 void prober_pass_warnings(struct prober *prober, const struct warnings *warnings)

@@ -40,6 +40,8 @@ void prober_offer(struct prober *prober, const struct probe_target *target);
 
 /* False if no probed file has the function with this index. With a `pid`, only that process's files count. */
 bool prober_find_counted(struct prober *prober, pid_t pid, size_t index, struct counted_function *function);
+/* Returns once all that was offered has been dealt with. */
+void prober_wait(struct prober *prober);
 /* Passes on the warnings since the previous call. */
 void prober_pass_warnings(struct prober *prober, const struct warnings *warnings);
 /* Lets go of a process that has ended. */

@@ -283,6 +283,9 @@ static void before_flush(struct event_source *source, bool last)
 {
     struct tracker *tracker = (struct tracker *)source;
     const struct alloc_options *alloc = tracker->alloc;
+    /* A child that came just before the end is still queued, and with it the warning that its count is short. */
+    if (last && alloc->counted_count)
+        prober_wait(tracker->prober);
     prober_pass_warnings(tracker->prober, tracker->source.recorder->warnings);
     if (last && tracker->unread_programs)
         warnings_add(tracker->source.recorder->warnings,
