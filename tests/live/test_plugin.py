@@ -33,7 +33,8 @@ def as_home_module(ghc, flag, mode):
 
 
 @pytest.mark.pairwise
-@pytest.mark.parametrize("target", [(), ("-a",)], ids=["launched", "everything"])
+@pytest.mark.parametrize("target", [(), pytest.param(("-a",), marks=pytest.mark.alone)],
+                         ids=["launched", "everything"])
 @pytest.mark.parametrize("mode", ["own", "api"])
 @pytest.mark.parametrize("form", [as_package, as_home_module])
 @pytest.mark.parametrize("compiler, flag", BUILDS)
