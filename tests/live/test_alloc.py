@@ -121,7 +121,7 @@ def test_a_periodic_loop_does_not_lock_in_on_a_machine_without_watchpoints():
     recording = launch(ghc.command(allocating(ghc), "periodic", 25000), *ALLOC, preexec_fn=hold_every_debug_register,
                        close_fds=False)
     stacks = recording.stacks()
-    assert "no hardware watchpoints" in recording.screen
+    assert recording.says("no hardware watchpoints")
     assert (stacks.share("Main.most"), stacks.share("Main.rest")) == pytest.approx((0.75, 0.25), abs=0.05)
 
 

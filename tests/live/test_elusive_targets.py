@@ -79,7 +79,7 @@ def test_a_command_that_daemonises_is_recorded_to_its_end():
     recording = launch(["sh", "-c", script, GHC.shares("-g")], *DENSE, status=7)
     recording.output = Path("truth").read_text()
     recording.assert_true_shares("--process", "shares")
-    assert "still sampling what it left running" in recording.screen and "sampling stopped" not in recording.screen
+    assert recording.says("still sampling what it left running") and "sampling stopped" not in recording.screen
 
 
 @contextlib.contextmanager
@@ -155,7 +155,7 @@ def test_an_overwritten_program_never_gets_the_next_ones_names(script, padded, k
     earlier = Stacks(recording.stacks("--process", "first") - later)
     assert later.share("Main.foreign") > 0.4 and not later.under("Main.callerA")
     assert earlier.total() > 30 and not earlier.under("Main.foreign")
-    assert earlier.share("Main.callerA") > 0.3 or (not keeps_names and "was overwritten" in recording.screen)
+    assert earlier.share("Main.callerA") > 0.3 or (not keeps_names and recording.says("was overwritten"))
 
 
 @pytest.mark.parametrize("padded", [False, True], ids=["copied", "too-large"])
@@ -165,7 +165,7 @@ def test_an_overwritten_library_never_gets_the_next_ones_names(padded):
     call = "import ctypes; ctypes.CDLL('./first').c_entry(ctypes.c_long(50000000), ctypes.c_long(1))"
     recording = launch(["sh", "-c", f'"$0" -c "$1"; {OVERWRITE}', sys.executable, call])
     assert not recording.stacks().under("c_fake")
-    assert recording.stacks().under("c_burn").total() > 20 or (padded and "was overwritten" in recording.screen)
+    assert recording.stacks().under("c_burn").total() > 20 or (padded and recording.says("was overwritten"))
 
 
 @pytest.mark.full

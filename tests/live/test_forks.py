@@ -49,7 +49,7 @@ def test_the_collections_of_short_children_are_counted():
     recording = launch(forking(100, 30, 10, "kill"), *ALLOC)
     # The parent collects once or twice more as it exits.
     assert 0 <= recording.json["gc"]["collections"] - own_work(recording)[1] <= 2
-    assert recording.json["gc"]["untimed_collections"] > 0 and "not timed" in recording.screen
+    assert recording.json["gc"]["untimed_collections"] > 0 and recording.says("not timed")
 
 
 @pytest.mark.parametrize("event", ["alloc", "cpu"])
@@ -64,12 +64,12 @@ def test_programs_that_nothing_met_are_counted_in_a_warning():
     script = f"for i in $(seq 20); do {program} 0 0 0 exit; done"
     recording = launch([*root, "sh", "-c", script], "-e", "cpu,alloc", "-F", 1)
     read = sum(bool(process["allocated_bytes"]) for process in report_json(recording.path, *ALLOC)["processes"])
-    assert f"{20 - read} of the GHC programs ended before" in recording.screen
+    assert recording.says(f"{20 - read} of the GHC programs ended before")
 
 
 def test_a_count_that_may_lack_a_short_child_says_so():
     recording = launch(forking(100, 1, 0, "kill"), "--count", "Main.inChild")
-    assert "the count of Main.inChild is a lower bound" in recording.screen
+    assert recording.says("the count of Main.inChild is a lower bound")
 
 
 def test_bytes_that_no_sample_placed_are_no_haskell_code():

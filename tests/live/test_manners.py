@@ -165,7 +165,7 @@ def test_a_runtime_whose_layout_cannot_be_confirmed():
         wait_for_runtime(process.pid)
         assert_refused(ghcprof("record", "-d", 1, "-p", process.pid, status=1), "layout", "supported GHC")
     recording = launch(GHC.command("./odd", "shares", 0.3))
-    assert "cannot confirm" in recording.screen and recording.stacks().share("Main.callerA") == 0
+    assert recording.says("cannot confirm") and recording.stacks().share("Main.callerA") == 0
     assert recording.stacks("--process", "odd").share("[incomplete]") > 0.9
 
 

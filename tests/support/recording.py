@@ -32,6 +32,10 @@ class Recording:
     def json(self):
         return report_json(self.path)
 
+    def says(self, words):
+        """Whether the screen has these words, wherever a long path made the summary break its lines."""
+        return words in " ".join(self.screen.split())
+
     def stacks(self, *flags):
         return Stacks.of(self.path, *flags)
 
