@@ -1,4 +1,4 @@
-#include "symbolize/server/sandbox.h"
+#include "symbolize/sandbox.h"
 
 #include "base/memory.h"
 
@@ -36,12 +36,12 @@ static void lower_limit(int resource, rlim_t most)
     setrlimit(resource, &limit);
 }
 
-static void limit_resources(void)
+static void limit_resources(rlim_t data_bytes)
 {
     lower_limit(RLIMIT_NOFILE, RLIM_INFINITY); /* one descriptor a file: take all that are allowed */
     lower_limit(RLIMIT_CORE, 0);
     if (!sanitized) {
-        lower_limit(RLIMIT_DATA, MAX_HEAP_BYTES);
+        lower_limit(RLIMIT_DATA, data_bytes);
         lower_limit(RLIMIT_FSIZE, 0);
     }
 }
@@ -118,15 +118,15 @@ static struct error *filter_calls(int socket_fd)
                   : NULL;
 }
 
-static struct error *enter(int lifeline_fd, int socket_fd)
+static struct error *enter(const char *name, rlim_t data_bytes, int lifeline_fd, int socket_fd)
 {
-    prctl(PR_SET_NAME, "ghcprof-symbols");
+    prctl(PR_SET_NAME, name);
     closefrom(socket_fd + 1);
     if (chdir("/"))
         return error_from_errno(errno, "cannot leave the working directory");
     if (!sanitized)
         dup2(lifeline_fd, STDERR_FILENO); /* a read end: nothing that a library prints reaches the terminal */
-    limit_resources();
+    limit_resources(data_bytes);
     TRY(drop_privileges());
     TRY(die_with_parent(lifeline_fd));
     return filter_calls(socket_fd);
@@ -134,5 +134,12 @@ static struct error *enter(int lifeline_fd, int socket_fd)
 
 struct error *sandbox_enter(int lifeline_fd, int socket_fd)
 {
-    return error_prefix(enter(lifeline_fd, socket_fd), "the symbolizer reads no file outside its sandbox");
+    return error_prefix(enter("ghcprof-symbols", MAX_HEAP_BYTES, lifeline_fd, socket_fd),
+                        "the symbolizer reads no file outside its sandbox");
+}
+
+struct error *sandbox_enter_tracer(int lifeline_fd, int memory_fd)
+{
+    return error_prefix(enter("ghcprof-tracer", RLIM_INFINITY, lifeline_fd, memory_fd),
+                        "no heap is traced outside a sandbox");
 }

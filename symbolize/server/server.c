@@ -1,5 +1,5 @@
 /* The symbolizer's process: enters the sandbox, then answers one request at a time until its parent goes. */
-#include "symbolize/server/sandbox.h"
+#include "symbolize/sandbox.h"
 #include "symbolize/server/served_file.h"
 #include "symbolize/symbolizer.h"
 

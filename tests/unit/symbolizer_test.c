@@ -1,7 +1,7 @@
 /* The symbolizer's process: its sandbox, and what a crash, a hang or a damaged file costs. */
 #include "symbolize/client/answers.h"
 #include "symbolize/client/client.h"
-#include "symbolize/server/sandbox.h"
+#include "symbolize/sandbox.h"
 #include "tests/unit/unit.h"
 #include "userspace/process/file_opener.h"
 #include "userspace/system/proc.h"
