@@ -1,5 +1,6 @@
 #include "userspace/formats/summary_json.h"
 
+#include "userspace/formats/heap_summary.h"
 #include "userspace/formats/json.h"
 #include "userspace/model/words.h"
 #include "userspace/profile/naming_advice.h"
@@ -194,6 +195,7 @@ struct error *summary_write_json(const struct summary *summary, FILE *out)
     set_costs(root, summary);
     set_quality(root, summary);
     set_origin(root, summary);
+    heap_summary_set_json(summary->view->profile, root);
     SET(root, "calls", calls_json(summary));
     SET(root, "processes", json_if(recorded, processes_json(summary)));
     SET(root, "threads", json_if(recorded, threads_json(summary)));

@@ -29,7 +29,9 @@ static size_t row_limit(const struct summary_screen *screen, size_t usual)
 
 const char *summary_weight_word(const struct summary_screen *screen)
 {
-    return screen->view->event == EVENT_ALLOC ? "bytes" : screen->view->event == EVENT_CALLS ? "calls" : "time";
+    return event_kinds[screen->view->event].unit == IN_BYTES ? "bytes"
+           : screen->view->event == EVENT_CALLS              ? "calls"
+                                                             : "time";
 }
 
 static void print_table(const struct summary_screen *screen, struct table *table)
@@ -90,7 +92,8 @@ static void print_by_self(const struct summary_screen *screen)
         rows.count--;
     SCOPED_FREE char *title =
         xasprintf("Top %ss by own %s", query_unit_name(&screen->view->query), summary_weight_word(screen));
-    print_functions(screen, title, &rows);
+    bool objects = screen->view->event == EVENT_LIVE && screen->view->query.by == UNIT_FUNCTION;
+    print_functions(screen, objects ? "What is live, by own bytes" : title, &rows);
 }
 
 static bool is_plugin_code(const struct view_frame *frame)
@@ -113,13 +116,13 @@ static bool is_named_code(const struct view_frame *frame)
 static void print_by_total(const struct summary_screen *screen)
 {
     static const struct {
-        const char *title;
+        const char *title, *heap_title;
         bool (*wanted)(const struct view_frame *frame);
         double least_step; /* a row within this fraction of the one above is taken as a link of the same chain */
     } lists[] = {
-        {"Plugin code, with all that it calls", is_plugin_code, 0},
-        {"Your code, with all that it calls", is_own_code, 0},
-        {"Where the total divides", is_named_code, 0.1},
+        {"Plugin code, with all that it calls", "Plugins, with all that they hold", is_plugin_code, 0},
+        {"Your code, with all that it calls", "Your types and code, with all that they hold", is_own_code, 0},
+        {"Where the total divides", "Who holds it", is_named_code, 0.1},
     };
     SCOPED_VEC function_rows all = {0};
     SCOPED_VEC function_rows rows = {0};
@@ -134,7 +137,7 @@ static void print_by_total(const struct summary_screen *screen)
                 ceiling = total * (1 - lists[i].least_step);
             }
         }
-        print_functions(screen, lists[i].title, &rows);
+        print_functions(screen, screen->view->event == EVENT_LIVE ? lists[i].heap_title : lists[i].title, &rows);
     }
 }
 
@@ -256,7 +259,7 @@ static void print_calls(const struct summary_screen *screen)
 
 void summary_tables_print(const struct summary_screen *screen)
 {
-    if (screen->profile->folded) {
+    if (screen->profile->folded || (screen->view->event == EVENT_LIVE && screen->view->query.by != UNIT_KEY)) {
         print_by_self(screen);
         print_by_total(screen);
         return;

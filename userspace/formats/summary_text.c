@@ -1,5 +1,6 @@
 #include "userspace/formats/summary_text.h"
 
+#include "userspace/formats/heap_summary.h"
 #include "userspace/formats/summary_tables.h"
 #include "userspace/formats/text.h"
 #include "userspace/model/words.h"
@@ -228,6 +229,20 @@ static void print_recording(struct summary_screen *screen)
     print_notes(screen);
 }
 
+static void print_heap(struct summary_screen *screen)
+{
+    heap_summary_print_suspects(screen->profile, screen->out);
+    print_program(screen);
+    ADD_PART(screen, "", "%s", moment_text(screen->profile->end_ns).text);
+    if (*screen->profile->host)
+        ADD_PART(screen, " ", "on %s", screen->profile->host);
+    end_line(screen, "Taken");
+    heap_summary_print_memory(screen->profile, screen->out);
+    summary_tables_print(screen);
+    print_unnamed(screen);
+    print_notes(screen);
+}
+
 void summary_print(const struct summary *summary, FILE *out)
 {
     struct summary_screen screen = {
@@ -235,6 +250,8 @@ void summary_print(const struct summary *summary, FILE *out)
     summary_list_processes(summary, &screen.processes);
     if (screen.profile->folded)
         print_folded(&screen);
+    else if (screen.view->event == EVENT_LIVE)
+        print_heap(&screen);
     else
         print_recording(&screen);
     VEC_DEINIT(&screen.processes);

@@ -22,7 +22,8 @@ struct event_kind {
     EVENT(EVENT_CPU, "cpu", "CPU time", IN_NANOSECONDS, "cpu", "cpu", "process_cpu")                                   \
     EVENT(EVENT_ALLOC, "alloc", "bytes allocated", IN_BYTES, "alloc_space", "space", "memory")                         \
     EVENT(EVENT_WALL, "wall", "wall-clock time", IN_NANOSECONDS, "wall", "wall", "wall")                               \
-    EVENT(EVENT_CALLS, "calls", "calls", IN_CALLS, "calls", "calls", "calls")
+    EVENT(EVENT_CALLS, "calls", "calls", IN_CALLS, "calls", "calls", "calls")                                          \
+    EVENT(EVENT_LIVE, "live", "live bytes", IN_BYTES, "inuse_space", "space", "memory")
 
 #define EVENT_NUMBER(number, ...) number,
 enum event {
@@ -39,5 +40,5 @@ static inline bool event_measures_time(enum event event)
 /* The others are counted exactly: they have no rate, no error, and are not chosen with -e when recording. */
 static inline bool event_is_sampled(enum event event)
 {
-    return event_kinds[event].unit != IN_CALLS;
+    return event_kinds[event].unit != IN_CALLS && event != EVENT_LIVE;
 }

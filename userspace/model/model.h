@@ -6,6 +6,7 @@
 
 #include "symbolize/name.h"
 #include "userspace/model/events.h"
+#include "userspace/model/heap_summary.h"
 #include "userspace/model/tags.h"
 
 #include <stdbool.h>

@@ -228,6 +228,9 @@ void locations_write(struct locations *locations, struct recording_writer *write
             names[i] = name_without_file(locations, pending, &strings);
         else if (!names[i].function)
             name_file(locations, i, &strings, names);
+        if (locations->rename)
+            locations->rename(locations->context, (uint32_t)(locations->count - locations->pending.count + i),
+                              &names[i]);
         /* A kernel address would tell any reader of the recording where the kernel lies. */
         recording_add_location(writer, &(struct recording_location){.file = file_id(locations, pending->file, writer),
                                                                     .address = pending->file ? pending->address : 0,

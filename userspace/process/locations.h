@@ -14,6 +14,8 @@ struct locations {
     struct file_table *files;
     /* The kernel function that holds an address, or NULL. Only needed if there are kernel addresses. */
     const char *(*kernel_name)(void *context, uint64_t address);
+    /* May change a new location's name before it is written; or NULL. */
+    void (*rename)(void *context, uint32_t location, struct name *name);
     void *context;
     struct map in_files, elsewhere, markers, file_ids;
     struct strings marker_names;

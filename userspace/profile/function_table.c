@@ -93,7 +93,8 @@ static void sort_rows(function_rows *rows, struct row_order ordering)
 void function_table_list(const struct function_table *table, const struct view *view, enum function_order order,
                          function_rows *rows)
 {
-    enum frame_role role = view->query.by == UNIT_CLOSURE && view->event == EVENT_ALLOC ? FRAME_CLOSURE : FRAME_CODE;
+    enum frame_role role =
+        view->query.by == UNIT_CLOSURE && event_kinds[view->event].unit == IN_BYTES ? FRAME_CLOSURE : FRAME_CODE;
     rows->count = 0;
     VEC_FOR_EACH (row, &table->rows)
         if (row->total_samples && view->frames.items[row->frame].role == role)

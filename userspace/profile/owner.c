@@ -158,7 +158,8 @@ static struct owner find_nearest(const struct owner_finder *finder, const struct
         }
         if (caller != RECORDING_NONE)
             return infer(finder, stack, start, entered, caller);
-        if (traits & (TRAIT_LIBRARY | TRAIT_UPDATE))
+        /* In a heap nothing calls anything, so there is no caller to infer. */
+        if (traits & (TRAIT_LIBRARY | TRAIT_UPDATE) && sample->event != EVENT_LIVE)
             entered = traits == TRAIT_LIBRARY ? frame : RECORDING_NONE;
     }
     return (struct owner){.location = RECORDING_NONE};

@@ -67,6 +67,8 @@ void profile_destroy(struct profile *profile)
     VEC_DEINIT(&profile->processes);
     VEC_DEINIT(&profile->counters);
     VEC_DEINIT(&profile->runtimes);
+    VEC_DEINIT(&profile->heaps);
+    VEC_DEINIT(&profile->suspects);
     VEC_DEINIT(&profile->notes);
     VEC_DEINIT(&profile->own_names);
     VEC_DEINIT(&profile->keys);
@@ -255,7 +257,7 @@ static struct error *add_sample(void *context, const struct recording_sample *sa
     for (uint32_t i = 0; i < sample->held_count; i++)
         VEC_PUSH(&store->held, sample->held[i]);
     if (!profile->period[sample->event])
-        profile->period[sample->event] = sample->event == EVENT_CALLS ? 1 : MAX(sample->weight, 1);
+        profile->period[sample->event] = event_is_sampled(sample->event) ? MAX(sample->weight, 1) : 1;
     profile->start_ns = MIN(profile->start_ns, sample->time_ns);
     profile->end_ns = MAX(profile->end_ns, sample->time_ns);
     return NULL;
@@ -275,6 +277,23 @@ static struct error *add_runtime(void *context, const struct recording_runtime *
     struct profile *profile = context;
     TRY(check_room(profile->runtimes.count, PROFILE_MAX_SAMPLES, "runtime records"));
     VEC_PUSH(&profile->runtimes, *runtime);
+    return NULL;
+}
+
+static struct error *add_heap(void *context, const struct recording_heap *heap)
+{
+    struct profile *profile = context;
+    TRY(check_room(profile->heaps.count, PROFILE_MAX_PROCESSES, "heaps"));
+    VEC_PUSH(&profile->heaps, *heap);
+    return NULL;
+}
+
+static struct error *add_suspect(void *context, const struct recording_suspect *suspect)
+{
+    struct profile *profile = context;
+    TRY(check_room(profile->suspects.count, PROFILE_MAX_PROCESSES, "suspects"));
+    VEC_PUSH(&profile->suspects, *suspect);
+    profile->suspects.items[profile->suspects.count - 1].heap = profile->heaps.count - 1;
     return NULL;
 }
 
@@ -313,6 +332,8 @@ struct recording_visitor profile_visitor(struct profile *profile)
         .sample = add_sample,
         .counters = add_counters,
         .runtime = add_runtime,
+        .heap = add_heap,
+        .suspect = add_suspect,
         .note = add_note,
         .own_name = add_own_name,
     };

@@ -62,6 +62,8 @@ struct profile {
     VEC(struct recording_process) processes;
     VEC(struct recording_counters) counters; /* time_ns is since 1970 here too */
     VEC(struct recording_runtime) runtimes;
+    VEC(struct recording_heap) heaps;
+    VEC(struct recording_suspect) suspects;
     VEC(const char *) notes;
     VEC(const char *) own_names;        /* from `record --own` */
     VEC(const char *) keys;             /* "pid", "label" and so on: see enum sample_key */

@@ -220,7 +220,7 @@ enum event query_event(const struct query *query, const struct profile *profile)
     if (query->has_event)
         return query->event;
     if (query->by == UNIT_CLOSURE)
-        return EVENT_ALLOC;
+        return profile->period[EVENT_LIVE] ? EVENT_LIVE : EVENT_ALLOC;
     for (enum event event = 0; event < EVENT_COUNT; event++)
         if (profile->period[event])
             return event;
@@ -288,8 +288,10 @@ struct error *query_check(const struct query *query, const struct profile *profi
     if (profile->folded)
         return check_folded(query);
     enum event event = query_event(query, profile);
-    if (query->by == UNIT_CLOSURE && event != EVENT_ALLOC)
+    if (query->by == UNIT_CLOSURE && event_kinds[event].unit != IN_BYTES)
         return error_create(ERROR_USAGE, "--by closure says what was allocated, so it needs -e alloc");
+    if (profile->start_ns && !profile->period[event] && event == EVENT_LIVE)
+        return error_create(ERROR_FAILURE, "the recording has no live bytes; take them with 'ghcprof heap'");
     if (profile->start_ns && !profile->period[event])
         return error_create(ERROR_FAILURE, "the recording has no %s samples; record with %s%s", event_kinds[event].key,
                             event == EVENT_CALLS ? "--count FUNCTION" : "-e ",

@@ -323,7 +323,7 @@ double summary_activity_share(const struct summary *summary, enum activity activ
 
 char *summary_sparse_warning(enum event event, uint64_t samples)
 {
-    if (!samples || samples >= ENOUGH_SAMPLES || event == EVENT_CALLS)
+    if (!samples || samples >= ENOUGH_SAMPLES || !event_is_sampled(event))
         return NULL;
     return xasprintf("only %s %s sample%s: a share may be off by %.0f points; record for longer, or with %s",
                      units_count(samples).text, event_kinds[event].key, samples == 1 ? "" : "s",

@@ -294,7 +294,7 @@ struct view_stack view_stack(struct view *view, const struct profile_sample *sam
         push(rules, view_plain_frame(view, FRAME_CODE, sample->depth ? "[hidden]" : "[unknown]"), RECORDING_NONE);
     if (view->query.fold_recursion)
         fold_recursion(view);
-    if (view->query.by == UNIT_CLOSURE && sample->event == EVENT_ALLOC)
+    if (view->query.by == UNIT_CLOSURE && event_kinds[sample->event].unit == IN_BYTES)
         push(rules, view_closure_frame(view, sample->closure), RECORDING_NONE);
 
     uint32_t depth = (uint32_t)rules->frames.count;

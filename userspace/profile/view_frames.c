@@ -111,6 +111,17 @@ static uint32_t group_frame(struct view *view, const struct recording_location *
     return intern_frame(view, frame);
 }
 
+static const char *closure_kind(uint8_t type)
+{
+    if (closure_is_constructor(type))
+        return "constructor";
+    if (closure_is_function(type))
+        return "function";
+    if (closure_is_thunk(type))
+        return "thunk";
+    return NULL;
+}
+
 uint32_t view_code_frame(struct view *view, const struct recording_location *location)
 {
     if (view->query.by == UNIT_MODULE || view->query.by == UNIT_PACKAGE)
@@ -120,6 +131,10 @@ uint32_t view_code_frame(struct view *view, const struct recording_location *loc
     struct buffer *text = &view->rules->text;
     text->length = 0;
     print_function(view, location);
+    /* In a heap, one name may stand for a constant, its thunks and its closures. */
+    const char *kind = view->event == EVENT_LIVE && name->kind != NAME_MARKER ? closure_kind(name->closure_type) : NULL;
+    if (kind && !closure_is_constructor(name->closure_type))
+        buffer_printf(text, " (%s)", name->closure_type == CLOSURE_THUNK_STATIC ? "constant" : kind);
     if (view->query.by == UNIT_LINE) {
         frame.file = name->line ? name->source_file : "";
         frame.line = name->line;
@@ -130,17 +145,6 @@ uint32_t view_code_frame(struct view *view, const struct recording_location *loc
         buffer_printf(text, "_[k]");
     frame.name = (const char *)text->bytes;
     return intern_frame(view, frame);
-}
-
-static const char *closure_kind(uint8_t type)
-{
-    if (closure_is_constructor(type))
-        return "constructor";
-    if (closure_is_function(type))
-        return "function";
-    if (closure_is_thunk(type))
-        return "thunk";
-    return NULL;
 }
 
 uint32_t view_closure_frame(struct view *view, uint32_t closure)

@@ -20,7 +20,7 @@ const char *view_unit(const struct view *view)
 
 struct units_text view_weight_text(const struct view *view, uint64_t weight)
 {
-    if (has_bare_counts(view) || !event_is_sampled(view->event))
+    if (has_bare_counts(view) || event_kinds[view->event].unit == IN_CALLS)
         return units_count(weight);
     return event_measures_time(view->event) ? units_duration(weight) : units_bytes(weight);
 }

@@ -317,6 +317,32 @@ static struct error *read_runtime(struct fields *fields)
     return VISIT(fields, runtime, &runtime);
 }
 
+static struct error *read_heap(struct fields *fields)
+{
+    struct recording_heap heap = {.time_ns = time_field(fields)};
+    heap.process = id_field(fields, &fields->decoder->processes);
+    heap.live_objects = number(fields);
+    heap.unknown_objects = number(fields);
+    heap.pause_ns = number(fields);
+    heap.resident_bytes = number(fields);
+    heap.absent_bytes = number(fields);
+    if (array_field(fields, heap.part_bytes, PART_COUNT))
+        fields->decoder->unknown |= 1U << UNKNOWN_FIELDS;
+    heap.pinned_by = kept_text(fields);
+    return VISIT(fields, heap, &heap);
+}
+
+static struct error *read_suspect(struct fields *fields)
+{
+    struct recording_suspect suspect = {.bytes = number(fields)};
+    suspect.count = number(fields);
+    suspect.kind = kept_text(fields);
+    suspect.text = kept_text(fields);
+    suspect.path = kept_text(fields);
+    suspect.advice = kept_text(fields);
+    return VISIT(fields, suspect, &suspect);
+}
+
 static const struct {
     const char *name;
     struct error *(*read)(struct fields *fields);
@@ -332,6 +358,8 @@ static const struct {
     [RECORD_RUNTIME] = {"runtime record", read_runtime},
     [RECORD_OWN_USER] = {"user record", read_own_user},
     [RECORD_OWN_NAME] = {"own-code record", read_own_name},
+    [RECORD_HEAP] = {"heap record", read_heap},
+    [RECORD_SUSPECT] = {"suspect record", read_suspect},
 };
 
 struct error *recording_decode_chunk(struct recording_decoder *decoder, const uint8_t *bytes, size_t length)

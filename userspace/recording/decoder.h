@@ -28,6 +28,8 @@ struct recording_visitor {
     struct error *(*counters)(void *context, const struct recording_counters *counters);
     struct error *(*runtime)(void *context, const struct recording_runtime *runtime);
     struct error *(*own_name)(void *context, const char *name);
+    struct error *(*heap)(void *context, const struct recording_heap *heap);
+    struct error *(*suspect)(void *context, const struct recording_suspect *suspect);
     struct error *(*note)(void *context, const char *note);
 };
 

@@ -51,6 +51,8 @@ enum record_kind {
     RECORD_RUNTIME,
     RECORD_OWN_USER,
     RECORD_OWN_NAME,
+    RECORD_HEAP,
+    RECORD_SUSPECT,
 };
 
 static inline uint32_t wire_crc(const void *bytes, size_t length)

@@ -326,6 +326,26 @@ void recording_add_runtime(struct recording_writer *writer, const struct recordi
     end_record(writer, &writer->events, RECORD_RUNTIME);
 }
 
+void recording_add_heap(struct recording_writer *writer, const struct recording_heap *heap)
+{
+    begin_event(writer, heap->time_ns);
+    PUT_NUMBERS(writer, heap->process, heap->live_objects, heap->unknown_objects, heap->pause_ns, heap->resident_bytes,
+                heap->absent_bytes, PART_COUNT);
+    put_numbers(writer, heap->part_bytes, PART_COUNT);
+    put_text(writer, heap->pinned_by);
+    end_record(writer, &writer->events, RECORD_HEAP);
+}
+
+void recording_add_suspect(struct recording_writer *writer, const struct recording_suspect *suspect)
+{
+    PUT_NUMBERS(writer, suspect->bytes, suspect->count);
+    put_text(writer, suspect->kind);
+    put_text(writer, suspect->text);
+    put_text(writer, suspect->path);
+    put_text(writer, suspect->advice);
+    end_record(writer, &writer->events, RECORD_SUSPECT);
+}
+
 void recording_add_note(struct recording_writer *writer, const char *note)
 {
     put_text(writer, note);

@@ -31,6 +31,8 @@ void recording_add_counters(struct recording_writer *writer, const struct record
 void recording_add_runtime(struct recording_writer *writer, const struct recording_runtime *runtime);
 /* A package or module that the user says is their own code. */
 void recording_add_own_name(struct recording_writer *writer, const char *name);
+void recording_add_heap(struct recording_writer *writer, const struct recording_heap *heap);
+void recording_add_suspect(struct recording_writer *writer, const struct recording_suspect *suspect);
 /* A warning that whoever reads the profile should see. */
 void recording_add_note(struct recording_writer *writer, const char *note);
 
