@@ -45,8 +45,13 @@ enum {
     RTS_CAP_RUNNING_TASK = 952,
     RTS_CAP_RUN_QUEUE_HEAD = 976,
     RTS_CAP_SUSPENDED_CALLS = 1000,
+    RTS_CAP_PRIVATE_BYTES = 384, /* from its number on; its list of new weak pointers lies somewhere in them */
     /* From a generation. */
+    RTS_GENERATION_WORDS = 24,
+    RTS_GENERATION_LARGE_WORDS = 48,
+    RTS_GENERATION_COMPACT_BLOCKS = 72,
     RTS_GENERATION_THREADS = 104,
+    RTS_GENERATION_WEAKS = 112,
     RTS_GENERATION_NEXT = 120,
     RTS_GENERATION_COLLECTIONS = 128,
     /* Blocks. A megablock starts with their descriptors. */
@@ -54,11 +59,21 @@ enum {
     RTS_MEGABLOCK_BYTES = 1 << 20,
     RTS_DESCRIPTOR_BYTES = 64,
     RTS_DESCRIPTOR_TABLE_BYTES = RTS_MEGABLOCK_BYTES / RTS_BLOCK_BYTES * RTS_DESCRIPTOR_BYTES,
+    RTS_DESCRIPTOR_START = 0,
+    RTS_DESCRIPTOR_FREE = 8, /* the first unused byte, or -1 in a free group */
     RTS_DESCRIPTOR_LINK = 16,
     RTS_DESCRIPTOR_BACK = 24,
     RTS_DESCRIPTOR_GENERATION = 32,
     RTS_DESCRIPTOR_FLAGS = 46,
-    RTS_BLOCK_NON_MOVING = 1024, /* a flag */
+    RTS_DESCRIPTOR_BLOCKS = 48,
+    /* The flags. */
+    RTS_BLOCK_LARGE = 2,
+    RTS_BLOCK_PINNED = 4,
+    RTS_BLOCK_COMPACT = 512,
+    RTS_BLOCK_NON_MOVING = 1024,
+    RTS_COMPACT_BLOCK_OWNER = 8,    /* from the start of a compact region's group of blocks */
+    RTS_FIRST_STABLE_POINTERS = 64, /* their table doubles from this many */
+    RTS_KEPT_CONSTANT_MARK = 3,     /* in the low bits of each link among the constants that are never collected */
     /* From a Task. Its capability is first without threads; with them it follows a lock and a condition variable, which
      * have grown. */
     RTS_PLAIN_TASK_INCALL = 8,
@@ -102,6 +117,14 @@ enum {
     RTS_BCO_COUNTS = 3, /* the object's words are its high half */
     RTS_BCO_BITMAP = 4,
     RTS_WEAK_POINTERS = 4, /* its table counts only the first */
+    RTS_WEAK_C_FINALIZERS = 0,
+    RTS_WEAK_KEY = 1,
+    RTS_WEAK_VALUE = 2,
+    RTS_WEAK_FINALIZER = 3,
+    RTS_WEAK_LINK = 4,
+    RTS_CONSTANT_LINK = 1, /* of one that has been entered, whose value comes first */
+    RTS_CONSTANT_SAVED_INFO = 2,
+    RTS_COMPACT_WORDS = 0,
     RTS_CONTINUATION_WORDS = 2,
     RTS_CONTINUATION_FRAMES = 3,
     RTS_BLACK_HOLE_MESSAGE_THUNK = 2,
@@ -246,6 +269,7 @@ enum closure_type {
     CLOSURE_ATOMICALLY_FRAME = 55,
     CLOSURE_CATCH_RETRY_FRAME = 56,
     CLOSURE_CATCH_STM_FRAME = 57,
+    CLOSURE_WHITEHOLE = 58,
     CLOSURE_SMALL_ARRAY_FIRST = 59,
     CLOSURE_SMALL_ARRAY_LAST = 62,
     CLOSURE_COMPACT = 63,

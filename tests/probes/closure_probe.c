@@ -35,7 +35,7 @@ static void print_object(struct remote *remote, uint64_t root)
         uint64_t object = walk.waiting.items[--walk.waiting.count];
         char description[CLOSURE_DESCRIPTION_BYTES];
         if (!closure_read(remote, object, &closure) ||
-            !pointers_each(remote, &closure, (struct pointer_visitor){add_object, &walk}))
+            !pointers_each(remote, &closure, (struct pointer_visitor){.visit = add_object, .context = &walk}))
             unreadable++;
         else if (closure_is_constructor(closure.type) && closure_constructor(remote, object, description))
             buffer_printf(&names, " %s", description);

@@ -23,7 +23,7 @@ static bool read_pointers(struct remote *remote, uint64_t object, struct closure
 {
     remote_forget(remote);
     return closure_read(remote, object, closure) &&
-           pointers_each(remote, closure, (struct pointer_visitor){collect, found});
+           pointers_each(remote, closure, (struct pointer_visitor){.visit = collect, .context = found});
 }
 
 /* `object` is the last thing that was put, so the heap's end is the truth about its size. */

@@ -1,5 +1,8 @@
 #include "userspace/heap/census.h"
 
+#include "userspace/system/pause.h"
+#include "userspace/system/units.h"
+
 #include <sys/syscall.h>
 
 enum {
@@ -104,14 +107,18 @@ static void find_a_capability(struct census *census)
     }
 }
 
+bool census_is_scheduler_call(long number)
+{
+    return number == SYS_select || number == SYS_pselect6 || number == SYS_poll || number == SYS_ppoll ||
+           number == SYS_pause || number == SYS_rt_sigsuspend;
+}
+
 static bool sleeps_in_scheduler(pid_t pid)
 {
     SCOPED_BUFFER struct buffer text = {0};
     if (!proc_read(pid, "syscall", 16, &text) || !text.length || text.bytes[0] < '0' || text.bytes[0] > '9')
         return false;
-    long number = strtol((const char *)text.bytes, NULL, 10);
-    return number == SYS_select || number == SYS_pselect6 || number == SYS_poll || number == SYS_ppoll ||
-           number == SYS_pause || number == SYS_rt_sigsuspend;
+    return census_is_scheduler_call(strtol((const char *)text.bytes, NULL, 10));
 }
 
 /* Grows whenever the main thread gets a CPU. 0 if the kernel does not count that. */
@@ -129,6 +136,8 @@ static uint64_t progress_of(pid_t pid)
 /* Once woken it counts as running, though on a busy machine it stays where it slept until it has a CPU. */
 static bool waits_in_scheduler(struct census *census)
 {
+    if (!census->pid)
+        return census->ended_in_scheduler;
     pid_t thread = proc_live_thread(census->pid);
     uint64_t progress = progress_of(thread);
     if (progress && progress == census->progress_when_asleep)
@@ -283,6 +292,13 @@ enum census_result census_take(struct census *census)
     return result == CENSUS_TAKEN && census_collections(census) != collections ? CENSUS_BUSY : result;
 }
 
+void census_forget_threads(struct census *census)
+{
+    for (size_t i = 0; i < census->generation_count; i++)
+        census->generations[i].threads.count = 0;
+    census->oldest_relisted = true;
+}
+
 size_t census_count(const struct census *census)
 {
     size_t count = census->marking.count;
@@ -297,4 +313,25 @@ struct census_entry census_entry(const struct census *census, size_t index)
         if (index < census->generations[i].threads.count)
             return census->generations[i].threads.items[index];
     return census->marking.items[index];
+}
+
+struct error *census_explain(pid_t pid, enum census_result result, uint64_t timeout_ns)
+{
+    struct proc_status status;
+    TRY(pause_check_allowed(pid));
+    if (result == CENSUS_TOO_MANY)
+        return error_create(ERROR_LIMIT,
+                            "process %d has more than %d threads, which would take too long a pause to copy", pid,
+                            CENSUS_MAX_THREADS);
+    if (result == CENSUS_NOT_FOUND)
+        return error_create(ERROR_FAILURE, "the runtime of process %d has not started, or has shut down", pid);
+    if (proc_read_status(pid, &status) && status.state == 'T')
+        return error_create(ERROR_FAILURE,
+                            "process %d was stopped inside its runtime, perhaps in a collection; let it "
+                            "run with 'kill -CONT %d'",
+                            pid, pid);
+    return error_create(ERROR_FAILURE,
+                        "process %d did not finish collecting within %s; pass a longer --timeout, or "
+                        "see what it does with 'ghcprof top'",
+                        pid, units_duration(timeout_ns).text);
 }

@@ -35,6 +35,7 @@ struct census {
     bool oldest_relisted;
     VEC(uint64_t) capabilities;
     uint64_t progress_when_asleep;
+    bool ended_in_scheduler; /* of a core file, whose `pid` is 0: a thread was in the scheduler's system call */
 };
 
 enum census_result {
@@ -51,6 +52,12 @@ void census_deinit(struct census *census);
 /* Whether it could be taken now. It reads no list during a collection, once it knows a capability. */
 enum census_result census_check(struct census *census);
 enum census_result census_take(struct census *census);
+/* Makes the next take read every thread again, and so find every capability that one has moved to. */
+void census_forget_threads(struct census *census);
+/* Why it could not be taken, with the remedy. */
+MUST_CHECK struct error *census_explain(pid_t pid, enum census_result result, uint64_t timeout_ns);
+/* Whether the plain runtime's scheduler sleeps in this system call. */
+bool census_is_scheduler_call(long number);
 size_t census_count(const struct census *census);
 /* The youngest generation comes first. */
 struct census_entry census_entry(const struct census *census, size_t index);

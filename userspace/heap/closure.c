@@ -144,11 +144,10 @@ bool closure_pointer(struct remote *remote, const struct closure *closure, uint6
            closure_field(remote, closure->address, closure->first_pointer + index, pointer);
 }
 
-static bool read_description(struct remote *remote, uint64_t object, char *description)
+bool closure_description(struct remote *remote, uint64_t info, char description[CLOSURE_DESCRIPTION_BYTES])
 {
-    uint64_t info, text;
-    if (!remote_word(remote, object, &info) ||
-        !info_find_description(remote_cached_reader(remote), info, closure_profiling_bytes(remote), &text))
+    uint64_t text;
+    if (!info_find_description(remote_cached_reader(remote), info, closure_profiling_bytes(remote), &text))
         return false;
     for (size_t i = 0; i < CLOSURE_DESCRIPTION_BYTES && remote_read(remote, text + i, 1, &description[i]); i++)
         if (!description[i])
@@ -177,8 +176,8 @@ static uint64_t resolve(struct remote *remote, uint64_t pointer, int *steps_left
 
 uint64_t closure_constructor(struct remote *remote, uint64_t pointer, char description[CLOSURE_DESCRIPTION_BYTES])
 {
-    uint64_t object = resolve(remote, pointer, &(int){MAX_INDIRECTIONS});
-    if (object && read_description(remote, object, description))
+    uint64_t object = resolve(remote, pointer, &(int){MAX_INDIRECTIONS}), info;
+    if (object && remote_word(remote, object, &info) && closure_description(remote, info, description))
         return object;
     *description = 0;
     return 0;

@@ -7,7 +7,7 @@
 #include "userspace/heap/remote.h"
 
 enum {
-    CLOSURE_DESCRIPTION_BYTES = 96
+    CLOSURE_DESCRIPTION_BYTES = 200
 };
 
 struct closure {
@@ -50,5 +50,7 @@ MUST_CHECK bool closure_field(struct remote *remote, uint64_t pointer, uint64_t 
 /* One of its pointer fields. False past the last. */
 MUST_CHECK bool closure_pointer(struct remote *remote, const struct closure *closure, uint64_t index,
                                 uint64_t *pointer);
+/* A constructor's "package:Module.Name". False if it cannot be read or is too long, and then it may lack its NUL. */
+MUST_CHECK bool closure_description(struct remote *remote, uint64_t info, char description[CLOSURE_DESCRIPTION_BYTES]);
 /* Follows indirections to a constructor, and gives it with its "package:Module.Name". 0 for anything else. */
 uint64_t closure_constructor(struct remote *remote, uint64_t pointer, char description[CLOSURE_DESCRIPTION_BYTES]);

@@ -26,7 +26,7 @@ static bool visit_words(const struct pointer_scan *scan, uint64_t address, uint6
             continue;
         if (!remote_word(scan->remote, address + i * WORD, &pointer))
             return false;
-        if (pointer)
+        if (pointer && scan->visitor.visit)
             scan->visitor.visit(scan->visitor.context, pointer);
     }
     return true;
@@ -83,6 +83,8 @@ static bool open_frame(const struct pointer_scan *scan, uint64_t frame, struct f
         return false;
     struct info_fields table = closure_table_at(remote, info);
     *payload = (struct frame_payload){.address = frame + WORD};
+    if (scan->visitor.frame && closure_is_frame(table.type))
+        scan->visitor.frame(scan->visitor.context, frame, info);
     if (table.type == CLOSURE_RET_BIG) {
         payload->bitmap.big_address = info_big_bitmap_address(info, &table);
         return remote_word(remote, payload->bitmap.big_address, &payload->words);
@@ -108,6 +110,11 @@ static bool visit_frames(const struct pointer_scan *scan, uint64_t frame, uint64
             !visit_words(scan, payload.address, payload.words, payload.bitmap))
             return false;
     return frame == end;
+}
+
+bool pointers_each_in_frames(struct remote *remote, uint64_t start, uint64_t end, struct pointer_visitor visitor)
+{
+    return visit_frames(&(struct pointer_scan){remote, visitor}, start, end);
 }
 
 /* What it is blocked on is a descriptor or a time in the other states. The list of all threads keeps nothing alive. */

@@ -38,7 +38,7 @@ bool remote_read(struct remote *remote, uint64_t address, size_t length, void *i
 {
     if (address < PAGE_BYTES || address >> 47)
         return false;
-    if (length > PAGE_BYTES)
+    if (length > PAGE_BYTES || remote->uncached)
         return remote->memory.read(remote->memory.context, address, length, into);
     for (size_t done = 0; done < length;) {
         size_t offset = (address + done) % PAGE_BYTES, bytes = MIN(length - done, PAGE_BYTES - offset);

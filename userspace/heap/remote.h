@@ -10,6 +10,7 @@ struct remote {
     struct memory_reader memory;
     struct rts_layout layout;
     bool threaded;
+    bool uncached; /* may be set too, if `memory` is a copy that costs little to read */
     struct map page_offsets;
     struct buffer pages;
     struct map table_indices;       /* by info pointer */

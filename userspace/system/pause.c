@@ -56,7 +56,7 @@ static struct error *refusal(pid_t pid, int errnum)
                             tracer);
     if (scope >= 3)
         return error_create(ERROR_FAILURE, "Yama forbids all tracing until the next boot (kernel.yama.ptrace_scope is "
-                                           "3), so no process can be dumped here; 'ghcprof record' still works");
+                                           "3), so no process can be paused here; 'ghcprof record' still works");
     if (scope > 0 && geteuid() && status.uid == getuid())
         return error_create(ERROR_FAILURE,
                             "Yama does not let you trace process %d, though it is yours (kernel.yama.ptrace_scope is "
@@ -73,6 +73,15 @@ struct error *pause_check_allowed(pid_t pid)
     /* That file belongs to the process's user, whom CAP_SYS_PTRACE alone does not stand in for. */
     char byte;
     return fd >= 0 || (!proc_read_memory(pid, 0, 1, &byte) && errno == EFAULT) ? NULL : refusal(pid, errno);
+}
+
+struct error *pause_check_process(pid_t pid)
+{
+    struct proc_status status;
+    TRY(pause_check_allowed(pid));
+    if (proc_read_status(pid, &status) && status.pid != pid)
+        return error_create(ERROR_FAILURE, "%d is a thread of process %d; pass -p %d", pid, status.pid, status.pid);
+    return NULL;
 }
 
 /* The report is left unread: reading it would discard a pending signal if ghcprof were then killed. */
@@ -169,18 +178,21 @@ static void take_woken(struct pause *pause, pid_list *woken)
     pause->sleepers.count = kept;
 }
 
+struct paused_thread paused_thread_of(pid_t tid, const struct user_regs_struct *registers)
+{
+    const struct user_regs_struct *r = registers;
+    return (struct paused_thread){.tid = tid,
+                                  .thread_pointer = r->fs_base,
+                                  .registers = {r->rbx, r->rbp, r->r12, r->r13, r->r14, r->r15, r->rip, r->rsp, r->rax,
+                                                r->rcx, r->rdx, r->rsi, r->rdi, r->r8, r->r9, r->r10, r->r11}};
+}
+
 static void show_threads(const struct pause *pause, void (*show)(void *context, const paused_threads *threads))
 {
     SCOPED_VEC paused_threads threads = {0};
-    VEC_FOR_EACH (tracee, &pause->tracees) {
-        const struct user_regs_struct *r = &tracee->registers;
+    VEC_FOR_EACH (tracee, &pause->tracees)
         if (tracee->stopped)
-            VEC_PUSH(&threads, (struct paused_thread){.tid = tracee->tid,
-                                                      .thread_pointer = r->fs_base,
-                                                      .registers = {r->rbx, r->rbp, r->r12, r->r13, r->r14, r->r15,
-                                                                    r->rip, r->rsp, r->rax, r->rcx, r->rdx, r->rsi,
-                                                                    r->rdi, r->r8, r->r9, r->r10, r->r11}});
-    }
+            VEC_PUSH(&threads, paused_thread_of(tracee->tid, &tracee->registers));
     VEC_FOR_EACH (sleeper, &pause->sleepers)
         VEC_PUSH(&threads, (struct paused_thread){
                                .tid = sleeper->tid,

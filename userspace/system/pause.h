@@ -19,6 +19,9 @@ struct paused_thread {
 
 typedef VEC(struct paused_thread) paused_threads;
 
+struct user_regs_struct;
+struct paused_thread paused_thread_of(pid_t tid, const struct user_regs_struct *registers);
+
 /* These run on another thread, while the process is paused, and must not wait for anything. */
 struct pause_observer {
     /* If a sleeper wakes meanwhile, that one is stopped too and this is called again. */
@@ -31,3 +34,5 @@ struct pause_observer {
 MUST_CHECK struct error *pause_and_look(pid_t pid, struct pause_observer observer, uint64_t *paused_ns);
 /* Fails, with the cause and the remedy, if the process may not be traced. */
 MUST_CHECK struct error *pause_check_allowed(pid_t pid);
+/* The same for a number that a user gave, which may also be that of a thread. */
+MUST_CHECK struct error *pause_check_process(pid_t pid);

@@ -79,28 +79,6 @@ static bool stacks_are_whole(struct dumper *dumper)
     return true;
 }
 
-static struct error *explain(const struct dumper *dumper, enum census_result result)
-{
-    pid_t pid = dumper->options->pid;
-    struct proc_status status;
-    TRY(pause_check_allowed(pid));
-    if (result == CENSUS_TOO_MANY)
-        return error_create(ERROR_LIMIT,
-                            "process %d has more than %d threads, which would take too long a pause to copy", pid,
-                            CENSUS_MAX_THREADS);
-    if (result == CENSUS_NOT_FOUND)
-        return error_create(ERROR_FAILURE, "the runtime of process %d has not started, or has shut down", pid);
-    if (proc_read_status(pid, &status) && status.state == 'T')
-        return error_create(ERROR_FAILURE,
-                            "process %d was stopped inside its runtime, perhaps in a collection; let it "
-                            "run with 'kill -CONT %d'",
-                            pid, pid);
-    return error_create(ERROR_FAILURE,
-                        "process %d did not finish collecting within %s; pass a longer --timeout, or "
-                        "see what it does with 'ghcprof top'",
-                        pid, units_duration(dumper->options->timeout_ns).text);
-}
-
 /* It pauses the process only when that looks worthwhile from outside. */
 static struct error *copy_process(struct dumper *dumper)
 {
@@ -119,7 +97,7 @@ static struct error *copy_process(struct dumper *dumper)
         }
         uint64_t limit_ns = result == CENSUS_NOT_FOUND ? START_UP_MS * NS_PER_MS : dumper->options->timeout_ns;
         if (result == CENSUS_TOO_MANY || (result != CENSUS_TAKEN && monotonic_ns() - start_ns > limit_ns))
-            return explain(dumper, result);
+            return census_explain(dumper->options->pid, result, dumper->options->timeout_ns);
         usleep(wait_us);
     }
 }
@@ -238,11 +216,7 @@ static void dumper_deinit(struct dumper *dumper)
 
 struct error *dump_take(const struct dump_options *options, struct dump *dump)
 {
-    struct proc_status status;
-    TRY(pause_check_allowed(options->pid));
-    if (proc_read_status(options->pid, &status) && status.pid != options->pid)
-        return error_create(ERROR_FAILURE, "%d is a thread of process %d; pass -p %d", options->pid, status.pid,
-                            status.pid);
+    TRY(pause_check_process(options->pid));
     SCOPED(symbolizer_destroy_scoped) struct symbolizer *symbolizer = NULL;
     TRY(symbolizer_create(&options->symbolizer, &symbolizer));
     SCOPED(file_table_destroy_scoped)
