@@ -6,6 +6,7 @@
 COMMAND(record, true)
 COMMAND(top, true)
 COMMAND(dump, false)
+COMMAND(heap, false)
 
 /* Reading profiles */
 COMMAND(report, false)

@@ -1,0 +1,132 @@
+#include "userspace/tools/heap/live_copy.h"
+
+#include "userspace/system/units.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_MAPS_BYTES = 256 << 20,
+    FIRST_WAIT_US = 50,
+    LONGEST_WAIT_US = 5000,
+    START_UP_MS = 500,
+    /* Such a pause ends before anything is copied. A thread that is always in C is then taken as it is. */
+    MAX_TRIES_FOR_HASKELL_CODE = 20,
+};
+
+/* `name` is "maps", or "smaps", which takes longer and gives what is resident. */
+static void list_ranges(pid_t pid, const char *name, memory_ranges *ranges)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    ranges->count = 0;
+    char *rest = proc_read(proc_live_thread(pid), name, MAX_MAPS_BYTES, &text) ? (char *)text.bytes : NULL;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        struct memory_range range = {0};
+        char rights[5];
+        uint64_t inode;
+        if (!strncmp(line, "Rss:", 4) && ranges->count) {
+            ranges->items[ranges->count - 1].resident_bytes = strtoull(line + 4, NULL, 10) << 10;
+        } else if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*x %*x:%*x %" SCNu64, &range.start, &range.end, rights,
+                          &inode) == 4) {
+            range.readable = rights[0] == 'r';
+            range.from_file = inode;
+            VEC_PUSH(ranges, range);
+        }
+    }
+}
+
+struct live_copier {
+    struct heap_copy *copy;
+    enum census_result result;
+    unsigned tries_for_haskell_code;
+    bool outgrown;
+};
+
+static void look(void *context, const paused_threads *paused)
+{
+    struct live_copier *copier = context;
+    struct heap_copy *copy = copier->copy;
+    struct census *census = &copy->subject->census;
+    census_forget_threads(census);
+    copier->result = census_take(census);
+    if (copier->result != CENSUS_TAKEN)
+        return;
+    copier->result = CENSUS_BUSY;
+    if (!heap_roots_take_running(&copy->roots, census, paused) &&
+        copier->tries_for_haskell_code++ < MAX_TRIES_FOR_HASKELL_CODE)
+        return;
+    SCOPED_VEC memory_ranges ranges = {0};
+    list_ranges(census->pid, "maps", &ranges);
+    struct memory_range extent = heap_subject_extent(copy->subject, &ranges);
+    copier->outgrown = extent.end > copy->image.start + copy->image.room_bytes;
+    copy->realtime_ns = realtime_ns();
+    if (!copier->outgrown)
+        copier->result = extent.end > copy->image.start &&
+                                 heap_image_copy(&copy->image, census->remote.memory, extent.end - copy->image.start) &&
+                                 heap_roots_take(&copy->roots, census, &copy->image)
+                             ? CENSUS_TAKEN
+                             : CENSUS_NOT_FOUND;
+}
+
+/* A thread that woke may have changed any object. */
+static void distrust(void *context, __attribute__((unused)) const paused_threads *paused)
+{
+    ((struct live_copier *)context)->result = CENSUS_BUSY;
+}
+
+/* A first copy while the process runs is of no use but to fault our pages in, which takes longer than copying does. */
+static struct error *prepare(struct heap_subject *subject, struct heap_copy *copy)
+{
+    struct census *census = &subject->census;
+    SCOPED_VEC memory_ranges ranges = {0};
+    heap_copy_deinit(copy);
+    list_ranges(census->pid, "smaps", &ranges);
+    space_scan(&subject->process->space);
+    TRY(heap_copy_init(copy, subject, &ranges));
+    TRY(heap_copy_check_room(copy));
+    heap_copy_count_resident(copy, &ranges);
+    if (heap_image_copy(&copy->image, census->remote.memory, copy->image.bytes))
+        heap_roots_find_table(&copy->roots, census, &copy->image);
+    return NULL;
+}
+
+/* Reading static data has made more of the program's files resident, so those keep their earlier figure. */
+static void count_resident_again(struct heap_copy *copy)
+{
+    SCOPED_VEC memory_ranges ranges = {0};
+    uint64_t file_bytes = copy->file_resident_bytes;
+    list_ranges(copy->subject->census.pid, "smaps", &ranges);
+    if (ranges.count)
+        heap_copy_count_resident(copy, &ranges);
+    copy->file_resident_bytes = file_bytes;
+}
+
+struct error *live_copy_take(struct heap_subject *subject, uint64_t timeout_ns, struct heap_copy *copy)
+{
+    struct live_copier copier = {.copy = copy, .outgrown = true};
+    pid_t pid = subject->census.pid;
+    uint64_t start_ns = monotonic_ns();
+    for (unsigned wait_us = FIRST_WAIT_US;; wait_us = MIN(wait_us * 5 / 4, LONGEST_WAIT_US)) {
+        copier.result = census_check(&subject->census);
+        if (copier.result == CENSUS_TAKEN && copier.outgrown) {
+            uint64_t before_ns = monotonic_ns();
+            TRY(prepare(subject, copy));
+            start_ns += monotonic_ns() - before_ns;
+            copier.outgrown = false;
+            continue;
+        }
+        if (copier.result == CENSUS_TAKEN) {
+            uint64_t paused_ns;
+            TRY(pause_and_look(pid, (struct pause_observer){look, distrust, &copier}, &paused_ns));
+            copy->pause_ns = MAX(copy->pause_ns, paused_ns);
+            if (copier.result == CENSUS_TAKEN)
+                break;
+            usleep((unsigned)(paused_ns / 1000));
+        }
+        uint64_t limit_ns = copier.result == CENSUS_NOT_FOUND ? START_UP_MS * NS_PER_MS : timeout_ns;
+        if (copier.result == CENSUS_TOO_MANY || monotonic_ns() - start_ns > limit_ns)
+            return census_explain(pid, copier.result, timeout_ns);
+        usleep(wait_us);
+    }
+    count_resident_again(copy);
+    return NULL;
+}

@@ -1,0 +1,168 @@
+#include "userspace/tools/heap/peak.h"
+
+#include "userspace/process/target.h"
+#include "userspace/system/units.h"
+#include "userspace/tools/heap/live_copy.h"
+
+#include <sys/wait.h>
+
+enum {
+    POLL_MS = 10,
+    /* Looking for new processes reads all of /proc, so it becomes rarer as the command goes on. */
+    LONGEST_SEARCH_GAP_MS = 500,
+    LEAST_GROWTH_PERCENT = 10,
+    RUN_TO_PAUSE_RATIO = 4,
+    /* The non-moving collector does not count its words where the others do, so resident memory has a small say. */
+    RESIDENT_DIVISOR = 16,
+};
+
+struct watched_program {
+    struct heap_subject subject;
+    char *executable;
+    uint32_t major_collections;
+    bool ended;
+};
+
+static void destroy_program(struct watched_program *program)
+{
+    heap_subject_deinit(&program->subject);
+    free(program->executable);
+    free(program);
+}
+
+void peak_watch_deinit(struct peak_watch *watch)
+{
+    for (size_t i = 0; i < PEAK_MOMENTS; i++)
+        heap_copy_deinit(&watch->copies[i]);
+    VEC_FOR_EACH (program, &watch->programs)
+        destroy_program(*program);
+    VEC_DEINIT(&watch->programs);
+    error_destroy(watch->failure);
+}
+
+static void keep_failure(struct peak_watch *watch, struct error *error)
+{
+    error_destroy(watch->failure);
+    watch->failure = error;
+}
+
+/* An exec keeps the pid, so a program is known by its executable too. */
+static void forget_ended(struct peak_watch *watch)
+{
+    size_t kept = 0;
+    VEC_FOR_EACH (entry, &watch->programs) {
+        struct watched_program *program = *entry;
+        SCOPED_FREE char *executable = proc_read_link(proc_live_thread(program->subject.census.pid), "exe");
+        program->ended |= !*executable || strncmp(executable, program->executable, strlen(program->executable)) != 0;
+        if (program->ended && watch->copies[PEAK_AFTER_COLLECTION].subject != &program->subject &&
+            watch->copies[PEAK_FULLEST].subject != &program->subject)
+            destroy_program(program);
+        else
+            watch->programs.items[kept++] = program;
+    }
+    watch->programs.count = kept;
+}
+
+static void find_programs(struct peak_watch *watch, pid_t command)
+{
+    SCOPED_VEC pid_list pids = {0};
+    VEC_PUSH(&pids, command);
+    target_add_descendants(&pids);
+    forget_ended(watch);
+    VEC_FOR_EACH (pid, &pids) {
+        bool known = false;
+        VEC_FOR_EACH (program, &watch->programs)
+            known |= !(*program)->ended && (*program)->subject.census.pid == *pid;
+        if (known)
+            continue;
+        struct watched_program *program = xcalloc(1, sizeof(*program));
+        program->executable = proc_read_link(proc_live_thread(*pid), "exe");
+        struct error *error = heap_subject_open(&program->subject, watch->files, *pid);
+        if (!error) {
+            VEC_PUSH(&watch->programs, program);
+            continue;
+        }
+        bool telling = proc_is_running(*pid) && (!program->subject.process || program->subject.process->runtime.file);
+        if (telling)
+            keep_failure(watch, error);
+        else
+            error_destroy(error);
+        destroy_program(program);
+    }
+}
+
+/* What the generations held when the last collection ended. Gives the oldest one's collections too. */
+static uint64_t heap_size(struct census *census, uint32_t *major_collections)
+{
+    struct proc_stat stat;
+    uint64_t bytes = proc_read_stat(census->pid, &stat) ? stat.resident_bytes / RESIDENT_DIVISOR : 0;
+    for (size_t i = 0; i < census->generation_count; i++) {
+        uint64_t words[RTS_GENERATION_COLLECTIONS / 8 + 1];
+        if (!memory_reader_read(census->remote.memory, census->generations[i].address, sizeof(words), words))
+            return 0;
+        bytes += (words[RTS_GENERATION_WORDS / 8] + words[RTS_GENERATION_LARGE_WORDS / 8]) * 8 +
+                 words[RTS_GENERATION_COMPACT_BLOCKS / 8] * RTS_BLOCK_BYTES;
+        *major_collections = (uint32_t)words[RTS_GENERATION_COLLECTIONS / 8];
+    }
+    return bytes;
+}
+
+static bool has_outgrown(const struct peak_watch *watch, enum peak_moment moment, uint64_t size)
+{
+    return size > watch->sizes[moment] + watch->sizes[moment] / 100 * LEAST_GROWTH_PERCENT;
+}
+
+static void consider(struct peak_watch *watch, struct watched_program *program)
+{
+    uint32_t major_collections = 0;
+    if (program->ended || monotonic_ns() < watch->next_copy_ns ||
+        census_check(&program->subject.census) != CENSUS_TAKEN)
+        return;
+    uint64_t size = heap_size(&program->subject.census, &major_collections);
+    bool collected = major_collections != program->major_collections;
+    program->major_collections = major_collections;
+    enum peak_moment moment =
+        collected && has_outgrown(watch, PEAK_AFTER_COLLECTION, size) ? PEAK_AFTER_COLLECTION : PEAK_FULLEST;
+    if (!has_outgrown(watch, moment, size))
+        return;
+    struct heap_copy copy = {0};
+    struct error *error = live_copy_take(&program->subject, watch->timeout_ns, &copy);
+    watch->next_copy_ns = monotonic_ns() + copy.pause_ns * RUN_TO_PAUSE_RATIO;
+    if (error && error->code == ERROR_LIMIT) {
+        warnings_add(watch->warnings, "a larger heap is passed over: %s", error->message);
+        watch->sizes[moment] = 2 * size;
+    }
+    heap_copy_deinit(error ? &copy : &watch->copies[moment]);
+    if (error) {
+        keep_failure(watch, error);
+        return;
+    }
+    watch->copies[moment] = copy;
+    watch->sizes[moment] = size;
+    watch->sizes[PEAK_FULLEST] = MAX(watch->sizes[PEAK_FULLEST], size);
+}
+
+static bool has_ended(const struct child *command)
+{
+    siginfo_t end = {0};
+    return waitid(P_PID, (id_t)command->pid, &end, WEXITED | WNOHANG | WNOWAIT) ||
+           (end.si_pid && end.si_code != CLD_TRAPPED);
+}
+
+void peak_watch_run(struct peak_watch *watch, const struct child *command, const sigset_t *signals)
+{
+    for (uint64_t start_ns = monotonic_ns(), search_ns = 0; !has_ended(command);) {
+        uint64_t now_ns = monotonic_ns();
+        if (now_ns >= search_ns) {
+            find_programs(watch, command->pid);
+            search_ns = now_ns + MIN((now_ns - start_ns) / 4, LONGEST_SEARCH_GAP_MS * NS_PER_MS);
+        }
+        VEC_FOR_EACH (program, &watch->programs)
+            consider(watch, *program);
+        /* One from the terminal has reached the command already. */
+        siginfo_t signal;
+        if (sigtimedwait(signals, &signal, &(struct timespec){.tv_nsec = POLL_MS * NS_PER_MS}) > 0 &&
+            signal.si_code != SI_KERNEL)
+            kill(command->pid, signal.si_signo);
+    }
+}

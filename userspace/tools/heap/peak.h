@@ -1,0 +1,31 @@
+/*
+ * Watches a command, and the GHC programs that it starts, for the moment at which a heap is largest. Only a major
+ * collection knows what is live, and the peak may lie between two. So it keeps two copies, for tracing to choose from.
+ */
+#pragma once
+
+#include "userspace/system/child.h"
+#include "userspace/tools/heap/subject.h"
+
+enum peak_moment {
+    PEAK_AFTER_COLLECTION, /* the largest heap that a major collection left */
+    PEAK_FULLEST,          /* the largest at any time, with its garbage */
+    PEAK_MOMENTS,
+};
+
+/* Set the first three fields and zero the rest. */
+struct peak_watch {
+    struct file_table *files;
+    uint64_t timeout_ns;
+    const struct warnings *warnings;
+    VEC(struct watched_program *) programs;
+    struct heap_copy copies[PEAK_MOMENTS]; /* one without a subject was never taken */
+    uint64_t sizes[PEAK_MOMENTS];
+    uint64_t next_copy_ns;
+    struct error *failure; /* the latest */
+};
+
+/* Returns when the command has ended, and leaves it to be waited for. `signals` are blocked, and are passed on to it.
+ */
+void peak_watch_run(struct peak_watch *watch, const struct child *command, const sigset_t *signals);
+void peak_watch_deinit(struct peak_watch *watch);
