@@ -47,3 +47,15 @@ char *name_top_level(const struct name *name)
     user += strlen(under);
     return xasprintf("~%s.%.*s", module, (int)strlen(user) - 1, user);
 }
+
+struct name name_as_inlined(const struct name *name)
+{
+    struct name result = *name;
+    if (*name->inlined) {
+        result.function = name->inlined;
+        result.function_file = name->source_file;
+        result.function_line = name->line;
+        result.flags &= ~(NAME_GUESS | NAME_UNNAMED);
+    }
+    return result;
+}

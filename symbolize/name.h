@@ -34,6 +34,7 @@ enum name_flag {
 /* No string is NULL; what is unknown is "" or 0. All have been through text_clean. */
 struct name {
     const char *function; /* as a flame graph shows it: "Data.Map.Internal.insert", "c_burn", "[catch]" */
+    const char *inlined;  /* another function of the module, from which this address seems to come; else "" */
     const char *raw;      /* with its unique, as -ddump-stg prints it; for C, the symbol */
     const char *package;  /* without version or hash; starts with '~' if it is a guess */
     const char *module;   /* starts with '~' if it is a guess */
@@ -55,6 +56,7 @@ struct name {
 
 #define NAME_EMPTY                                                                                                     \
     ((struct name){.function = "",                                                                                     \
+                   .inlined = "",                                                                                      \
                    .raw = "",                                                                                          \
                    .package = "",                                                                                      \
                    .module = "",                                                                                       \
@@ -70,6 +72,9 @@ struct name {
  * works on every recording. The caller frees the result.
  */
 char *name_top_level(const struct name *name);
+
+/* The same name, but for the function that was inlined at its address, if there is one. */
+struct name name_as_inlined(const struct name *name);
 
 /*
  * A path is what follows the module in a Haskell name: a top-level name, then its instance in braces if it is a

@@ -169,6 +169,8 @@ static void name_in_region(struct namer *namer, struct region *region, uint32_t 
     uint64_t owner_address = procedure_entry(&region->procedures.items[source.procedure]);
     char path[NAME_CHARS];
     instances_spell(region, source.path ?: source.under ?: source.copy ?: "", path);
+    if (source.inlined_path)
+        name->inlined = wording_join(strings, region->module, dot, source.inlined_path, NULL);
     if (source.path) {
         name->function = wording_join(strings, source.guess ? "~" : "", region->module, dot, path, NULL);
         name->flags |= source.guess ? NAME_GUESS : 0;
@@ -333,6 +335,7 @@ static uint64_t find_own_user(struct namer *namer, uint64_t address, const struc
         uint64_t further = floated && steps_left ? find_own_user(namer, places[i], &user, steps_left - 1, strings) : 0;
         if (further)
             namer_name(namer, further, strings, &user);
+        user = name_as_inlined(&user);
         SCOPED_FREE char *function = name_top_level(&user);
         if (only && strcmp(only + (*only == '~'), function + (*function == '~')) != 0)
             return 0;

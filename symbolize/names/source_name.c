@@ -6,6 +6,7 @@
 #include "symbolize/names/own_name.h"
 #include "symbolize/names/references.h"
 #include "symbolize/names/referrer_search.h"
+#include "symbolize/x86_64/scan.h"
 
 /* A source_name, small enough to keep for every procedure. */
 struct final_name {
@@ -285,8 +286,17 @@ struct source_name source_name_at(struct region *region, uint32_t index, uint64_
     if (!procedure->table_bytes && procedure->owner != NO_PROCEDURE) /* a slow entry */
         return name_procedure(region, procedure->owner);
     struct source_name name = name_procedure(region, index);
-    const char *inlined = region->source == EVIDENCE_SYMBOL ? NULL : inlined_at(region, index, address);
+    uint64_t target;
+    const char *inlined = region->source == EVIDENCE_SYMBOL ? NULL
+                          : scan_jump_at(region->evidence->image, address, &target)
+                              ? inlined_at_call(region, index, address)
+                              : inlined_at(region, index, address);
     if (!inlined || (name.path && path_same_name(name.path, inlined)))
         return name;
+    /* The frame is still its host's: the call that it waits for may be only an argument of the inlined function. */
+    if (name.path) {
+        name.inlined_path = inlined;
+        return name;
+    }
     return (struct source_name){.path = inlined, .reached = true, .procedure = index, .inlined = true};
 }

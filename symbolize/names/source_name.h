@@ -7,9 +7,10 @@
 #include "symbolize/names/region.h"
 
 struct source_name {
-    const char *path;  /* within the module (binder.h), kept by the region; NULL if it is not known */
-    const char *under; /* without a path: the one named function that reaches the procedure, or NULL */
-    const char *copy;  /* without either: the other module's function that it was specialised from, or NULL */
+    const char *inlined_path; /* of another function, from which the code at this address comes; or NULL */
+    const char *path;         /* within the module (binder.h), kept by the region; NULL if it is not known */
+    const char *under;        /* without a path: the one named function that reaches the procedure, or NULL */
+    const char *copy;         /* without either: the other module's function that it was specialised from, or NULL */
     bool guess;
     bool inlined;       /* the path is that of the code at the address, and not of its procedure */
     bool reached;       /* it is the module's for certain: named, or referred to by something that is */

@@ -5,7 +5,7 @@
 #define NAME_TEXTS(name)                                                                                               \
     {                                                                                                                  \
         &(name)->function, &(name)->raw, &(name)->package, &(name)->module, &(name)->type, &(name)->function_file,     \
-            &(name)->source_file, &(name)->compile_directory                                                           \
+            &(name)->source_file, &(name)->compile_directory, &(name)->inlined                                         \
     }
 
 #define ENTRY_TEXTS(entry)                                                                                             \

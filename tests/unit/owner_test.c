@@ -102,6 +102,7 @@ static struct profile *profile_of(const uint32_t *frames, const struct held_clos
     recording_add_process(writer, &(struct recording_process){.name = "p"});
     for (uint32_t i = 0; i < END; i++) {
         struct name name = {.function = code[i].function,
+                            .inlined = "",
                             .raw = code[i].raw,
                             .package = code[i].package,
                             .module = code[i].module,

@@ -67,7 +67,7 @@ static void parse_name(struct strings *strings, const char *text, struct name *n
     name->function = name->raw =
         kernel ? strings_text(strings, strings_intern_length(strings, text, length - 4)) : text;
     name->module = strings_text(strings, strings_intern_length(strings, text, module ? guess + module : 0));
-    name->package = name->type = name->function_file = name->source_file = name->compile_directory = "";
+    name->inlined = name->package = name->type = name->function_file = name->source_file = name->compile_directory = "";
     name->flags = (guess ? NAME_GUESS : 0) | (strstr(text, "<0x") ? NAME_UNNAMED : 0);
     if (kernel)
         name->kind = NAME_KERNEL;

@@ -121,19 +121,30 @@ static uint32_t function_of(struct owner_finder *finder, uint32_t location)
 {
     uint64_t *id = map_upsert(&finder->functions, location, NULL);
     if (!*id) {
-        SCOPED_FREE char *function = name_top_level(&finder->profile->locations.items[location].name);
+        struct name name = name_as_inlined(&finder->profile->locations.items[location].name);
+        SCOPED_FREE char *function = name_top_level(&name);
         *id = strings_intern(&finder->function_names, function + (*function == '~'));
     }
     return (uint32_t)*id;
 }
 
-/* One procedure may hold several functions that were inlined. A frame in it knows best which of them made the call. */
+/* One procedure may hold several functions that were inlined. With IPE, a frame knows which of them made the call. */
 static bool is_same_code(struct owner_finder *finder, uint32_t first, uint32_t second)
 {
     const struct recording_location *left = &finder->profile->locations.items[first],
                                     *right = &finder->profile->locations.items[second];
-    return (left->file == right->file && left->name.procedure_address == right->name.procedure_address) ||
+    return (right->name.evidence == EVIDENCE_IPE && left->file == right->file &&
+            left->name.procedure_address == right->name.procedure_address) ||
            function_of(finder, first) == function_of(finder, second);
+}
+
+/* IPE says which inlined function made a call. DWARF gives only the line of the code that follows it. */
+static struct owner owner_of_frame(const struct owner_finder *finder, const struct profile_sample *sample,
+                                   const uint32_t *stack, uint32_t frame)
+{
+    const struct name *name = &finder->profile->locations.items[stack[frame]].name;
+    bool by_inlined = *name->inlined && name->evidence == EVIDENCE_IPE && frame + 1 < sample->depth;
+    return (struct owner){stack[frame], frame + by_inlined, by_inlined};
 }
 
 static struct owner find_nearest(const struct owner_finder *finder, const struct profile_sample *sample,
@@ -150,7 +161,7 @@ static struct owner find_nearest(const struct owner_finder *finder, const struct
                               ? own_user_of(finder, stack[entered])
                               : RECORDING_NONE;
         if (traits & TRAIT_OWN && caller == RECORDING_NONE)
-            return (struct owner){stack[frame], frame, false};
+            return owner_of_frame(finder, sample, stack, frame);
         for (; next_held < sample->held_count && held[next_held].frame >= frame && !(traits & TRAIT_OWN); next_held++) {
             uint32_t location = owner_of_closure(finder, held[next_held].location);
             if (location != RECORDING_NONE)
@@ -171,11 +182,14 @@ struct owner owner_find(struct owner_finder *finder, const struct profile_sample
     if (!owner_finder_has_own_code(finder))
         return (struct owner){.location = RECORDING_NONE};
     struct owner owner = find_nearest(finder, sample, stack, start);
-    /* If the nearest frame of the user's is the same function's, nothing needs to be inferred. */
-    for (uint32_t frame = owner.frame; owner.inferred && frame-- > start;)
-        if (finder->traits.items[stack[frame]] & TRAIT_OWN)
-            return is_same_code(finder, owner.location, stack[frame]) ? (struct owner){stack[frame], frame, false}
-                                                                      : owner;
+    /* If the nearest frame of the user's is the same function's, nothing more needs to be inferred. */
+    for (uint32_t frame = owner.frame; owner.inferred && frame-- > start;) {
+        if (!(finder->traits.items[stack[frame]] & TRAIT_OWN))
+            continue;
+        struct owner framed = owner_of_frame(finder, sample, stack, frame);
+        bool hides_inlined = !framed.inferred && *finder->profile->locations.items[stack[frame]].name.inlined;
+        return !hides_inlined && is_same_code(finder, owner.location, stack[frame]) ? framed : owner;
+    }
     return owner;
 }
 

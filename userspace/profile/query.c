@@ -384,7 +384,8 @@ static bool function_matches(const char *pattern, const struct name *name)
     SCOPED_FREE char *joined = with_joined_instance(function);
     if (joined && (is_part_of(pattern, joined) || text_matches(pattern, joined)))
         return true;
-    return is_part_of(pattern, function) || text_matches(pattern, function) || !strcmp(pattern, name->raw);
+    return is_part_of(pattern, function) || is_part_of(pattern, name->inlined) || text_matches(pattern, function) ||
+           !strcmp(pattern, name->raw);
 }
 
 bool query_pattern_matches(const char *pattern, const struct name *name)

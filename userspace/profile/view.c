@@ -138,7 +138,7 @@ const uint32_t *view_locations(struct view *view, const struct profile_sample *s
 static uint32_t loaded_owner(struct view *view, const struct profile_sample *sample)
 {
     if (view->rules->owner.location != RECORDING_NONE)
-        return view_owner_frame(view, view->rules->owner.location);
+        return view_owner_frame(view, view->rules->owner.location, view->rules->owner.inferred);
     return view_plain_frame(view, FRAME_CODE,
                             sample->activity == ACTIVITY_GC          ? "[gc]"
                             : sample->activity == ACTIVITY_UNSAMPLED ? "[unsampled]"

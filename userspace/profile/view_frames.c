@@ -178,24 +178,26 @@ bool view_is_guessed_function(const struct name *name)
     return (name->flags & (NAME_GUESS | NAME_UNNAMED)) == NAME_GUESS;
 }
 
-uint32_t view_owner_frame(struct view *view, uint32_t id)
+uint32_t view_owner_frame(struct view *view, uint32_t id, bool inferred)
 {
-    if (!view->rules->shown.items[id].owner_frame) {
+    if (!view->rules->shown.items[id].owner_frame[inferred]) {
         struct recording_location location = view->profile->locations.items[id];
+        if (inferred)
+            location.name = name_as_inlined(&location.name);
         SCOPED_FREE char *function = name_top_level(&location.name);
         /* A guess joins the function that it guesses, in the inferred part of its row. */
         bool joins = view_is_guessed_function(&location.name);
         location.name.function = location.name.raw = function + (joins && *function == '~');
         location.name.flags &= joins ? ~NAME_GUESS : ~0;
-        view->rules->shown.items[id].owner_frame = 1 + view_code_frame(view, &location);
+        view->rules->shown.items[id].owner_frame[inferred] = 1 + view_code_frame(view, &location);
     }
-    return view->rules->shown.items[id].owner_frame - 1;
+    return view->rules->shown.items[id].owner_frame[inferred] - 1;
 }
 
 uint32_t view_for_frame(struct view *view, uint32_t location)
 {
     if (!view->rules->shown.items[location].for_frame) {
-        uint32_t owner = view_owner_frame(view, location);
+        uint32_t owner = view_owner_frame(view, location, true);
         struct view_frame frame = view->frames.items[owner];
         SCOPED_FREE char *name = xasprintf("[for %s]", frame.name);
         frame.name = name;

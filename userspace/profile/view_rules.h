@@ -9,7 +9,7 @@
 struct shown_location {
     uint32_t frame;
     uint32_t marks;
-    uint32_t owner_frame, for_frame; /* each one higher, so that 0 is not yet known */
+    uint32_t owner_frame[2], for_frame; /* each one higher, so that 0 is not yet known */
 };
 
 struct view_rules {
@@ -36,7 +36,7 @@ uint32_t view_plain_frame(struct view *view, enum frame_role role, const char *n
 uint32_t view_code_frame(struct view *view, const struct recording_location *location);
 uint32_t view_closure_frame(struct view *view, uint32_t closure);
 /* The top-level function around a location, which is what -prof would name; and "[for" that function "]". */
-uint32_t view_owner_frame(struct view *view, uint32_t id);
+uint32_t view_owner_frame(struct view *view, uint32_t id, bool inferred);
 uint32_t view_for_frame(struct view *view, uint32_t location);
 
 bool view_is_guessed_function(const struct name *name);

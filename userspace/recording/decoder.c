@@ -200,6 +200,7 @@ static struct error *read_location(struct fields *fields)
     name->flags = (uint8_t)number_up_to(fields, UINT8_MAX);
     name->closure_type = (uint8_t)number_up_to(fields, UINT8_MAX);
     name->compile_directory = cursor_left(&fields->cursor) ? string_field(fields) : "";
+    name->inlined = cursor_left(&fields->cursor) ? string_field(fields) : "";
     uint32_t *id = next_id(fields, &fields->decoder->locations);
     return VISIT(fields, location, &location, id);
 }

@@ -242,15 +242,15 @@ uint32_t recording_add_location(struct recording_writer *writer, const struct re
 {
     const struct name *name = &location->name;
     /* A new string is a record of its own, so it cannot be added in the middle of this one. */
-    uint64_t directory = string_id(writer, name->compile_directory);
+    uint64_t directory = string_id(writer, name->compile_directory), inlined = string_id(writer, name->inlined);
     const char *texts[] = {name->function, name->raw,           name->package,    name->module,
                            name->type,     name->function_file, name->source_file};
     put_strings(writer, texts, ARRAY_LENGTH(texts));
     PUT_NUMBERS(writer, optional(location->file), location->address,
                 wire_zigzag(location->address - name->procedure_address), name->function_line, name->line, name->column,
                 name->end_line, name->end_column, name->kind, name->evidence, name->flags, name->closure_type);
-    if (directory)
-        PUT_NUMBERS(writer, directory);
+    if (directory || inlined)
+        PUT_NUMBERS(writer, directory, inlined);
     end_record(writer, &writer->definitions, RECORD_LOCATION);
     return writer->location_count++;
 }

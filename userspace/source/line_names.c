@@ -119,6 +119,11 @@ void line_names_improve(struct line_names *lines, uint64_t address, struct strin
     if (!found.name || (known && (has_name(lines, name, found) || (defined.name && !has_name(lines, name, defined)))))
         return;
     SCOPED_FREE char *function = xasprintf("%s.%s", name->module, strings_text(&lines->names, found.name));
+    /* A frame that has a name keeps it, as it is still that function's. */
+    if (known) {
+        name->inlined = strings_keep(strings, function);
+        return;
+    }
     name->function = strings_keep(strings, function);
     name->function_file = path;
     name->function_line = found.first_line;

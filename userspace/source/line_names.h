@@ -20,5 +20,6 @@ struct line_names {
 };
 
 void line_names_deinit(struct line_names *lines);
-/* Renames the code at `address` if its line is in another function than `name` says. New text is kept in `strings`. */
+/* Names the code at `address`, or what was inlined there, if its line is in another function than `name` says. New text
+ * is kept in `strings`. */
 void line_names_improve(struct line_names *lines, uint64_t address, struct strings *strings, struct name *name);

@@ -124,7 +124,8 @@ static void gather(struct subject *subject)
     const struct profile *profile = view->profile;
     SCOPED_FREE bool *covered = xcalloc(profile->locations.count, sizeof(*covered));
     for (size_t i = 0; i < profile->locations.count; i++)
-        covered[i] = subject_covers(subject, profile->locations.items[i].name.function);
+        covered[i] = subject_covers(subject, profile->locations.items[i].name.function) ||
+                     subject_covers(subject, profile->locations.items[i].name.inlined);
     SCOPED_MAP struct map indices = {0};
     for (size_t i = 0; i < view->samples.count; i++) {
         const struct profile_sample *sample = view_sample(view, i);
