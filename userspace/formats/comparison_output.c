@@ -79,8 +79,11 @@ static void print_overview(const struct comparison *comparison, const char *line
     const struct view *before = comparison->before.view, *after = comparison->after.view;
     bool estimated = before->profile->folded_sample_weight > 1 || after->profile->folded_sample_weight > 1;
     SCOPED_FREE char *total = comparison_total_text(comparison), *findings = findings_text(comparison);
-    fprintf(out, "%s, from %s%s and %s samples.%s", total, estimated ? "about " : "",
-            units_count(before->sample_count).text, units_count(after->sample_count).text, line_end);
+    if (after->event == EVENT_LIVE)
+        fprintf(out, "%s.%s", total, line_end);
+    else
+        fprintf(out, "%s, from %s%s and %s samples.%s", total, estimated ? "about " : "",
+                units_count(before->sample_count).text, units_count(after->sample_count).text, line_end);
     if (comparison->test.control != 0 && significant_rows(comparison))
         fprintf(out, "The rest of the program, which shows the machine's drift, moved by %+.1f%%.%s",
                 100 * (comparison->test.control - 1), line_end);

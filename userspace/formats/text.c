@@ -70,6 +70,8 @@ static void print_heading(FILE *out, const struct view *view)
 {
     if (view->profile->folded)
         fprintf(out, "%s %s\n\n", units_count(view->weight).text, view_unit(view));
+    else if (view->event == EVENT_LIVE)
+        fprintf(out, "%s: %s\n\n", event_kinds[view->event].phrase, view_weight_text(view, view->weight).text);
     else
         fprintf(out, "%s: %s in %s sample%s\n\n", event_kinds[view->event].phrase,
                 view_weight_text(view, view->weight).text, units_count(view->sample_count).text,

@@ -84,6 +84,8 @@ static void add_figures(struct caption *caption, const struct view *view, const 
     if (!view->profile->folded)
         VEC_PUSH(&caption->facts,
                  xasprintf("%s %s", view_weight_text(view, view->weight).text, event_kinds[view->event].key));
+    if (view->event == EVENT_LIVE)
+        return;
     VEC_PUSH(&caption->facts, view->profile->folded
                                   ? xasprintf("%s %s", units_count(view->weight).text, view_unit(view))
                                   : xasprintf("%s samples", units_count(view->sample_count).text));
@@ -103,7 +105,9 @@ void caption_init(struct caption *caption, const struct graph *graph)
     const struct recording_process *busiest = busiest_process(view, &process_count);
     SCOPED_FREE char *title = title_of(busiest, process_count, &view->query);
     *caption = (struct caption){.title = xasprintf("%s%s", title, comparison ? ", before and after" : "")};
-    if (comparison) {
+    if (comparison && view->event == EVENT_LIVE) {
+        VEC_PUSH(&caption->facts, comparison_total_text(comparison));
+    } else if (comparison) {
         VEC_PUSH(&caption->facts,
                  xasprintf("%s samples before", units_count(comparison->before.view->sample_count).text));
         VEC_PUSH(&caption->facts, xasprintf("%s after", units_count(view->sample_count).text));
