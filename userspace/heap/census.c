@@ -192,6 +192,11 @@ uint64_t census_collections(struct census *census)
     return epoch_of(census, 0);
 }
 
+uint64_t census_major_collections(struct census *census)
+{
+    return epoch_of(census, census->generation_count - 1);
+}
+
 static bool ends_list(struct remote *remote, uint64_t link)
 {
     return closure_is_constructor(closure_type_of(remote, link));

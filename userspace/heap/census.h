@@ -63,3 +63,4 @@ size_t census_count(const struct census *census);
 struct census_entry census_entry(const struct census *census, size_t index);
 /* How many collections have ended. */
 uint64_t census_collections(struct census *census);
+uint64_t census_major_collections(struct census *census);

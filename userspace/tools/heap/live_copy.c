@@ -11,6 +11,9 @@ enum {
     START_UP_MS = 500,
     /* Such a pause ends before anything is copied. A thread that is always in C is then taken as it is. */
     MAX_TRIES_FOR_HASKELL_CODE = 20,
+    /* A major collection moves the heap to where our pages are not faulted in, which would make the pause far longer.
+     */
+    MAX_PREPARATIONS = 3,
 };
 
 /* `name` is "maps", or "smaps", which takes longer and gives what is resident. */
@@ -37,7 +40,8 @@ static void list_ranges(pid_t pid, const char *name, memory_ranges *ranges)
 struct live_copier {
     struct heap_copy *copy;
     enum census_result result;
-    unsigned tries_for_haskell_code;
+    uint64_t collections; /* that had ended when the copy began */
+    unsigned tries_for_haskell_code, disturbed_tries;
     bool outgrown;
 };
 
@@ -46,6 +50,7 @@ static void look(void *context, const paused_threads *paused)
     struct live_copier *copier = context;
     struct heap_copy *copy = copier->copy;
     struct census *census = &copy->subject->census;
+    copier->collections = census_collections(census);
     census_forget_threads(census);
     copier->result = census_take(census);
     if (copier->result != CENSUS_TAKEN)
@@ -67,10 +72,17 @@ static void look(void *context, const paused_threads *paused)
                              : CENSUS_NOT_FOUND;
 }
 
-/* A thread that woke may have changed any object. */
-static void distrust(void *context, __attribute__((unused)) const paused_threads *paused)
+/*
+ * A thread that woke may have changed any object, so the copy is made again. If that keeps happening, further pauses
+ * would do more harm than good: unless a collection has moved objects, the few new ones are counted as unknown.
+ */
+static void recheck(void *context, __attribute__((unused)) const paused_threads *paused)
 {
-    ((struct live_copier *)context)->result = CENSUS_BUSY;
+    struct live_copier *copier = context;
+    struct census *census = &copier->copy->subject->census;
+    if (copier->result == CENSUS_TAKEN && (!copier->disturbed_tries++ || census_check(census) != CENSUS_TAKEN ||
+                                           census_collections(census) != copier->collections))
+        copier->result = CENSUS_BUSY;
 }
 
 /* A first copy while the process runs is of no use but to fault our pages in, which takes longer than copying does. */
@@ -104,10 +116,14 @@ struct error *live_copy_take(struct heap_subject *subject, uint64_t timeout_ns, 
 {
     struct live_copier copier = {.copy = copy, .outgrown = true};
     pid_t pid = subject->census.pid;
-    uint64_t start_ns = monotonic_ns();
+    uint64_t start_ns = monotonic_ns(), prepared_after = 0, preparations = 0;
     for (unsigned wait_us = FIRST_WAIT_US;; wait_us = MIN(wait_us * 5 / 4, LONGEST_WAIT_US)) {
         copier.result = census_check(&subject->census);
-        if (copier.result == CENSUS_TAKEN && copier.outgrown) {
+        uint64_t major_collections = census_major_collections(&subject->census);
+        bool moved = major_collections != prepared_after && preparations < MAX_PREPARATIONS;
+        if (copier.result == CENSUS_TAKEN && (copier.outgrown || moved)) {
+            prepared_after = major_collections;
+            preparations++;
             uint64_t before_ns = monotonic_ns();
             TRY(prepare(subject, copy));
             start_ns += monotonic_ns() - before_ns;
@@ -116,7 +132,7 @@ struct error *live_copy_take(struct heap_subject *subject, uint64_t timeout_ns, 
         }
         if (copier.result == CENSUS_TAKEN) {
             uint64_t paused_ns;
-            TRY(pause_and_look(pid, (struct pause_observer){look, distrust, &copier}, &paused_ns));
+            TRY(pause_and_look(pid, (struct pause_observer){look, recheck, &copier}, &paused_ns));
             copy->pause_ns = MAX(copy->pause_ns, paused_ns);
             if (copier.result == CENSUS_TAKEN)
                 break;

@@ -19,7 +19,7 @@ enum {
 struct watched_program {
     struct heap_subject subject;
     char *executable;
-    uint32_t major_collections;
+    uint64_t major_collections;
     bool ended;
 };
 
@@ -91,18 +91,17 @@ static void find_programs(struct peak_watch *watch, pid_t command)
     }
 }
 
-/* What the generations held when the last collection ended. Gives the oldest one's collections too. */
-static uint64_t heap_size(struct census *census, uint32_t *major_collections)
+/* What the generations held when the last collection ended. */
+static uint64_t heap_size(struct census *census)
 {
     struct proc_stat stat;
     uint64_t bytes = proc_read_stat(census->pid, &stat) ? stat.resident_bytes / RESIDENT_DIVISOR : 0;
     for (size_t i = 0; i < census->generation_count; i++) {
-        uint64_t words[RTS_GENERATION_COLLECTIONS / 8 + 1];
+        uint64_t words[RTS_GENERATION_COMPACT_BLOCKS / 8 + 1];
         if (!memory_reader_read(census->remote.memory, census->generations[i].address, sizeof(words), words))
             return 0;
         bytes += (words[RTS_GENERATION_WORDS / 8] + words[RTS_GENERATION_LARGE_WORDS / 8]) * 8 +
                  words[RTS_GENERATION_COMPACT_BLOCKS / 8] * RTS_BLOCK_BYTES;
-        *major_collections = (uint32_t)words[RTS_GENERATION_COLLECTIONS / 8];
     }
     return bytes;
 }
@@ -114,11 +113,11 @@ static bool has_outgrown(const struct peak_watch *watch, enum peak_moment moment
 
 static void consider(struct peak_watch *watch, struct watched_program *program)
 {
-    uint32_t major_collections = 0;
     if (program->ended || monotonic_ns() < watch->next_copy_ns ||
         census_check(&program->subject.census) != CENSUS_TAKEN)
         return;
-    uint64_t size = heap_size(&program->subject.census, &major_collections);
+    uint64_t size = heap_size(&program->subject.census);
+    uint64_t major_collections = census_major_collections(&program->subject.census);
     bool collected = major_collections != program->major_collections;
     program->major_collections = major_collections;
     enum peak_moment moment =
