@@ -97,6 +97,17 @@ static void add_figures(struct caption *caption, const struct view *view, const 
     VEC_PUSH(&caption->facts, xasprintf("%s of stacks complete", units_share(complete, view->samples.count).text));
 }
 
+static void warn_of_suspects(struct caption *caption, const struct profile *profile)
+{
+    if (profile->heaps.count != 1)
+        return;
+    if (profile->heaps.items[0].unknown_objects)
+        VEC_PUSH(&caption->warnings, xasprintf("%s objects could not be read, so whatever only they hold is not drawn.",
+                                               units_count(profile->heaps.items[0].unknown_objects).text));
+    VEC_FOR_EACH (suspect, &profile->suspects)
+        VEC_PUSH(&caption->warnings, xasprintf("Suspect, %s: %s", units_bytes(suspect->bytes).text, suspect->text));
+}
+
 void caption_init(struct caption *caption, const struct graph *graph)
 {
     const struct comparison *comparison = graph->comparison;
@@ -115,6 +126,7 @@ void caption_init(struct caption *caption, const struct graph *graph)
         warn_of_losses(caption, comparison->before.view, "Before: ");
     } else {
         add_figures(caption, view, busiest);
+        warn_of_suspects(caption, view->profile);
     }
     add_filters(caption, &view->query);
     warn_of_losses(caption, view, comparison ? "After: " : "");

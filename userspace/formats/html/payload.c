@@ -123,7 +123,7 @@ static void put_cell(struct page_encoder *encoder, enum column column, uint64_t 
 /* By name, as the two sides of a comparison number their frames apart. */
 static uint64_t owner_cell(struct page_encoder *encoder, struct view *view, const struct profile_sample *sample)
 {
-    if (!view_has_own_code(view))
+    if (view->event == EVENT_LIVE || !view_has_own_code(view))
         return UINT64_MAX;
     bool inferred;
     uint32_t id = view_owner(view, sample, &inferred);
@@ -366,8 +366,9 @@ struct error *payload_encode(struct graph *graph, struct buffer *payload)
 {
     const struct profile *profile = graph->layers.items[0].view->profile;
     SCOPED(encoder_deinit)
-    struct page_encoder encoder = {
-        .graph = graph, .timed = !graph->comparison && !profile->folded, .start_ns = start_of(graph)};
+    struct page_encoder encoder = {.graph = graph,
+                                   .timed = !graph->comparison && !profile->folded && !profile->heaps.count,
+                                   .start_ns = start_of(graph)};
     graph->root_first = true;
     for (uint32_t layer = 0; layer < graph->layers.count; layer++) {
         const struct view *view = graph->layers.items[layer].view;
