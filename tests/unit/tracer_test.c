@@ -207,6 +207,25 @@ UNIT_TEST(wild_pointers_and_cycles_are_counted_and_end_nothing)
     assert_int_equal(analysis->live_objects, 3);
 }
 
+UNIT_TEST(a_register_adds_what_nothing_else_holds_and_takes_nothing_away)
+{
+    built_reset(1);
+    uint64_t held = BUILT_OBJECT(built_table(CLOSURE_CONSTR_FIRST, 1ULL << 32, "Held", 0), 7);
+    uint64_t fresh = BUILT_OBJECT(built_table(CLOSURE_CONSTR_FIRST, 1, "Fresh", 0), held);
+    uint64_t stale =
+        BUILT_OBJECT(built_table(CLOSURE_CONSTR_FIRST, 1, "Stale", 0), BUILT_OBJECTS + 8ULL * RTS_BLOCK_BYTES);
+    uint64_t stop = BUILT_OBJECT(built_table(CLOSURE_STOP_FRAME, 0, "", 0));
+    struct heap_roots roots = {0};
+    VEC_PUSH(&roots.stable_pointers, held);
+    VEC_PUSH(&roots.running,
+             (struct running_thread){.chunk_end = stop + 8, .sp = stop, .registers = {fresh, stale, held, 5}});
+    const struct heap_analysis *analysis = analyse(&roots);
+    assert_int_equal(held_by(analysis, "[running code]"), 16);
+    assert_int_equal(held_by(analysis, "[stable pointers]"), 16);
+    assert_int_equal(analysis->live_bytes, 32);
+    assert_int_equal(analysis->unknown_objects, 0);
+}
+
 UNIT_TEST(a_result_with_a_bad_index_is_refused)
 {
     built_reset(1);
@@ -227,6 +246,7 @@ int main(void)
         cmocka_unit_test(a_constant_is_live_only_if_live_code_refers_to_it),
         cmocka_unit_test(runs_fold_but_a_record_keeps_the_list_that_it_holds),
         cmocka_unit_test(wild_pointers_and_cycles_are_counted_and_end_nothing),
+        cmocka_unit_test(a_register_adds_what_nothing_else_holds_and_takes_nothing_away),
         cmocka_unit_test(a_result_with_a_bad_index_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -42,7 +42,7 @@ struct tracer {
     VEC(bool) code_followed; /* by class */
     struct map running_tops; /* by chunk: its first frame that is whole */
     word_list guesses;       /* words of running threads that may be pointers */
-    bool guessing;
+    uint32_t first_guess;    /* the first node that rests on one, or 0 before them */
     struct map weak_keys, weaks_listed;
     VEC(struct keyed_weak) keyed_weaks;
 };
@@ -141,7 +141,9 @@ static void add_root(struct tracer *tracer, uint32_t class)
 static void push_weak_values(struct tracer *tracer, uint64_t key)
 {
     const uint64_t *first = map_find(&tracer->weak_keys, key);
-    for (size_t next = first ? *first : 0; next; next = tracer->keyed_weaks.items[next - 1].next) {
+    if (!first || !tracer->keyed_weaks.items)
+        return;
+    for (size_t next = *first; next; next = tracer->keyed_weaks.items[next - 1].next) {
         push_field(tracer, tracer->keyed_weaks.items[next - 1].weak, RTS_WEAK_VALUE);
         push_field(tracer, tracer->keyed_weaks.items[next - 1].weak, RTS_WEAK_FINALIZER);
     }
@@ -194,7 +196,8 @@ static void follow_pending(struct tracer *tracer)
         uint32_t number = *number_of(tracer, address);
         if (is_met(number)) {
             const struct heap_class *described = heap_objects_describe(tracer->objects, class);
-            flow_graph_add_edge(&tracer->graph->flow, edge.from, number);
+            if (number >= tracer->first_guess)
+                flow_graph_add_edge(&tracer->graph->flow, edge.from, number);
             if (described->type == CLOSURE_ARR_WORDS || described->role == CLASS_BUFFER_OWNER)
                 VEC_PUSH(&tracer->graph->buffer_edges, (struct buffer_edge){edge.from, number});
         } else if (number != UNMET_THREAD) {
@@ -241,7 +244,7 @@ static void follow_constant(struct tracer *tracer, uint64_t constant)
         return;
     if (heap_image_spans(tracer->image, value)) {
         /* One that has been collected still points to where its value was. */
-        if (tracer->guessing && !is_good_guess(tracer, value))
+        if (tracer->first_guess && !is_good_guess(tracer, value))
             return;
         add_root(tracer, heap_objects_constant_class(tracer->objects, constant));
     }
@@ -258,7 +261,7 @@ static void follow_statics(struct tracer *tracer)
         if (described->type == CLOSURE_IND_STATIC) {
             follow_constant(tracer, address);
         } else if (!class || described->type == CLOSURE_WHITEHOLE || described->pointers > tracer->static_words_left) {
-            tracer->analysis->unknown_objects += !tracer->guessing;
+            tracer->analysis->unknown_objects += !tracer->first_guess;
             tracer->analysis->locked_objects += described->type == CLOSURE_WHITEHOLE;
         } else {
             follow_code(tracer, class);
@@ -380,8 +383,8 @@ static void split_running_stack(struct tracer *tracer, const struct running_thre
 /* Guesses come last, and add only what nothing else holds, so a wrong one takes nothing from its true holder. */
 static void follow_guesses(struct tracer *tracer)
 {
-    tracer->guessing = true;
     add_root(tracer, CLASS_RUNNING_CODE);
+    tracer->first_guess = tracer->from;
     VEC_FOR_EACH (word, &tracer->guesses) {
         const struct image_region *region = heap_image_region(tracer->image, *word);
         uint64_t closure = !region ? 0 : region->changes ? closure_untagged(*word) : references_of(tracer, *word);
