@@ -61,7 +61,9 @@ keep value = newIORef value >>= \ref -> pure (readIORef ref >>= void . evaluate)
 store :: Int -> (Int -> IO a) -> IO (IO ())
 store n make = do
   ref <- newIORef []
-  forM_ [1 .. n] $ \i -> make i >>= \ !x -> modifyIORef' ref (x :)
+  forM_ [1 .. n] $ \i -> do
+    !x <- make i
+    modifyIORef' ref (x :)
   keep (Store ref)
 
 -- One of each kind of object, many times over.
@@ -109,7 +111,7 @@ plant end kind n turn = case kind of
     forM_ [1 .. n] $ \i -> modifyIORef' ref (deposit i)
     pure (readIORef ref >>= \account -> print (owner account, balance account))
   "slices" -> hold $ store (n `div` 200) $ \i -> pure (B.take 8 (B.replicate (8000 + i `mod` 2) 'x'))
-  "constant" -> evaluate (length (show (sum (take (turn * n) squares)))) >> hold (keep (\i -> squares !! i))
+  "constant" -> evaluate (length (show (sum (take (turn * n) squares)))) >> hold (keep (squares !!))
   "stack" -> do
     built <- newEmptyMVar
     _ <- forkIO (descend (putMVar built () >> readMVar end) (2 * n) >>= print)

@@ -27,7 +27,7 @@ bool heap_analysis_is_sound(const struct heap_analysis *analysis)
     for (uint32_t i = 0; sound && i < analysis->suspect_count; i++) {
         const struct heap_suspect *suspect = &analysis->suspects[i];
         sound = suspect->kind < SUSPECT_KIND_COUNT && suspect->path < paths && suspect->class < classes &&
-                suspect->holder < classes;
+                suspect->holder < classes && suspect->applied < classes;
     }
     return sound;
 }

@@ -63,6 +63,7 @@ enum suspect_kind {
 struct heap_suspect {
     uint32_t kind, path, class;
     uint32_t holder, field; /* of a chain: the constructor's class and its lazy field, from 1; or 0 */
+    uint32_t applied;       /* of a chain: the class of the function that its thunks point to first; or 0 */
     uint64_t bytes, count, extent;
 };
 

@@ -17,7 +17,7 @@ enum {
 static const struct {
     uint64_t bytes, percent;
 } least[SUSPECT_KIND_COUNT] = {
-    [SUSPECT_THUNK_CHAIN] = {128 << 10, 1},    [SUSPECT_SLICES] = {1 << 20, 5},
+    [SUSPECT_THUNK_CHAIN] = {1 << 20, 1},      [SUSPECT_SLICES] = {1 << 20, 5},
     [SUSPECT_PINNED_BLOCKS] = {2 << 20, 20},   [SUSPECT_STRINGS] = {4 << 20, 25},
     [SUSPECT_DEEP_STACK] = {1 << 20, 10},      [SUSPECT_BLOCKED_THREADS] = {1 << 20, 10},
     [SUSPECT_STABLE_POINTERS] = {1 << 20, 10}, [SUSPECT_CONSTANT] = {4 << 20, 25},
@@ -29,9 +29,9 @@ struct majority {
     uint64_t lead;
 };
 
-struct candidate {
+struct possible_suspect {
     struct heap_suspect suspect;
-    struct majority classes;
+    struct majority classes, applied;
 };
 
 struct suspect_search {
@@ -40,7 +40,7 @@ struct suspect_search {
     const struct heap_paths *paths;
     const uint32_t *parents;
     struct map indices;
-    VEC(struct candidate) candidates;
+    VEC(struct possible_suspect) candidates;
 };
 
 static void vote(struct majority *majority, uint32_t value)
@@ -51,14 +51,15 @@ static void vote(struct majority *majority, uint32_t value)
 }
 
 /* The pointer lasts until the next call. */
-static struct candidate *candidate_for(struct suspect_search *search, enum suspect_kind kind, uint32_t path,
-                                       uint32_t field)
+static struct possible_suspect *candidate_for(struct suspect_search *search, enum suspect_kind kind, uint32_t path,
+                                              uint32_t field)
 {
     bool added;
     uint64_t *index = map_upsert(&search->indices, (uint64_t)path << 32 | field << 8 | kind, &added);
     if (added) {
         *index = search->candidates.count;
-        VEC_PUSH(&search->candidates, (struct candidate){.suspect = {.kind = kind, .path = path, .field = field}});
+        VEC_PUSH(&search->candidates,
+                 (struct possible_suspect){.suspect = {.kind = kind, .path = path, .field = field}});
     }
     return &search->candidates.items[*index];
 }
@@ -95,14 +96,34 @@ static uint32_t field_holding(struct suspect_search *search, uint32_t holder, ui
     return 0;
 }
 
+/* Of what a node's first pointer leads to, which may be static. It must have one. */
+static uint32_t first_field_class(struct suspect_search *search, uint32_t node)
+{
+    const uint64_t *words = heap_image_words(search->objects->image, heap_graph_address(search->graph, node));
+    uint32_t class;
+    uint64_t address =
+        heap_objects_resolve(search->objects, words[heap_graph_describe(search->graph, node)->first_word], &class);
+    return class ?: heap_objects_class_at(search->objects, address);
+}
+
 static uint32_t start_chain(struct suspect_search *search, uint32_t head, uint32_t length)
 {
     uint32_t holder = search->parents[head];
-    struct candidate *chain =
+    struct possible_suspect *chain =
         candidate_for(search, SUSPECT_THUNK_CHAIN, search->paths->of_node[holder], field_holding(search, holder, head));
     chain->suspect.holder = chain->suspect.field ? heap_graph_class(search->graph, holder) : 0;
     chain->suspect.extent = MAX(chain->suspect.extent, length);
     return (uint32_t)(chain - search->candidates.items) + 1;
+}
+
+/* The runtime has thunks of its own for `f x y`, which say nothing of the program but through their function. */
+static void vote_for_thunk(struct suspect_search *search, struct possible_suspect *chain, uint32_t thunk)
+{
+    const struct heap_class *class = heap_graph_describe(search->graph, thunk);
+    vote(&chain->classes, heap_graph_class(search->graph, thunk));
+    uint32_t first = class->pointers ? first_field_class(search, thunk) : 0;
+    if (closure_is_function(heap_objects_describe(search->objects, first)->type))
+        vote(&chain->applied, first);
 }
 
 /* A node's mark is first the length of the chain that starts at it, and then the candidate that holds it, plus 1. */
@@ -126,12 +147,12 @@ static void find_chains(struct suspect_search *search)
             marks[node] = start_chain(search, node, length);
         if (!marks[node])
             continue;
-        struct candidate *chain = &search->candidates.items[marks[node] - 1];
+        struct possible_suspect *chain = &search->candidates.items[marks[node] - 1];
         chain->suspect.bytes += heap_graph_bytes(graph, node);
         chain->suspect.count += length != 0;
         /* The runtime's selectors have no line, and thunks at the side are not what the chain is made of. */
         if (length > 1 && heap_graph_describe(graph, node)->type != CLOSURE_THUNK_SELECTOR)
-            vote(&chain->classes, heap_graph_class(graph, node));
+            vote_for_thunk(search, chain, node);
     }
 }
 
@@ -224,14 +245,8 @@ static void find_strings(struct suspect_search *search)
     struct heap_graph *graph = search->graph;
     for (uint32_t node = 1; node < graph->nodes.count; node++) {
         const struct heap_class *cell = heap_graph_describe(graph, node);
-        if (cell->role != CLASS_LIST_CELL || !cell->pointers)
-            continue;
-        uint32_t class;
-        uint64_t head = heap_objects_resolve(
-            search->objects,
-            heap_image_words(search->objects->image, heap_graph_address(graph, node))[cell->first_word], &class);
-        if (heap_objects_describe(search->objects, class ?: heap_objects_class_at(search->objects, head))->role !=
-            CLASS_CHARACTER)
+        if (cell->role != CLASS_LIST_CELL || !cell->pointers ||
+            heap_objects_describe(search->objects, first_field_class(search, node))->role != CLASS_CHARACTER)
             continue;
         struct heap_suspect *suspect =
             &candidate_for(search, SUSPECT_STRINGS, search->paths->of_node[node], 0)->suspect;
@@ -287,12 +302,13 @@ static void examine_thread(struct suspect_search *search, uint32_t thread, uint3
             continue;
     }
     if (stack_bytes >= least[SUSPECT_DEEP_STACK].bytes) {
-        struct candidate *deep = candidate_for(search, SUSPECT_DEEP_STACK, search->paths->of_node[stack], 0);
+        struct possible_suspect *deep = candidate_for(search, SUSPECT_DEEP_STACK, search->paths->of_node[stack], 0);
         deep->suspect.bytes += stack_bytes;
         deep->suspect.count += count.frames;
         vote(&deep->classes, count.classes.value);
     } else if (waits_for_others(remote, heap_graph_address(graph, thread))) {
-        struct candidate *blocked = candidate_for(search, SUSPECT_BLOCKED_THREADS, search->paths->of_node[thread], 0);
+        struct possible_suspect *blocked =
+            candidate_for(search, SUSPECT_BLOCKED_THREADS, search->paths->of_node[thread], 0);
         vote(&blocked->classes, count.second);
         blocked->suspect.count++;
         /* A node lies under the thread in the tree of paths exactly if the thread alone holds it. */
@@ -323,7 +339,7 @@ static void examine_constant(struct suspect_search *search, uint32_t constant, u
                     field_holding(search, search->parents[node], node) ==
                         heap_graph_describe(graph, search->parents[node])->pointers;
         if (variable || lazy) {
-            struct candidate *found = candidate_for(search, SUSPECT_CONSTANT, path, 0);
+            struct possible_suspect *found = candidate_for(search, SUSPECT_CONSTANT, path, 0);
             found->suspect.bytes = list[path].held_bytes;
             found->suspect.count = list[path].held_objects;
             found->suspect.extent = variable;
@@ -391,6 +407,7 @@ void heap_suspects_find(struct heap_graph *graph, const struct heap_paths *paths
     VEC_SORT(&search.candidates, largest_first);
     VEC_FOR_EACH (candidate, &search.candidates) {
         candidate->suspect.class = candidate->classes.value;
+        candidate->suspect.applied = candidate->applied.value;
         if (analysis->suspect_count < HEAP_MAX_SUSPECTS && is_large(&candidate->suspect, analysis) &&
             !is_explained(&search, &candidate->suspect))
             analysis->suspects[analysis->suspect_count++] = candidate->suspect;

@@ -58,6 +58,7 @@ static void rename_location(void *context, uint32_t location, struct name *name)
     kept.type = strings_keep(&names->strings, name->type);
     kept.source_file = strings_keep(&names->strings, name->line ? name->source_file : name->function_file);
     kept.line = name->line ?: name->function_line;
+    kept.kind = name->kind;
     VEC_PUSH(&names->names, kept);
 }
 
@@ -90,6 +91,7 @@ void class_names_init(struct class_names *names, const struct heap_analysis *ana
     for (uint32_t i = 0; i < analysis->suspect_count; i++) {
         mention(names, space, analysis->suspects[i].class);
         mention(names, space, analysis->suspects[i].holder);
+        mention(names, space, analysis->suspects[i].applied);
     }
     locations_write(&names->locations, writer);
 }

@@ -10,7 +10,7 @@ struct class_names {
     struct strings strings;
     VEC(uint32_t) class_locations;  /* RECORDING_NONE for a class that nothing mentions */
     VEC(uint32_t) location_classes; /* the first that has each */
-    VEC(struct name) names;         /* by location; only `function`, `type`, `source_file` and `line` */
+    VEC(struct name) names;         /* by location; only `function`, `kind`, `type`, `source_file` and `line` */
 };
 
 /* Adds a location for each class that the paths and the suspects mention. `names` must not move. */

@@ -56,7 +56,10 @@ static void print_chain(struct buffer *text, const struct class_names *names, co
     if (suspect->holder)
         buffer_printf(text, ", held by %s in field %u of those that are not unpacked",
                       class_names_get(names, suspect->holder)->function, suspect->field);
-    print_code(text, ". They were built by ", names, suspect->class);
+    if (suspect->applied && class_names_get(names, suspect->class)->kind == NAME_RTS)
+        print_code(text, ". They are calls of ", names, suspect->applied);
+    else
+        print_code(text, ". They were built by ", names, suspect->class);
 }
 
 static void print_text(struct buffer *text, const struct class_names *names, const struct heap_suspect *suspect)
