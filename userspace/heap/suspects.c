@@ -145,7 +145,7 @@ static void find_chains(struct suspect_search *search)
         marks[node] = linked ?: marks[graph->dominators[node]];
         if (!marks[node] && length >= LEAST_CHAIN)
             marks[node] = start_chain(search, node, length);
-        if (!marks[node])
+        if (!marks[node] || !search->candidates.items)
             continue;
         struct possible_suspect *chain = &search->candidates.items[marks[node] - 1];
         chain->suspect.bytes += heap_graph_bytes(graph, node);

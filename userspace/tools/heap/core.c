@@ -99,11 +99,14 @@ static struct error *add_file(struct core_reader *reader, struct mapping_report 
     struct mapping mapping = report->inode ? space_mapping_of(space->files, report) : (struct mapping){0};
     bool same =
         mapping.file && pread(mapping.file->fd, stored, PAGE_BYTES, 0) > 0 && !memcmp(dumped, stored, PAGE_BYTES);
-    space_add(space, mapping);
+    if (memcmp(stored, ELFMAG, SELFMAG) == 0)
+        space_add(space, mapping);
+    else
+        file_table_release(space->files, mapping.file);
     SCOPED_FREE char *shown = text_clean(xstrdup(report->path));
     if (needed && !same)
         return error_create(ERROR_FAILURE, "%s needs %s, which %s; put the file that the program ran from there",
-                            reader->path, shown, mapping.file ? "has changed" : "cannot be read");
+                            reader->path, shown, report->inode ? "has changed" : "cannot be read");
     return NULL;
 }
 

@@ -112,7 +112,9 @@ struct error *heap_copy_init(struct heap_copy *copy, struct heap_subject *subjec
     VEC_FOR_EACH (mapping, &space->mappings) {
         struct mapped_file *file;
         uint64_t address;
+        /* A core file lists data too, whose first page may also be the last of the code. */
         if (!heap_image_region(&copy->image, mapping->start) &&
+            !heap_image_region(&copy->image, mapping->start + PAGE_BYTES - 1) &&
             space_locate(space, mapping->start, &file, &address) == CODE_IN_FILE && file->info.haskell)
             TRY(add_segments(&copy->image, file, mapping->start - address));
     }
