@@ -13,7 +13,7 @@ import pytest
 from support import compilers
 from support.compilers import GHC_9_0, GHC_9_10
 from support.heaps import as_the_runtime_counts, bytes_by_class, leaks, live_bytes, planted, snapshot
-from support.product import GHCPROF, Stacks, ghcprof, run
+from support.product import GHCPROF, Stacks, ghcprof, report_json, run
 from support.recording import started, wait_until
 
 SIZE = 200_000
@@ -67,7 +67,8 @@ def last_census(path):
 
 
 def assert_shares_agree(census):
-    ours, theirs = Counter(), Counter()
+    """The runtime's census counts a pinned block whole, as a byte array."""
+    ours, theirs = Counter({"[byte array]": report_json("heap.data")["memory"]["pinned_waste"]}), Counter()
     for name, size in bytes_by_class().items():
         ours[name[name.rfind(" ") + 1:] if name.endswith(("(thunk)", "(function)")) else name] += size
     for name, size in census.items():
