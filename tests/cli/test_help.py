@@ -26,7 +26,7 @@ def test_the_version_and_a_mistyped_command():
 
 
 @pytest.mark.parametrize("words, expected", [(["re"], "record report"), (["record", "--alloc"], "--alloc-every"),
-                                             (["report", "--by", "p"], "package")])
+                                             (["report", "--by", "pa"], "package")])
 def test_completions(words, expected):
     script = f""". {ROOT}/packaging/completions/ghcprof.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
         _ghcprof "$1"; echo "${{COMPREPLY[*]}}" """

@@ -37,7 +37,7 @@ def chunk(kind, *records):
     return header + struct.pack("<I", zlib.crc32(header)) + stored
 
 
-STRINGS = ["", "program", "Main.work", "label", "compiled-module"]
+STRINGS = ["", "program", "Main.work", "label", "request-kind"]
 
 
 def sample(event=CPU, lane=0, activity=0, walk_end=0, tags=(), shared=0, extra=()):
@@ -89,16 +89,16 @@ def test_unknown_causes_and_activities_still_count():
 
 
 def test_a_new_tag_needs_no_change_to_queries_or_exports():
-    path = recording(sample(tags=[("compiled-module", "A.B"), ("label", "x")]), sample(tags=[("compiled-module", "C")]),
-                     sample(tags=[("compiled-module", "C")]), sample())
-    assert Stacks.of(path, "--split", "compiled-module,label") == {
-        ("program", "label:x", "compiled-module:A.B", "Main.work"): 1,
-        ("program", "label:[none]", "compiled-module:C", "Main.work"): 2,
-        ("program", "label:[none]", "compiled-module:[none]", "Main.work"): 1}
-    timelines = json.loads(ghcprof("report", path, "-f", "speedscope", "--split", "compiled-module").stdout)["profiles"]
-    assert timelines[0]["name"] == "program pid:9 compiled-module:C" and len(timelines) == 3
+    path = recording(sample(tags=[("request-kind", "A.B"), ("label", "x")]), sample(tags=[("request-kind", "C")]),
+                     sample(tags=[("request-kind", "C")]), sample())
+    assert Stacks.of(path, "--split", "request-kind,label") == {
+        ("program", "label:x", "request-kind:A.B", "Main.work"): 1,
+        ("program", "label:[none]", "request-kind:C", "Main.work"): 2,
+        ("program", "label:[none]", "request-kind:[none]", "Main.work"): 1}
+    timelines = json.loads(ghcprof("report", path, "-f", "speedscope", "--split", "request-kind").stdout)["profiles"]
+    assert timelines[0]["name"] == "program pid:9 request-kind:C" and len(timelines) == 3
     assert "newer" not in ghcprof("report", path, "-f", "pprof", "-o", "out.pb.gz").stderr
     exported = gzip.decompress(Path("out.pb.gz").read_bytes())
-    assert b"compiled_module" in exported and b"A.B" in exported
-    refusal = ghcprof("report", path, "--split", "phase", status=2).stderr
-    assert "label, owner or compiled-module, not 'phase'" in refusal
+    assert b"request_kind" in exported and b"A.B" in exported
+    refusal = ghcprof("report", path, "--split", "stage", status=2).stderr
+    assert "family or request-kind, not 'stage'" in refusal
