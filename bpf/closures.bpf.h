@@ -149,6 +149,8 @@ __noinline int copy_closures(__u32 slot, __u64 stack_end)
     search->pending_count = search->found = 0;
     /* A bit for each root that is worth a read. Most are not, and a call for each would cost more than the reads. */
     __u64 candidates = 0, own_frames = 0;
+    /* As a loop, clang enters it from the middle, which the verifier of Linux 6.1 refuses. */
+#pragma unroll
     for (__u32 i = 0; i < CLOSURE_ROOT_REGISTERS + CLOSURE_ROOT_WORDS; i++) {
         __u64 word = search->roots[i];
         candidates |= (may_be_closure(search, word) & is_below(own_frames, CLOSURE_OWN_FRAMES)) << i;
