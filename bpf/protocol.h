@@ -25,8 +25,9 @@ struct process_hint {
     __u64 own_start, own_bytes; /* for OWN_CODE_IN_RANGE */
     __u8 own_code;
     __u8 has_layout;
-    __u8 ignored; /* only count its ticks, unless the registers prove Haskell */
-    __u8 padding[5];
+    __u8 ignored;     /* only count its ticks, unless the registers prove Haskell */
+    __u8 is_compiler; /* it links the ghc library */
+    __u8 padding[4];
 };
 _Static_assert(sizeof(struct process_hint) == 64, "shared with BPF");
 
@@ -72,6 +73,7 @@ enum section_kind {
     SECTION_SLICE,    /* part of a stack chunk, innermost chunk first; `detail` is enum slice_flag */
     SECTION_STOP,     /* nothing further was copied; `detail` is an enum stop_reason */
     SECTION_CLOSURES, /* of struct closure_head, nearest first; the address is Sp */
+    SECTION_CLUE,     /* see compiler_protocol.h */
 };
 
 /* A function or thunk that the running code can reach. BPF cannot tell which registers and stack words are live. */
@@ -129,7 +131,7 @@ enum {
     MAX_C_STACK_BYTES = 256 << 10,
     MAX_CALLBACK_DEPTH = 8,
     STACK_BYTES_PER_CHUNK_FOLLOWED = 128,
-    SCRATCH_STATE_BYTES = 4096, /* a slot's working state, before its record */
+    SCRATCH_STATE_BYTES = 4864, /* a slot's working state, before its record */
 };
 
 /* Load-time constants. */
@@ -145,7 +147,7 @@ struct sampler_settings {
     __u32 wake_at_fork; /* so that the child is probed at once */
     __u32 padding;
     __u32 only_uid, only_gid; /* unless only_uid is 0, other users' processes are treated as invisible */
-    __u64 without_closures;
+    __u32 without_closures, without_build_tags;
 };
 
 enum counter {

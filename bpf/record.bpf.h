@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "bpf/compiler_constructors.h"
+#include "bpf/compiler_protocol.h"
 #include "bpf/kernel.h"
 #include "bpf/protocol.h"
 
@@ -67,13 +69,53 @@ struct closure_search {
     __u64 tables[KNOWN_TABLES]; /* see table_of */
 };
 
+/* What a slot of one of ghc's frames can hold. */
+enum slot_role {
+    SLOT_CONSTRAINT,
+    SLOT_ENVIRONMENT,
+    SLOT_FAMILY,
+    SLOT_MODULE_RECORD,
+    SLOT_MODULE,
+    SLOT_BINDER,
+    SLOT_MVAR,
+    SLOT_ROLE_COUNT,
+    SLOT_FIRST_OUTER = SLOT_MODULE_RECORD,
+};
+
+enum {
+    KEPT_CANDIDATES = 4,
+    OBJECT_HEAD_WORDS = 8,
+};
+
+struct candidate_object {
+    __u64 pointer, frame;
+};
+
+struct candidates {
+    __u64 count;
+    struct candidate_object items[KEPT_CANDIDATES];
+};
+
+/* The search for what ghc is working on. */
+struct compiler_search {
+    /* Offsets in the record. */
+    __u32 stack_start, stack_end; /* of the first thread's slices; the end is 0 if it has none to search */
+    __u32 top, looked_at_again, learnt_at;
+    __u32 inner_calls_left;
+    __u32 sp_is_known, wanted_roles, slots_learnt, clue_flags;
+    __u64 object, pointers, words[OBJECT_HEAD_WORDS]; /* the current object */
+    struct clue_span span;
+    struct candidates candidates[SLOT_ROLE_COUNT];
+    char description[GHC_DESCRIPTION_BYTES];
+};
+
 struct scratch_state {
     /* These stay for the slot's next sample, which is mostly of the same thread. */
     struct thread_key key;
     struct thread_facts facts, stored_facts;
     struct known_root root;
     __u64 main_capability, remembered_capability;
-    __u32 ignored;
+    __u16 ignored, is_compiler;
     __u32 uses; /* since the maps were last asked */
 
     __u64 capability_words[CAPABILITY_COPY_BYTES / 8];
@@ -86,6 +128,7 @@ struct scratch_state {
     struct span last, before_last; /* the chunks after the cut, as far as they were not copied */
     __u32 eliding;
     __u32 busy;
+    struct compiler_search compiler;
     struct closure_search closures;
 };
 _Static_assert(sizeof(struct scratch_state) <= SCRATCH_STATE_BYTES, "userspace sizes the slots");

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/closures.bpf.h"
+#include "bpf/compiler.bpf.h"
 #include "bpf/task.bpf.h"
 #include "bpf/totals.bpf.h"
 #include "bpf/user.bpf.h"
@@ -155,6 +156,7 @@ static __always_inline void submit(struct scratch *scratch)
 static __always_inline bool copy_user_state(__u32 slot, struct scratch *scratch, bool ignored)
 {
     enum c_extent extent;
+    scratch->state.compiler.stack_start = scratch->state.compiler.stack_end = 0;
     __u64 tso = prove_registers(slot, scratch);
     if (tso) {
         scratch->header.flags |= RECORD_REGISTERS_PROVEN;
@@ -169,7 +171,16 @@ static __always_inline bool copy_user_state(__u32 slot, struct scratch *scratch,
         extent = copy_threads_of_task(slot, scratch);
     }
     copy_c_frames(slot, extent);
+    if (!settings.without_build_tags && scratch->state.is_compiler)
+        add_compiler_clues(slot, scratch);
     return true;
+}
+
+/* Many runs of ghc are over before userspace has heard of them. */
+static __always_inline bool is_named_like_ghc(void)
+{
+    char name[4];
+    return !bpf_get_current_comm(name, sizeof(name)) && name[0] == 'g' && name[1] == 'h' && name[2] == 'c';
 }
 
 static __always_inline void recall_thread(struct scratch_state *state, const struct thread_key *key)
@@ -192,6 +203,7 @@ static __always_inline void recall_thread(struct scratch_state *state, const str
     state->closures.own_code = hint ? hint->own_code : OWN_CODE_ANYWHERE;
     state->closures.own_start = hint ? hint->own_start : 0;
     state->closures.own_bytes = hint && hint->own_code == OWN_CODE_IN_RANGE ? hint->own_bytes : 0;
+    state->is_compiler = hint ? hint->is_compiler : is_named_like_ghc();
     /* A hint is worth having at once. */
     if (!hint)
         state->uses = USES_A_LOOKUP;

@@ -196,6 +196,11 @@ __noinline int copy_entered_thread(__u32 slot, __u64 tso, __u32 role, __u64 sp)
     if (!add_section(scratch, SECTION_THREAD, role, tso, state->tso_words, TSO_COPY_BYTES))
         return false;
     copy_label(slot, state);
+    bool is_first = !state->compiler.stack_start;
+    if (is_first) {
+        state->compiler.stack_start = scratch->header.bytes;
+        state->compiler.sp_is_known = sp != 0;
+    }
 
     __u64 whole_bytes = settings.stack_bytes + USUAL_CHUNK_BYTES;
     __u64 total_bytes = (__u64)(__u32)tso_field(state, state->facts.layout.tso_total_stack_words) * 8;
@@ -224,6 +229,9 @@ __noinline int copy_entered_thread(__u32 slot, __u64 tso, __u32 role, __u64 sp)
     }
     if (step != STEP_DONE)
         add_stop(scratch, step == STEP_NEXT ? STOP_TOO_DEEP : STOP_UNREADABLE);
+    /* A queued thread's objects are being moved. */
+    else if (is_first && role != THREAD_QUEUED)
+        state->compiler.stack_end = scratch->header.bytes;
     return true;
 }
 

@@ -12,7 +12,7 @@ from pathlib import Path
 ORDER = ["base", "bpf", "symbolize",
          *(f"symbolize/{name}" for name in "elf x86_64 ipe rts cfi names code server client".split()),
          *(f"userspace/{name}" for name in "system terminal source model recording profile formats unwind process "
-                                           "heap recorder sources session tools commands".split()),
+                                           "heap compiler recorder sources session tools commands".split()),
          "userspace"]
 # Each folder in these can be added or removed without touching its siblings.
 INDEPENDENT = ("userspace/sources", "userspace/tools")

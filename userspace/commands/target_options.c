@@ -12,6 +12,7 @@ enum {
     OPTION_STACK_BYTES,
     OPTION_OWN,
     OPTION_NO_CLOSURES,
+    OPTION_NO_BUILD_TAGS,
     OPTION_ALLOW_UNSAFE_KERNEL
 };
 
@@ -92,6 +93,9 @@ static error_t parse_sampling(int key, char *argument, struct argp_state *state)
     case OPTION_NO_CLOSURES:
         sampling->without_closures = true;
         return 0;
+    case OPTION_NO_BUILD_TAGS:
+        sampling->without_build_tags = true;
+        return 0;
     case OPTION_ALLOW_UNSAFE_KERNEL:
         sampling->allow_unsafe_kernel = true;
         return 0;
@@ -110,6 +114,8 @@ const struct argp sampling_argp = {
              "Your own code is this package or module, in place of what was built with the program; may repeat", 0},
             {"no-closures", OPTION_NO_CLOSURES, NULL, 0,
              "Do not look in the heap for owners: a little cheaper, and misses lazy work", 0},
+            {"no-build-tags", OPTION_NO_BUILD_TAGS, NULL, 0,
+             "Do not find out what ghc is compiling, or read its sources", 0},
             {"allow-unsafe-kernel", OPTION_ALLOW_UNSAFE_KERNEL, NULL, 0,
              "Sample even on a kernel version that can freeze, or is too old", 0},
             {0},

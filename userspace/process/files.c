@@ -257,3 +257,15 @@ void file_table_give_up(struct file_table *table, struct mapped_file *file, stru
     file->state = FILE_UNUSABLE;
     error_destroy(error);
 }
+
+bool mapped_file_read(const struct mapped_file *file, uint64_t address, size_t length, void *into)
+{
+    for (uint32_t i = 0; i < file->info.segment_count; i++) {
+        const struct file_segment *segment = &file->info.segments[i];
+        uint64_t offset = address - segment->address;
+        if (offset < segment->file_bytes && length <= segment->file_bytes - offset)
+            return pread(mapped_file_contents(file), into, length, (off_t)(segment->file_offset + offset)) ==
+                   (ssize_t)length;
+    }
+    return false;
+}

@@ -76,6 +76,8 @@ static inline int mapped_file_contents(const struct mapped_file *file)
 {
     return file->copy_fd >= 0 ? file->copy_fd : file->fd;
 }
+/* Bytes of a file that is ready, by its own address: all of them, or false. */
+bool mapped_file_read(const struct mapped_file *file, uint64_t address, size_t length, void *into);
 /* Call it after each read or answer from the symbolizer. False if that may be of another file, which is given up. */
 bool file_table_confirm(struct file_table *table, struct mapped_file *file);
 /* Rises whenever a file becomes ready. */

@@ -22,14 +22,7 @@ static bool read_code(void *context, uint64_t address, size_t length, void *into
     const struct code_reader *reader = context;
     if (!reader->file)
         return proc_read_memory(reader->pid, address, length, into);
-    for (uint32_t i = 0; i < reader->file->info.segment_count; i++) {
-        const struct file_segment *segment = &reader->file->info.segments[i];
-        uint64_t offset = address - segment->address;
-        if (offset < segment->file_bytes && length <= segment->file_bytes - offset)
-            return pread(mapped_file_contents(reader->file), into, length, (off_t)(segment->file_offset + offset)) ==
-                   (ssize_t)length;
-    }
-    return false;
+    return mapped_file_read(reader->file, address, length, into);
 }
 
 static frame_shape read_shape(struct code_reader *reader, uint64_t info)

@@ -1,5 +1,7 @@
 #include "userspace/recorder/recorded_process.h"
 
+#include "userspace/compiler/work.h"
+
 struct recorded_process *recorded_process_of(struct process *process)
 {
     if (!process->recorded)
@@ -18,6 +20,9 @@ void recorded_process_destroy(struct recorded_process *recorded, const struct re
             recorder->sources.items[i]->deinit_state(recorded->source_states[i]);
         free(recorded->source_states[i]);
     }
+    if (recorded->compiler)
+        compiler_run_deinit(recorded->compiler);
+    free(recorded->compiler);
     free(recorded->gc_caller.items);
     allocated_deinit(&recorded->allocated);
     free(recorded);

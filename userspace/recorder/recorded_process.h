@@ -26,6 +26,8 @@ struct recorded_process {
     struct previous_stack previous[PREVIOUS_STACKS];
     address_list gc_caller; /* innermost first: what began the latest collection that was sampled */
     uint64_t gc_caller_ns;
+    struct compiler_run *compiler; /* NULL unless it links the ghc library */
+    uint32_t compiler_sought_at;   /* process->examined_changes */
     void *source_states[RECORDER_MAX_SOURCES];
 };
 

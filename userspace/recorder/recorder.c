@@ -2,7 +2,9 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "userspace/compiler/work.h"
 #include "userspace/process/own_code.h"
+#include "userspace/recorder/build_tags.h"
 #include "userspace/recorder/recorded_process.h"
 #include "userspace/unwind/held_closures.h"
 
@@ -74,6 +76,7 @@ void recorder_init(struct recorder *recorder, const struct recorder_options *opt
         .writer = recording_writer_create(options->sink),
         .sampler = options->sampler,
         .warnings = options->warnings,
+        .without_build_tags = options->without_build_tags,
         .own_code_is_named = options->own_code_is_named,
         .processes = {.files = options->files,
                       .only_haskell = options->only_haskell,
@@ -96,6 +99,9 @@ void recorder_deinit(struct recorder *recorder)
     locations_deinit(&recorder->locations);
     snapshot_deinit(&recorder->snapshot);
     stack_deinit(&recorder->stack);
+    if (recorder->work_reader)
+        work_reader_deinit(recorder->work_reader);
+    free(recorder->work_reader);
     map_deinit(&recorder->warned_runtimes);
     error_destroy(recorder->refusal);
     recording_writer_destroy(recorder->writer);
@@ -186,6 +192,7 @@ static void send_hint(struct recorder *recorder, struct process *process, const 
                                 .own_bytes = sent->own_bytes,
                                 .own_code = sent->own_code,
                                 .ignored = !kept,
+                                .is_compiler = kept && build_tags_is_compiler(recorder, process),
                                 .has_layout = layout != NULL};
     if (layout) {
         uint64_t capability = process->runtime.file->info.rts.main_capability_address;
@@ -288,6 +295,7 @@ static void add_snapshot(struct recorder *recorder, struct process *process, con
         walked.sample.held = held;
         walked.sample.held_count = locate_held_closures(recorder, &walked, &lookup, held);
     }
+    build_tags_add(recorder, &walked);
     bool is_tick = header->source == SOURCE_TICK;
     if (!is_tick && !complete_record(recorder, &walked))
         return;

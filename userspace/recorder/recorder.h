@@ -16,7 +16,7 @@ struct recorder {
     const struct warnings *warnings;
     VEC(struct event_source *) sources;
     uint64_t period[EVENT_COUNT]; /* of all sources together; 0 for an event that none emits */
-    bool retired, own_code_is_named;
+    bool retired, own_code_is_named, without_build_tags;
     struct processes processes;
     struct locations locations;
     uint32_t segment;  /* counts from 1 */
@@ -28,6 +28,7 @@ struct recorder {
 
     struct snapshot snapshot;
     struct stack stack;
+    struct work_reader *work_reader; /* NULL until a compiler is met */
     struct map warned_runtimes;
     struct error *refusal;     /* why the last of those cannot be walked, or NULL */
     bool met_readable_runtime; /* one with tables-next-to-code */
@@ -41,7 +42,7 @@ struct recorder_options {
     struct file_table *files;
     struct sampler *sampler;
     const struct warnings *warnings;
-    bool only_haskell;
+    bool only_haskell, without_build_tags;
     bool own_code_is_named; /* by --own, so that it may lie anywhere */
     struct selector selector;
 };

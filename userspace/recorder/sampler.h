@@ -39,6 +39,8 @@ struct sampler {
 
     /* Passes on what is now known of a process, which makes its later samples cheaper. */
     void (*hint)(struct sampler *sampler, const struct process_key *key, const struct process_hint *hint);
+    /* Passes on the constructors of a ghc, as in bpf/compiler_constructors.h. NULL if it has no use for them. */
+    void (*teach)(struct sampler *sampler, const uint64_t *constructors, size_t count);
     void (*watch_mappings)(struct sampler *sampler, struct mapping_watcher watcher);
     /* The kernel function that holds `address`, or NULL. It lasts until the next call. */
     const char *(*kernel_name)(struct sampler *sampler, uint64_t address);

@@ -19,7 +19,7 @@ enum {
 struct sampling {
     uint32_t frequency_hz;
     uint32_t stack_bytes;
-    bool allow_unsafe_kernel, without_closures;
+    bool allow_unsafe_kernel, without_closures, without_build_tags;
     enum event first_event;
     uint32_t events;  /* a bit for each; ask sampling_wants */
     uint32_t wall_hz; /* 0 without -e wall */

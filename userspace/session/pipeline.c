@@ -245,19 +245,22 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
         .programs = {.period_ns = sampling_period_ns(&options->sampling),
                      .stack_bytes = sampling_stack_bytes(&options->sampling),
                      .without_closures = options->sampling.without_closures,
+                     .without_build_tags = options->sampling.without_build_tags,
                      .alloc = options->sampling.alloc,
                      .only_own_user = only_own_user},
     };
     TRY(capture_create(&capture, pipeline->files, &pipeline->sampler));
     TRY(privileges_keep(privileges_still_needed(options)));
     TRY(pipeline->sampler->start(pipeline->sampler));
-    recorder_init(&pipeline->recorder, &(struct recorder_options){.sink = options->sink,
-                                                                  .files = pipeline->files,
-                                                                  .sampler = pipeline->sampler,
-                                                                  .warnings = &pipeline->warnings,
-                                                                  .own_code_is_named = options->sampling.own_name_count,
-                                                                  .only_haskell = options->target->everything,
-                                                                  .selector = options->selector});
+    recorder_init(&pipeline->recorder,
+                  &(struct recorder_options){.sink = options->sink,
+                                             .files = pipeline->files,
+                                             .sampler = pipeline->sampler,
+                                             .warnings = &pipeline->warnings,
+                                             .own_code_is_named = options->sampling.own_name_count,
+                                             .only_haskell = options->target->everything,
+                                             .without_build_tags = options->sampling.without_build_tags,
+                                             .selector = options->selector});
     if (options->target->cgroup)
         pipeline->recorder.processes.cgroup = cgroups_resolve(options->target->cgroup);
     TRY(sources_start(&(struct source_options){.sampling = &pipeline->options.sampling,

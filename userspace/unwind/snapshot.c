@@ -24,6 +24,21 @@ static bool add_thread_section(struct snapshot *snapshot, const struct section_h
     return true;
 }
 
+static bool add_clue(struct snapshot *snapshot, const struct section_header *section, const uint8_t *payload)
+{
+    size_t length = section->bytes - sizeof(struct clue_span);
+    if (length > CLUE_MAX_TEXT_BYTES || snapshot->clue_count == MAX_CLUES)
+        return false;
+    snapshot->clues[snapshot->clue_count++] =
+        (struct snapshot_clue){.kind = section->detail & ~CLUE_OF_WAITER,
+                               .of_waiter = section->detail & CLUE_OF_WAITER,
+                               .frame = section->address,
+                               .span = (const struct clue_span *)payload,
+                               .text = (const char *)payload + sizeof(struct clue_span),
+                               .length = length};
+    return true;
+}
+
 static bool add_section(struct snapshot *snapshot, const struct section_header *section, const uint8_t *payload)
 {
     switch (section->kind) {
@@ -47,6 +62,8 @@ static bool add_section(struct snapshot *snapshot, const struct section_header *
         snapshot->closures = (const struct closure_head *)payload;
         snapshot->closure_count = section->bytes / sizeof(struct closure_head);
         return true;
+    case SECTION_CLUE:
+        return add_clue(snapshot, section, payload);
     case SECTION_THREAD:
         if (snapshot->thread_count == SNAPSHOT_MAX_THREADS || section->detail > THREAD_QUEUED)
             return false;
@@ -66,7 +83,7 @@ bool snapshot_read(struct snapshot *snapshot, const void *record, size_t length)
 {
     snapshot->kernel_frame_count = snapshot->thread_count = snapshot->slices.count = snapshot->c_runs.count = 0;
     snapshot->capability = snapshot->allocation = NULL;
-    snapshot->closure_count = 0;
+    snapshot->closure_count = snapshot->clue_count = 0;
     struct cursor cursor = cursor_over(record, length);
     const uint8_t *header, *payload;
     if (!cursor_take(&cursor, sizeof(struct record_header), &header))

@@ -1,6 +1,7 @@
 /* One BPF record, taken apart: what a thread's registers and memory held at one instant. It points into the record. */
 #pragma once
 
+#include "bpf/compiler_protocol.h"
 #include "userspace/unwind/c_walk.h"
 #include "userspace/unwind/stg_walk.h"
 
@@ -17,6 +18,16 @@ struct snapshot_thread {
     bool too_deep; /* its slices end early because of a limit */
 };
 
+/* Something that one of ghc's frames held. */
+struct snapshot_clue {
+    enum clue_kind kind;
+    bool of_waiter;
+    uint64_t frame;
+    const struct clue_span *span;
+    const char *text; /* not terminated, and not cleaned */
+    size_t length;
+};
+
 /* Zero it once, and reuse it. */
 struct snapshot {
     const struct record_header *header;
@@ -30,6 +41,8 @@ struct snapshot {
     uint16_t allocation_kind;
     const struct closure_head *closures;
     size_t closure_count;
+    struct snapshot_clue clues[MAX_CLUES];
+    size_t clue_count;
     struct snapshot_thread threads[SNAPSHOT_MAX_THREADS];
     size_t thread_count;
     VEC(struct stg_slice) slices;

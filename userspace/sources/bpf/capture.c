@@ -311,6 +311,11 @@ static bool capture_has_threads(struct sampler *sampler)
     return sideband_has_threads(&capture_of(sampler)->sideband);
 }
 
+static void capture_teach(struct sampler *sampler, const uint64_t *constructors, size_t count)
+{
+    programs_teach(capture_of(sampler)->programs, constructors, count);
+}
+
 static void capture_hint(struct sampler *sampler, const struct process_key *key, const struct process_hint *hint)
 {
     programs_set_hint(capture_of(sampler)->programs, key, hint);
@@ -335,6 +340,7 @@ struct error *capture_create(const struct capture_options *options, struct file_
                                             .count = capture_count,
                                             .has_threads = capture_has_threads,
                                             .hint = capture_hint,
+                                            .teach = capture_teach,
                                             .watch_mappings = capture_watch_mappings,
                                             .kernel_name = capture_kernel_name,
                                             .ready_fd = -1},

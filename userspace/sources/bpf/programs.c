@@ -1,6 +1,7 @@
 #include "userspace/sources/bpf/programs.h"
 
 #include "base/memory.h"
+#include "bpf/compiler_constructors.h"
 #include "userspace/sources/bpf/lifecycle.h"
 #include "userspace/system/privileges.h"
 #include "userspace/system/units.h"
@@ -71,6 +72,7 @@ static void configure(struct programs *programs, const struct programs_options *
 {
     struct sampler_settings settings = {.period_ns = options->period_ns,
                                         .without_closures = options->without_closures,
+                                        .without_build_tags = options->without_build_tags,
                                         .stack_bytes = options->stack_bytes & ~63U,
                                         .c_stack_bytes =
                                             MIN(2 * options->stack_bytes, (uint32_t)MAX_C_STACK_BYTES) & ~7U,
@@ -167,6 +169,19 @@ void programs_set_hint(struct programs *programs, const struct process_key *key,
 {
     /* A hint only saves BPF work, so one that is refused or evicted does no harm. */
     bpf_map_update_elem(bpf_map__fd(programs->bpf->maps.hints), key, hint, BPF_ANY);
+}
+
+void programs_teach(struct programs *programs, const uint64_t *constructors, size_t count)
+{
+    __u64 *taught = programs->bpf->bss->taught_constructors;
+    for (size_t i = 0; i < count; i++) {
+        /* After dozens of compilers, the newest takes the place of an older one. */
+        __u64 *place = NULL;
+        for (uint32_t probe = 0; probe < TAUGHT_PROBES && (!place || (*place && *place != constructors[i])); probe++)
+            place = &taught[ghc_taught_index(constructors[i] >> 8, probe)];
+        *place = constructors[i];
+    }
+    __atomic_add_fetch(&programs->bpf->bss->lessons, 1, __ATOMIC_RELEASE);
 }
 
 struct counters programs_counters(const struct programs *programs)

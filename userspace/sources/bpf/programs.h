@@ -15,7 +15,7 @@ struct programs_options {
     uint32_t stack_bytes; /* up to MAX_STACK_BYTES */
     struct alloc_options alloc;
     bool only_own_user; /* other users' processes are only counted */
-    bool without_closures;
+    bool without_closures, without_build_tags;
 };
 
 MUST_CHECK struct error *programs_create(const struct programs_options *options, struct programs **programs);
@@ -30,6 +30,7 @@ int programs_ring_fd(const struct programs *programs);
 size_t programs_drain(struct programs *programs, struct buffer *records);
 
 void programs_set_hint(struct programs *programs, const struct process_key *key, const struct process_hint *hint);
+void programs_teach(struct programs *programs, const uint64_t *constructors, size_t count);
 /* Totals over all CPUs, since the start. */
 struct counters programs_counters(const struct programs *programs);
 /* The kernel function that holds `address`, or NULL. It lasts until the next call. */
