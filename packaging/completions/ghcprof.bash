@@ -21,8 +21,8 @@ _ghcprof() {
         diff:-f | diff:--format) words='text json svg html' ;;
         *:-f | *:--format) words='summary top tree folded svg html speedscope pprof json' ;;
         top:--by) words='function module package label owner' ;;
-        *:--by) words='function owner line module package closure' ;;
-        *:--split) words='pid thread os-thread label capability owner' ;;
+        *:--by) words='function owner line module package closure compiled-package compiled-module phase declaration compiled-line family' ;;
+        *:--split) words='pid thread os-thread label capability owner compiled-package compiled-module phase declaration compiled-line family' ;;
         *:--gc) words='apart caller' ;;
         *) [[ $current == -* ]] && words=$("$1" "$command" --usage 2>/dev/null | grep -o -- '\[--[a-z-]*' | tr -d '[') ;;
         esac

@@ -1,6 +1,6 @@
 """Recordings written from a list of stacks, so that a test knows every figure and needs no sampler.
 
-They are in version 1 of docs/recording-format.md, which every release reads.
+They are in version 1 of docs/recording-format.md, which every release reads, unless a sample has tags.
 """
 import struct
 import zlib
@@ -35,6 +35,7 @@ class Samples:
     capability: int = 0
     event: str = "cpu"
     weight: int = PERIOD
+    tags: tuple = ()
 
 
 def numbers(*values):
@@ -102,17 +103,23 @@ class Definitions:
 def build(path, *groups, command="ghcprof record", start_seconds=START_SECONDS):
     """Writes the groups of Samples one after another, and gives the path."""
     definitions, events, end_ns = Definitions(), [], BOOT_NS
+    version = 2 if any(group.tags for group in groups) else 1
     for group in groups:
         frames = [definitions.location(frame) for frame in group.stack.split(";")]
         fields = numbers(0, EVENTS.index(group.event), group.weight, definitions.process(group.process),
-                         group.process.pid + group.capability, group.thread, group.capability + 1, 0, 0, 0, 0, 0, 0,
-                         len(frames)) + texts(group.label) + numbers(*frames)
+                         group.process.pid + group.capability, group.thread)
+        if version == 1:
+            fields += numbers(group.capability + 1, 0, 0, 0, 0, 0, 0, len(frames)) + texts(group.label)
+        else:
+            fields += numbers(0, 0, 0, 0, 0, 0, len(frames), len(group.tags))
+            fields += b"".join(definitions.string_ids(key) + texts(value) for key, value in group.tags)
+        fields += numbers(*frames)
         for step, count in ((PERIOD if events else BOOT_NS + PERIOD // 2, 1), (PERIOD, group.count - 1)):
             events.append(record(7, numbers(2 * step) + fields) * count)
         end_ns += group.count * PERIOD
     periods = [min((group.weight for group in groups if group.event == event), default=0) for event in EVENTS]
     segment = numbers(BOOT_NS, start_seconds * 10**9, len(periods), *periods) + texts(command, "host", "6.1") + b"\0"
-    Path(path).write_bytes(b"\x89GHCPROF" + struct.pack("<I", 1) + chunk(1, record(1, segment)) +
+    Path(path).write_bytes(b"\x89GHCPROF" + struct.pack("<I", version) + chunk(1, record(1, segment)) +
                            chunk(2, bytes(definitions.records)) + chunk(3, b"".join(events), BOOT_NS, end_ns) +
                            chunk(4))
     return path

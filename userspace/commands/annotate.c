@@ -78,12 +78,13 @@ static const struct argp argp = {
             {0},
         },
     .parser = parse_option,
-    .args_doc = "FUNCTION",
+    .args_doc = "FUNCTION\nFILE.hs",
     .doc =
         "Show a function's source, with each line's share of time or bytes. FUNCTION is any part of a name that only "
-        "one function has.\v"
+        "one function has. In a recording of a build, FILE.hs shows what each of its lines cost to compile.\v"
         "Examples:\n"
         "  ghcprof annotate editDistance\n"
+        "  ghcprof annotate src/Api.hs\n"
         "  ghcprof annotate Main.loop -e alloc --asm\n"
         "  ghcprof annotate parse -i service.data --prefix-map /build=$HOME/src",
     .children = (const struct argp_child[]){{&query_samples_argp, 0, "Which samples:", 1},
@@ -96,7 +97,13 @@ static struct error *annotate(struct annotate_arguments *arguments, const struct
     SCOPED(profile_destroy_scoped) struct profile *profile = NULL;
     TRY(query_load_profile(&arguments->query, &arguments->input, 1, &profile));
     SCOPED(subject_deinit) struct subject subject = {0};
-    TRY(subject_init(&subject, profile, &arguments->query, arguments->function));
+    bool is_file = listing_is_of_compiled_file(profile, arguments->function);
+    if (is_file && arguments->instructions)
+        return error_create(ERROR_USAGE, "--asm shows a function's instructions; give a FUNCTION, or leave it out");
+    if (is_file)
+        subject.view = view_create(profile, &arguments->query);
+    else
+        TRY(subject_init(&subject, profile, &arguments->query, arguments->function));
     SCOPED(page_deinit)
     struct page page = {.subject = &subject,
                         .out = out,
@@ -105,6 +112,8 @@ static struct error *annotate(struct annotate_arguments *arguments, const struct
                                            arguments->prefix_maps.items, arguments->prefix_maps.count, arguments->input,
                                            invoker},
                         .warnings = &command_warnings};
+    if (is_file)
+        return listing_print_compiled(&page, &subject, arguments->function);
     struct symbolizer_options symbolizer = debug_options_for_symbolizer(&arguments->debug);
     return arguments->instructions ? listing_print_instructions(&page, &symbolizer, arguments->binary)
                                    : listing_print_source(&page);

@@ -32,7 +32,10 @@ static const struct argp_option stack_options[] = {
     {"callers", KEY, "NAME", 0, "Who calls it: inverted stacks that start there", 0},
     {"invert", KEY, NULL, 0, "Turn stacks over, leaf first", 0},
     {"by", KEY, "UNIT", 0, "function (default), owner, line, module, package, closure, or a key of --split", 0},
-    {"split", KEY, "KEY[,KEY]", 0, "Keep apart each pid, thread, os-thread, label, capability or owner", 0},
+    {"split", KEY, "KEY[,KEY]", 0,
+     "Keep apart each pid, thread, os-thread, label, capability or owner; in a build, each compiled-package, "
+     "compiled-module, phase, declaration, compiled-line or family",
+     0},
     {"own", KEY, "NAME", 0,
      "Your own code is this package or module, in place of what was built with the program; may repeat", 0},
     {"gc", KEY, "MODE", 0, "apart (default), or caller: under the stack that was running when it began", 0},

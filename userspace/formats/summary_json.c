@@ -2,6 +2,7 @@
 
 #include "userspace/formats/heap_summary.h"
 #include "userspace/formats/json.h"
+#include "userspace/formats/summary_build.h"
 #include "userspace/model/words.h"
 #include "userspace/profile/naming_advice.h"
 
@@ -202,6 +203,8 @@ struct error *summary_write_json(const struct summary *summary, FILE *out)
     SET(root, "plugins", json_if(recorded, groups_json(&summary->plugins)));
     SET(root, "packages", json_if(recorded, groups_json(&summary->packages)));
     SET(root, "unnamed", json_if(recorded, unnamed_json(summary)));
+    if (summary->build.weight)
+        SET(root, "build", summary_build_json(summary));
     if (view_has_own_code(summary->owners_view))
         SET(root, "owners", function_rows_json(&summary->owners, summary->owners_view));
     SET(root, "functions", function_rows_json(&summary->functions, summary->view));

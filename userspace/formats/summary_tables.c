@@ -1,5 +1,6 @@
 #include "userspace/formats/summary_tables.h"
 
+#include "userspace/formats/summary_build.h"
 #include "userspace/formats/text.h"
 #include "userspace/model/words.h"
 #include "userspace/terminal/width.h"
@@ -22,7 +23,7 @@ double summary_percent(const struct summary_screen *screen, uint64_t weight)
     return text_percent(weight, screen->summary->all.weight);
 }
 
-static size_t row_limit(const struct summary_screen *screen, size_t usual)
+size_t summary_row_limit(const struct summary_screen *screen, size_t usual)
 {
     return screen->view->query.has_limit ? screen->view->query.limit ?: SIZE_MAX : usual;
 }
@@ -47,7 +48,7 @@ static void add_share(const struct summary_screen *screen, struct table *table, 
 
 static void print_functions(const struct summary_screen *screen, const char *title, const function_rows *rows)
 {
-    size_t count = MIN(rows->count, row_limit(screen, FUNCTION_ROWS));
+    size_t count = MIN(rows->count, summary_row_limit(screen, FUNCTION_ROWS));
     size_t name_width = text_name_width(screen->view, rows->items, count, NAME_COLUMNS);
     const struct table_column columns[] = {TEXT_TOTAL_COLUMN, TEXT_SELF_COLUMN, TEXT_NAME_COLUMN(title)};
     SCOPED_TABLE struct table table = TABLE_OF(columns);
@@ -66,7 +67,7 @@ static void print_owners(const struct summary_screen *screen)
     struct view *view = screen->summary->owners_view;
     SCOPED_VEC function_rows rows = {0};
     function_table_list(&screen->summary->owners, view, FUNCTION_ORDER_SELF, &rows);
-    size_t count = MIN(rows.count, row_limit(screen, OWNER_ROWS));
+    size_t count = MIN(rows.count, summary_row_limit(screen, OWNER_ROWS));
     while (count > 1 && !view->query.has_limit && summary_percent(screen, rows.items[count - 1].self) < 0.05)
         count--;
     size_t name_width = text_name_width(view, rows.items, count, NAME_COLUMNS);
@@ -164,7 +165,7 @@ static void print_plugins(const struct summary_screen *screen)
     const char *title = gc_apart ? "Plugins (without their GC; report --gc caller adds it)" : "Plugins";
     const struct table_column columns[] = {TEXT_TOTAL_COLUMN, TEXT_SELF_COLUMN, TEXT_NAME_COLUMN(title)};
     SCOPED_TABLE struct table table = TABLE_OF(columns);
-    for (size_t i = 0; i < MIN(plugins.count, row_limit(screen, FUNCTION_ROWS)); i++) {
+    for (size_t i = 0; i < MIN(plugins.count, summary_row_limit(screen, FUNCTION_ROWS)); i++) {
         SCOPED_FREE char *amount = xasprintf(", %s", view_weight_text(screen->view, plugins.items[i].total).text);
         add_group(screen, &table, &plugins.items[i], amount);
     }
@@ -179,7 +180,7 @@ static void print_packages(const struct summary_screen *screen)
     const struct table_column columns[] = {TEXT_TOTAL_COLUMN, TEXT_SELF_COLUMN,
                                            TEXT_NAME_COLUMN("Packages and libraries")};
     SCOPED_TABLE struct table table = TABLE_OF(columns);
-    for (size_t i = 0; i < MIN(packages.count, row_limit(screen, SUMMARY_OTHER_ROWS)); i++)
+    for (size_t i = 0; i < MIN(packages.count, summary_row_limit(screen, SUMMARY_OTHER_ROWS)); i++)
         add_group(screen, &table, &packages.items[i], packages.items[i].plugin ? " [plugin]" : "");
     print_table(screen, &table);
 }
@@ -194,7 +195,7 @@ static void print_processes(const struct summary_screen *screen)
 {
     if (screen->processes.count < 2)
         return;
-    size_t count = MIN(screen->processes.count, row_limit(screen, SUMMARY_OTHER_ROWS));
+    size_t count = MIN(screen->processes.count, summary_row_limit(screen, SUMMARY_OTHER_ROWS));
     const struct table_column columns[] = {
         TEXT_TOTAL_COLUMN, {"", TABLE_FIGURES, 1, 9}, PID_COLUMN, TEXT_NAME_COLUMN("Processes")};
     SCOPED_TABLE struct table table = TABLE_OF(columns);
@@ -224,7 +225,7 @@ static void print_threads(const struct summary_screen *screen)
         worthwhile |= *thread->label && threads.count > 1;
     if (!worthwhile)
         return;
-    size_t count = MIN(threads.count, row_limit(screen, SUMMARY_OTHER_ROWS));
+    size_t count = MIN(threads.count, summary_row_limit(screen, SUMMARY_OTHER_ROWS));
     const struct table_column columns[] = {
         TEXT_TOTAL_COLUMN, {"allocated", TABLE_FIGURES, 1, 9}, PID_COLUMN, TEXT_NAME_COLUMN("Haskell threads")};
     SCOPED_TABLE struct table table = TABLE_OF(columns);
@@ -266,6 +267,8 @@ void summary_tables_print(const struct summary_screen *screen)
     }
     if (screen->summary->all.samples) {
         const struct query *query = &screen->view->query;
+        if (query->by == UNIT_FUNCTION)
+            summary_build_print(screen);
         if (query_is_by_owner(query) || (query->by != UNIT_KEY && view_has_own_code(screen->summary->owners_view)))
             print_owners(screen);
         if (!query_is_by_owner(query))

@@ -20,6 +20,8 @@ struct summary_screen {
 };
 
 double summary_percent(const struct summary_screen *screen, uint64_t weight);
+/* How many rows a table may have: `usual`, unless --limit says otherwise. */
+size_t summary_row_limit(const struct summary_screen *screen, size_t usual);
 /* What the view's event counts, such as "time". */
 const char *summary_weight_word(const struct summary_screen *screen);
 void summary_tables_print(const struct summary_screen *screen);

@@ -1,5 +1,6 @@
 #include "userspace/profile/profile.h"
 
+#include "userspace/model/build_keys.h"
 #include "userspace/profile/profile_store.h"
 #include "userspace/profile/tag_sets.h"
 #include "userspace/recording/reader.h"
@@ -41,6 +42,10 @@ struct profile *profile_create(void)
         [SAMPLE_KEY_THREAD] = "thread", [SAMPLE_KEY_LABEL] = TAG_LABEL,           [SAMPLE_KEY_OWNER] = "owner"};
     for (size_t i = 0; i < ARRAY_LENGTH(keys); i++)
         VEC_PUSH(&profile->keys, keys[i]);
+    /* So that a build in which no family was met can still be asked for its families. */
+    static const char *const build_keys[] = {BUILD_KEYS};
+    for (size_t i = 0; i < ARRAY_LENGTH(build_keys); i++)
+        VEC_PUSH(&profile->keys, build_keys[i]);
     return profile;
 }
 

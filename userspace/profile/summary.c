@@ -1,6 +1,7 @@
 #include "userspace/profile/summary.h"
 
 #include "base/text.h"
+#include "userspace/model/build_keys.h"
 #include "userspace/model/words.h"
 
 #include <math.h>
@@ -55,10 +56,8 @@ static __attribute__((noinline)) void find_groups(struct summary *summary, uint3
     index->by_location.items[id].package = group_number(summary, &summary->packages, &index->packages, package, name);
     if (!(name->flags & NAME_PLUGIN))
         return;
-    /* A plugin that is a home module has no package of its own. */
-    bool home = *name->module && (!*name->package || !strcmp(name->package, "main"));
-    index->by_location.items[id].plugin =
-        group_number(summary, &summary->plugins, &index->plugins, home ? name->module : package, name);
+    index->by_location.items[id].plugin = group_number(summary, &summary->plugins, &index->plugins,
+                                                       *name_of_plugin(name) ? name_of_plugin(name) : package, name);
 }
 
 static inline struct location_groups groups_of(struct summary *summary, uint32_t location)
@@ -118,6 +117,7 @@ static void add_stack(struct summary *summary, const struct profile_sample *samp
     add_to_groups(summary, &stack, amount.weight);
     struct view_stack owner = view_stack(summary->owners_view, sample);
     function_table_add_stack(&summary->owners, summary->owners_view, &owner, amount.weight, amount.samples);
+    build_costs_add(&summary->build, summary->view->profile, sample);
     add_amount(&summary->all, amount);
     add_amount(&summary->by_activity[sample->activity], amount);
     if (sample->activity != ACTIVITY_UNSAMPLED) {
@@ -255,6 +255,7 @@ void summary_destroy(struct summary *summary)
     view_destroy(summary->view);
     view_destroy(summary->calls_view);
     view_destroy(summary->owners_view);
+    build_costs_deinit(&summary->build);
     function_table_deinit(&summary->owners);
     function_table_deinit(&summary->functions);
     function_table_deinit(&summary->calls);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "userspace/profile/build_costs.h"
 #include "userspace/profile/function_table.h"
 
 struct summary_amount {
@@ -53,6 +54,7 @@ struct summary {
     struct summary_amount by_activity[ACTIVITY_COUNT], by_walk_end[WALK_END_COUNT];
     VEC(struct summary_process) processes; /* by the profile's process id */
     summary_groups packages, plugins;
+    struct build_costs build;
 
     /* Of every event. */
     struct summary_amount by_event[EVENT_COUNT];

@@ -1,4 +1,5 @@
 /* Which samples a view has, and their stacks. */
+#include "userspace/model/build_keys.h"
 #include "userspace/profile/catch_runs.h"
 #include "userspace/profile/view_rules.h"
 
@@ -180,8 +181,9 @@ const char *view_key_text(struct view *view, const struct profile_sample *sample
     }
     const char *tag = profile_tag(view->profile, sample, key);
     uint64_t value = profile_key_value(view->profile, sample, key);
+    /* A thread may have no label, but ghc is always working on something. */
     if (*tag || !value)
-        return *tag ? tag : "[none]";
+        return *tag ? tag : is_build_key(view->profile->keys.items[key]) ? "[unknown]" : "[none]";
     snprintf(view->rules->digits, sizeof(view->rules->digits), "%" PRIu64, value);
     return view->rules->digits;
 }

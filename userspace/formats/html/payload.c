@@ -1,6 +1,7 @@
 #include "userspace/formats/html/payload.h"
 
 #include "userspace/formats/flame/caption.h"
+#include "userspace/formats/html/build_rows.h"
 #include "userspace/formats/html/hot_lines.h"
 #include "userspace/model/words.h"
 #include "userspace/profile/comparison.h"
@@ -16,6 +17,7 @@ enum column {
     COLUMN_LINE,
     COLUMN_ACTIVITY,
     COLUMN_OWNER,
+    COLUMN_WORK,
     COLUMN_COUNT,
 };
 
@@ -48,6 +50,7 @@ struct track {
 struct page_encoder {
     struct graph *graph;
     struct hot_lines lines;
+    struct page_build build;
     VEC(struct menu_process) processes;
     VEC(struct menu_thread) threads;
     VEC(struct track) tracks;
@@ -66,6 +69,7 @@ struct page_encoder {
 static void encoder_deinit(struct page_encoder *encoder)
 {
     hot_lines_deinit(&encoder->lines);
+    page_build_deinit(&encoder->build);
     VEC_DEINIT(&encoder->processes);
     VEC_DEINIT(&encoder->threads);
     VEC_DEINIT(&encoder->tracks);
@@ -155,6 +159,7 @@ static void add_sample(struct page_encoder *encoder, uint32_t layer_index, const
                                         : (uint64_t)hot_lines_add(&encoder->lines, layer->view, sample, place));
     put_cell(encoder, COLUMN_ACTIVITY, sample->activity);
     put_cell(encoder, COLUMN_OWNER, owner_cell(encoder, layer->view, sample));
+    put_cell(encoder, COLUMN_WORK, (uint64_t)page_build_add(&encoder->build, layer->view->profile, sample));
     encoder->sample_count++;
 }
 
@@ -285,6 +290,24 @@ static void put_functions(struct page_encoder *encoder)
     }
 }
 
+static void put_build(struct page_encoder *encoder)
+{
+    start_table(encoder, "buildTables");
+    for (enum build_table table = 0; table < BUILD_TABLE_COUNT; table++)
+        put_item(encoder, json_string(build_table_words[table].title));
+    start_table(encoder, "buildRows");
+    VEC_FOR_EACH (row, &encoder->build.rows)
+        put_item(encoder, json_pack("{siss}", "table", (int)row->table, "name", row->name));
+    start_table(encoder, "works");
+    VEC_FOR_EACH (work, &encoder->build.works) {
+        json_t *rows = json_array();
+        for (enum build_table table = 0; table < BUILD_TABLE_COUNT; table++)
+            if (work->rows[table] >= 0)
+                json_array_append_new(rows, json_integer(work->rows[table]));
+        put_item(encoder, rows);
+    }
+}
+
 static json_t *process_name(const struct recording_process *process, const struct query *query)
 {
     const char *arguments = query->show_arguments ? strchrnul(process->command_line, ' ') : "";
@@ -382,6 +405,7 @@ struct error *payload_encode(struct graph *graph, struct buffer *payload)
     put_settings(&encoder);
     put_functions(&encoder);
     put_menus(&encoder);
+    put_build(&encoder);
     buffer_append(&encoder.header, "}", 1);
     if (encoder.header_failed)
         return error_create(ERROR_DAMAGED, "cannot write the page: a name in the profile is not UTF-8");

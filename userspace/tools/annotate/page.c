@@ -29,10 +29,11 @@ static void read_source(struct page *page, const struct hot_spot *spot, struct p
 {
     const struct profile *profile = page->subject->view->profile;
     const struct recording_process *process = &profile->processes.items[spot->process];
-    const struct recording_file *binary =
-        spot->location->file == RECORDING_NONE ? NULL : &profile->files.items[spot->location->file].file;
+    const struct recording_file *binary = !spot->location || spot->location->file == RECORDING_NONE
+                                              ? NULL
+                                              : &profile->files.items[spot->location->file].file;
     struct source_origin origin = {.directory = process->directory,
-                                   .compile_directory = spot->location->name.compile_directory,
+                                   .compile_directory = spot->location ? spot->location->name.compile_directory : NULL,
                                    .root = binary ? binary->root : NULL,
                                    .binary = binary ? binary->path : NULL,
                                    .owner = process->has_uid ? process->uid : SOURCE_OWNER_UNKNOWN};
@@ -43,6 +44,8 @@ static void read_source(struct page *page, const struct hot_spot *spot, struct p
     else if (binary && binary->modified_ns && source->file.modified_ns > binary->modified_ns)
         warnings_add(page->warnings, "%s is newer than %s, so its lines may have moved", source->file.path,
                      binary->path);
+    else if (!spot->location && source->file.modified_ns > profile->end_ns)
+        warnings_add(page->warnings, "%s is newer than the recording, so its lines may have moved", source->file.path);
 }
 
 const struct source_text *page_source_text(struct page *page, const struct hot_spot *spot, const char *path)
@@ -79,9 +82,15 @@ void page_print_title(const struct page *page)
           page->out);
 }
 
+void page_print_headings(const struct page *page, const char *first, const char *second, const char *third)
+{
+    fprintf(page->out, "\n%s%7s %7s  %s%s\n", page->colour ? BOLD : "", first, second, third,
+            page->colour ? PLAIN : "");
+}
+
 void page_print_columns(const struct page *page, const char *third)
 {
-    fprintf(page->out, "\n%s   self   calls  %s%s\n", page->colour ? BOLD : "", third, page->colour ? PLAIN : "");
+    page_print_headings(page, "self", "calls", third);
 }
 
 void page_print_line(const struct page *page, struct heat heat, const char *format, ...)

@@ -9,6 +9,7 @@
  * @property {number} thread  Or -1 for all.
  * @property {[number, number] | null} range  In microseconds.
  * @property {{name: string, functions: Uint8Array} | null} focus
+ * @property {number[]} buildRows  Only the samples that count for all of these.
  *
  * @typedef {{total: number, before: number}} Amount  In a comparison, `total` is both sides together.
  */
@@ -112,7 +113,8 @@ export class Calls {
 
     /** @param {Choice} choice */
     addSamples(choice) {
-        const {samples, tracks, tree} = this.profile;
+        const {samples, tracks, tree, works} = this.profile;
+        const wantedWorks = works.map(rows => choice.buildRows.every(row => rows.includes(row)));
         const wanted = chosenTracks(this.profile, choice);
         const [from, to] = choice.range ?? [0, Infinity];
         for (let i = 0; i < samples.node.length; i++) {
@@ -123,6 +125,8 @@ export class Calls {
             if (this.bySample.before && tracks[samples.track[i]].before)
                 this.whole.before += this.bySample.before[i] = samples.weight[i];
             if (!node || (this.focused && !this.focused[node]))
+                continue;
+            if (choice.buildRows.length && !wantedWorks[samples.work[i]])
                 continue;
             this.chosen.push(i);
             this.byNode.add(node, this.bySample, i);

@@ -100,7 +100,8 @@ async function main() {
     part("facts").append(...profile.facts.map(fact => element("span", "", fact)));
     part("warnings").append(...profile.warnings.map(warning => element("div", "", warning)));
     part("tab-lines").hidden = profile.diff;
-    part("owners").hidden = profile.owners.every(owner => owner.marker);
+    part("whose-work").hidden = profile.owners.every(owner => owner.marker);
+    part("owners").hidden = part("whose-work").hidden && !profile.works.length;
     part("loading").hidden = true;
     part("app").hidden = false;
     const viewer = new Viewer(profile);

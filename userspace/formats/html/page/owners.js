@@ -21,6 +21,19 @@ function focusOnOwner(profile, name) {
 
 /**
  * @param {import("./calls.js").Calls} calls
+ * @param {import("./calls.js").Amount} amount
+ * @param {string} name
+ * @param {string} aside
+ * @param {() => void} action
+ */
+export function panelRow(calls, amount, name, aside, action) {
+    const row = button("owner", action, gauge(calls, amount), element("bdi", "name", name),
+        element("span", "quiet", aside));
+    return Object.assign(row, {title: name});
+}
+
+/**
+ * @param {import("./calls.js").Calls} calls
  * @param {(focus: {name: string, functions: Uint8Array}) => void} choose
  */
 export function showOwners(calls, choose) {
@@ -36,9 +49,9 @@ export function showOwners(calls, choose) {
     const rows = charged.ranked().slice(0, OWNER_ROWS).map(index => {
         const {name, source, marker} = owners[index];
         const guessed = inferred.total[index] && !profile.diff ? `${brief(calls, inferred.at(index))} inferred` : "";
-        const row = button("owner", () => choose(focusOnOwner(profile, name)), gauge(calls, charged.at(index)),
-            element("bdi", "name", name), element("span", "quiet", [guessed, source].filter(Boolean).join(" · ")));
-        return Object.assign(row, {title: name, disabled: marker});
+        const row = panelRow(calls, charged.at(index), name, [guessed, source].filter(Boolean).join(" · "),
+            () => choose(focusOnOwner(profile, name)));
+        return Object.assign(row, {disabled: marker});
     });
     part("owner-rows").replaceChildren(...rows);
 }

@@ -42,6 +42,9 @@
  * @property {Func[]} functions
  * @property {Line[]} lines
  * @property {{name: string, source: string, marker: boolean}[]} owners
+ * @property {string[]} buildTables  Their titles.
+ * @property {{table: number, name: string}[]} buildRows
+ * @property {number[][]} works  Each lists the rows that its samples count for.
  *
  * @typedef {object} Tree  Node 0 is the root, and a parent comes before its children. In the links, 0 is none.
  * @property {Int32Array} fn
@@ -57,6 +60,7 @@
  * @property {Float64Array} line  An index into the lines, or -1.
  * @property {Float64Array} activity
  * @property {Float64Array} owner  Twice the index, plus 1 if it is inferred; or -1.
+ * @property {Float64Array} work  An index into the works, or -1.
  *
  * @typedef {Header & {tree: Tree, samples: Samples, micros: number}} Profile
  */
@@ -146,9 +150,9 @@ export async function decodeProfile(base64) {
     const header = JSON.parse(reader.text());
     const tree = readTree(reader, header.functions.length);
     const count = reader.varint();
-    const [node, micros, weight, track, line, activity, owner] =
-        [0, 1, 2, 3, 4, 5, 6].map(() => reader.column(count));
+    const [node, micros, weight, track, line, activity, owner, work] =
+        [0, 1, 2, 3, 4, 5, 6, 7].map(() => reader.column(count));
     weight.forEach((value, i) => weight[i] = value * header.tracks[track[i]].scale);
     const last = micros.reduce((a, b) => Math.max(a, b), 0);
-    return {...header, tree, samples: {node, micros, weight, track, line, activity, owner}, micros: last + 1};
+    return {...header, tree, samples: {node, micros, weight, track, line, activity, owner, work}, micros: last + 1};
 }

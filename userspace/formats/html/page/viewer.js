@@ -1,5 +1,6 @@
 // What the user has chosen, and keeping every part of the page in step with it.
 import {Box} from "./boxes.js";
+import {showBuild} from "./build.js";
 import {Amounts, Calls, functionsWhere, nodesUnder} from "./calls.js";
 import {changeColour, colourOf, swatch} from "./colours.js";
 import {functionColumns, lineColumns} from "./columns.js";
@@ -21,7 +22,7 @@ export class Viewer {
     constructor(profile) {
         this.profile = profile;
         /** @type {import("./calls.js").Choice} */
-        this.choice = {event: 0, process: -1, thread: -1, range: null, focus: null};
+        this.choice = {event: 0, process: -1, thread: -1, range: null, focus: null, buildRows: []};
         this.view = "flame";
         this.selected = -1;
         /** @type {{name: string, functions: Uint8Array, nodes: Uint8Array} | null} From the search or the legend. */
@@ -119,6 +120,8 @@ export class Viewer {
             this.flame.zoom(this.flame.root);
         else if (this.choice.focus)
             this.choose({focus: null});
+        else if (this.choice.buildRows.length)
+            this.choose({buildRows: this.choice.buildRows.slice(0, -1)});
         else if (this.choice.range)
             this.choose({range: null});
         else
@@ -136,6 +139,7 @@ export class Viewer {
         part("focus-share").textContent = brief(calls, calls.byNode.at(0));
         this.timeline.marked = marked?.nodes ?? calls.focused;
         this.timeline.draw();
+        showBuild(calls, this.choice.buildRows, buildRows => this.choose({buildRows}));
         showOwners(calls, owner => this.choose({focus: owner}));
         this.renderPlugins();
         this.renderLegend();
