@@ -29,9 +29,9 @@ struct known_frame {
     __u16 words; /* with its header; 0 if this is no frame */
     __u8 looks;
     __u8 roles; /* a bit for each enum slot_role */
-    __u8 slots[8];
+    __u8 slots[MOST_SLOT_ROLES];
 };
-_Static_assert(SLOT_ROLE_COUNT <= 8, "each has a bit");
+_Static_assert((int)SLOT_ROLE_COUNT <= MOST_SLOT_ROLES, "each has a bit");
 
 static struct known_frame known_frames[KNOWN_FRAMES];
 
@@ -116,7 +116,7 @@ __noinline int learn_frame(__u32 slot, __u64 at)
     if (!may_learn_slots(search, at))
         return 0;
     frame->looks = MIN(frame->looks + 1, LOOKS_AT_A_FRAME);
-    for (__u32 i = 0; i < MOST_SLOTS && i < count; i++) {
+    for (__u64 i = 0; i < MOST_SLOTS && i < count; i++) {
         if (!(values >> i & 1)) {
             search->slots_learnt++;
             learn_slot(slot, key, words[1 + i], i);
@@ -125,13 +125,21 @@ __noinline int learn_frame(__u32 slot, __u64 at)
     return 0;
 }
 
+/* Older verifiers forget a check of an index that has since been through the stack, so it is masked where it is used.
+ */
+static __always_inline struct candidates *candidates_of(struct scratch *scratch, __u64 role)
+{
+    PIN(role);
+    return &scratch->state.compiler.candidates[role % MOST_SLOT_ROLES];
+}
+
 /* For the first roles the innermost candidates are kept, and for the others the outermost. */
 __noinline int add_candidate(__u32 slot, __u32 role, __u64 pointer, __u64 frame)
 {
     struct scratch *scratch = scratch_at(slot);
-    if (!scratch || role >= SLOT_ROLE_COUNT)
+    if (!scratch)
         return 0;
-    struct candidates *list = &scratch->state.compiler.candidates[role];
+    struct candidates *list = candidates_of(scratch, role);
     __u32 count = list->count;
     if (count && list->items[(count - 1) % KEPT_CANDIDATES].pointer == pointer) {
         if (role < SLOT_FIRST_OUTER)
@@ -299,9 +307,9 @@ __noinline int try_candidate(__u32 slot, __u32 clue, __u64 pointer, __u64 frame)
 __noinline int add_clues(__u32 slot, __u32 role, __u32 clue, __u32 most)
 {
     struct scratch *scratch = scratch_at(slot);
-    if (!scratch || role >= SLOT_ROLE_COUNT)
+    if (!scratch)
         return 0;
-    const struct candidates *list = &scratch->state.compiler.candidates[role];
+    const struct candidates *list = candidates_of(scratch, role);
     /* Under a binder that has no place lie locals, which may have been inlined from any other declaration. */
     __u32 added = 0, tries = role == SLOT_BINDER ? MIN(list->count, 1) : list->count;
     for (__u32 i = 0; i < KEPT_CANDIDATES && i < tries && added < most; i++) {

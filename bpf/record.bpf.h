@@ -83,6 +83,7 @@ enum slot_role {
 };
 
 enum {
+    MOST_SLOT_ROLES = 8,
     KEPT_CANDIDATES = 4,
     OBJECT_HEAD_WORDS = 8,
 };
@@ -105,7 +106,7 @@ struct compiler_search {
     __u32 sp_is_known, wanted_roles, slots_learnt, clue_flags;
     __u64 object, pointers, words[OBJECT_HEAD_WORDS]; /* the current object */
     struct clue_span span;
-    struct candidates candidates[SLOT_ROLE_COUNT];
+    struct candidates candidates[MOST_SLOT_ROLES];
     char description[GHC_DESCRIPTION_BYTES];
 };
 
