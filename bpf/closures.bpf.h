@@ -136,9 +136,11 @@ __noinline int copy_closures(__u32 slot, __u64 stack_end)
     search->roots[1] = registers->r14;
     search->roots[2] = registers->rsi;
     search->roots[3] = registers->rdi;
-    __u64 bytes = stack_end - registers->rbp;
+    __u64 bytes = MIN(stack_end - registers->rbp, CLOSURE_ROOT_WORDS * 8);
     PIN(bytes);
-    if (!read_user(search->roots + CLOSURE_ROOT_REGISTERS, MIN(bytes, CLOSURE_ROOT_WORDS * 8), registers->rbp))
+    /* The mask changes nothing, but older verifiers need to see a bound on this very copy. */
+    bytes &= 511;
+    if (!read_user(search->roots + CLOSURE_ROOT_REGISTERS, bytes, registers->rbp))
         return 0;
     search->heap = RTS_HEAP_USUAL_START;
     /* Something else was there, so the heap's start is unknown, but it is less than its size away. */
@@ -159,7 +161,7 @@ __noinline int copy_closures(__u32 slot, __u64 stack_end)
     /* C code has its own values in the registers. */
     if (scratch->state.facts.haskell_rsp && registers->rsp != scratch->state.facts.haskell_rsp)
         candidates &= -(1ULL << CLOSURE_ROOT_REGISTERS);
-    search->candidates = candidates & ((1ULL << (CLOSURE_ROOT_REGISTERS + MIN(bytes / 8, CLOSURE_ROOT_WORDS))) - 1);
+    search->candidates = candidates & ((1ULL << (CLOSURE_ROOT_REGISTERS + bytes / 8)) - 1);
     __u64 reads = is_own(search, registers->rip) ? CLOSURE_READS_IN_OWN_CODE : CLOSURE_MAX_READS;
     for (__u64 i = 0; i < reads && visit_closure(slot); i++)
         continue;

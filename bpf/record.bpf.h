@@ -59,7 +59,7 @@ enum {
 
 /* The search for closures near the top of the stack. */
 struct closure_search {
-    __u64 roots[64];
+    __u64 roots[CLOSURE_ROOT_REGISTERS + 64];
     __u64 candidates;                /* a bit for each root that has yet to be followed */
     __u64 pending[PENDING_CLOSURES]; /* a pointer, and above it the steps that led there */
     __u64 heap, data_start, data_bytes;
