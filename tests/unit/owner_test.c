@@ -65,6 +65,8 @@ enum {
     SORT,
     APPEND,
     METHOD,
+    FROM_LIST,
+    PARSE,
     UPDATE,
     END
 };
@@ -85,6 +87,8 @@ static const struct {
     [SORT] = {"base", "Data.OldList", "Data.OldList.sortBy", "", 0, RANK},
     [APPEND] = {"base", "GHC.Base", "GHC.Base.++", "", 0, RANK},
     [METHOD] = {"mtl", "State", "State.>>=", "State.$fMonadStateT1", 0, RANK},
+    [PARSE] = {"aeson", "Parser", "Parser.object", "", 0, END},
+    [FROM_LIST] = {"aeson", "KeyMap", "KeyMap.fromList", "", 0, RANK},
     [UPDATE] = {"rts", "", "stg_upd_frame", "stg_upd_frame_info", 0, END},
 };
 
@@ -173,6 +177,9 @@ UNIT_TEST(library_code_belongs_to_its_only_caller)
     ASSERT_OWNER(STACK(MAIN, NUB, SORT), NULL, "Main.main");
     ASSERT_OWNER(STACK(MAIN, UPDATE, APPEND), NULL, "Main.main");
     ASSERT_OWNER(STACK(MAIN, METHOD), NULL, "Main.main");
+    /* Its own package forces it, and so may have built it. */
+    ASSERT_OWNER(STACK(MAIN, UPDATE, FROM_LIST), NULL, "Shop.rank?");
+    ASSERT_OWNER(STACK(MAIN, PARSE, UPDATE, FROM_LIST), NULL, "Main.main");
 }
 
 UNIT_TEST(every_choice_counts_an_inferred_owner)

@@ -138,6 +138,23 @@ static bool is_same_code(struct owner_finder *finder, uint32_t first, uint32_t s
            function_of(finder, first) == function_of(finder, second);
 }
 
+/*
+ * Whether the thunk at frame `entered` is forced by its own package, which then most likely built it too. The functions
+ * of base are an exception, as it is the user who chains them.
+ */
+static bool is_forced_by_its_package(const struct owner_finder *finder, const uint32_t *stack, uint32_t start,
+                                     uint32_t entered)
+{
+    const struct recording_location *locations = finder->profile->locations.items;
+    const char *package = locations[stack[entered]].name.package;
+    uint32_t frame = entered;
+    while (frame > start && !(finder->traits.items[stack[frame - 1]] & (TRAIT_OWN | TRAIT_LIBRARY)))
+        frame--;
+    return frame > start && finder->traits.items[stack[frame - 1]] & TRAIT_LIBRARY &&
+           locations[stack[frame - 1]].name.package == package && strcmp(package, "base") != 0 &&
+           strcmp(package, "ghc-internal") != 0;
+}
+
 /* IPE says which inlined function made a call. DWARF gives only the line of the code that follows it. */
 static struct owner owner_of_frame(const struct owner_finder *finder, const struct profile_sample *sample,
                                    const uint32_t *stack, uint32_t frame)
@@ -167,7 +184,7 @@ static struct owner find_nearest(const struct owner_finder *finder, const struct
             if (location != RECORDING_NONE)
                 return infer(finder, stack, start, frame, location);
         }
-        if (caller != RECORDING_NONE)
+        if (caller != RECORDING_NONE && !is_forced_by_its_package(finder, stack, start, entered))
             return infer(finder, stack, start, entered, caller);
         /* In a heap nothing calls anything, so there is no caller to infer. */
         if (traits & (TRAIT_LIBRARY | TRAIT_UPDATE) && sample->event != EVENT_LIVE)
