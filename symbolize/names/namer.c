@@ -168,9 +168,11 @@ static void name_in_region(struct namer *namer, struct region *region, uint32_t 
     const char *dot = *region->module ? "." : "";
     uint64_t owner_address = procedure_entry(&region->procedures.items[source.procedure]);
     char path[NAME_CHARS];
+    if (source.inlined_path) {
+        instances_spell(region, source.inlined_path, path);
+        name->inlined = wording_join(strings, region->module, dot, path, NULL);
+    }
     instances_spell(region, source.path ?: source.under ?: source.copy ?: "", path);
-    if (source.inlined_path)
-        name->inlined = wording_join(strings, region->module, dot, source.inlined_path, NULL);
     if (source.path) {
         name->function = wording_join(strings, source.guess ? "~" : "", region->module, dot, path, NULL);
         name->flags |= source.guess ? NAME_GUESS : 0;
