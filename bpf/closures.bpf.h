@@ -56,6 +56,8 @@ static __always_inline bool add_next_root(struct closure_search *search)
         rest >>= step;
     }
     search->root = root;
+    /* Clang knows that it is below 64 and would drop the remainder, but the verifier of Linux 6.1 does not. */
+    PIN(root);
     add_pending(search, search->roots[root % 64], 0);
     return true;
 }
