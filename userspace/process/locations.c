@@ -144,11 +144,11 @@ static void improve_from_source(const struct mapped_file *file, const uint64_t *
     line_names_deinit(&lines);
 }
 
-/* Names every pending location from `first` on that lies in the same file. */
-static void name_file(struct locations *locations, size_t first, struct strings *strings, struct name *names)
+/* Names every pending location from `first` on that lies in `file`. */
+static void name_file(struct locations *locations, struct mapped_file *file, size_t first, struct strings *strings,
+                      struct name *names)
 {
     const struct pending_location *pending = locations->pending.items;
-    struct mapped_file *file = pending[first].file;
     SCOPED_VEC VEC(uint64_t) addresses = {0};
     for (size_t i = first; i < locations->pending.count; i++)
         if (pending[i].file == file)
@@ -227,7 +227,7 @@ void locations_write(struct locations *locations, struct recording_writer *write
         if (!pending->file)
             names[i] = name_without_file(locations, pending, &strings);
         else if (!names[i].function)
-            name_file(locations, i, &strings, names);
+            name_file(locations, pending->file, i, &strings, names);
         if (locations->rename)
             locations->rename(locations->context, (uint32_t)(locations->count - locations->pending.count + i),
                               &names[i]);
