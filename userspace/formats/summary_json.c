@@ -4,6 +4,7 @@
 #include "userspace/formats/json.h"
 #include "userspace/formats/summary_build.h"
 #include "userspace/model/words.h"
+#include "userspace/profile/findings.h"
 #include "userspace/profile/naming_advice.h"
 
 #define SET json_object_set_new
@@ -105,6 +106,19 @@ static json_t *threads_json(const struct summary *summary)
     return list;
 }
 
+static json_t *findings_json(const struct summary *summary)
+{
+    SCOPED(findings_deinit) struct findings findings;
+    findings_init(&findings, summary);
+    json_t *list = json_array();
+    for (const struct finding *finding = findings.items; finding < findings.items + findings.count; finding++)
+        json_array_append_new(list,
+                              json_pack("{ss sf ss ss ss?}", "kind", finding_keys[finding->kind], "share",
+                                        finding->share, "text", finding->text, "advice", finding->advice, "function",
+                                        finding->function));
+    return list;
+}
+
 static void set_samples(json_t *root, const struct summary *summary)
 {
     const struct profile *profile = summary->view->profile;
@@ -192,6 +206,7 @@ struct error *summary_write_json(const struct summary *summary, FILE *out)
 {
     bool recorded = !summary->view->profile->folded;
     json_t *root = json_pack("{si}", "schema", REPORT_JSON_SCHEMA);
+    SET(root, "findings", json_if(recorded, findings_json(summary)));
     set_samples(root, summary);
     set_costs(root, summary);
     set_quality(root, summary);
