@@ -23,7 +23,8 @@ struct event_kind {
     EVENT(EVENT_ALLOC, "alloc", "bytes allocated", IN_BYTES, "alloc_space", "space", "memory")                         \
     EVENT(EVENT_WALL, "wall", "wall-clock time", IN_NANOSECONDS, "wall", "wall", "wall")                               \
     EVENT(EVENT_CALLS, "calls", "calls", IN_CALLS, "calls", "calls", "calls")                                          \
-    EVENT(EVENT_LIVE, "live", "live bytes", IN_BYTES, "inuse_space", "space", "memory")
+    EVENT(EVENT_LIVE, "live", "live bytes", IN_BYTES, "inuse_space", "space", "memory")                                \
+    EVENT(EVENT_PAUSE, "pause", "time paused", IN_NANOSECONDS, "pause", "pause", "pause")
 
 #define EVENT_NUMBER(number, ...) number,
 enum event {

@@ -8,6 +8,7 @@
 #include "userspace/model/events.h"
 #include "userspace/model/heap_summary.h"
 #include "userspace/model/tags.h"
+#include "userspace/model/vitals.h"
 
 #include <stdbool.h>
 #include <stddef.h>

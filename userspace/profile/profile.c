@@ -26,6 +26,7 @@ struct profile_store {
     VEC(uint32_t) frames;
     VEC(uint32_t) lane_runs;
     VEC(struct held_closure) held;
+    size_t busy_count;    /* of the capabilities in all vital signs */
     struct map own_users; /* by location */
     struct map file_index, process_index, location_index;
     struct recording_reader *fed_reader;
@@ -49,11 +50,19 @@ struct profile *profile_create(void)
     return profile;
 }
 
+static void drop_vitals(struct profile *profile)
+{
+    VEC_FOR_EACH (vitals, &profile->vitals)
+        free((void *)vitals->busy_ns);
+    profile->vitals.count = profile->store->busy_count = 0;
+}
+
 void profile_destroy(struct profile *profile)
 {
     if (!profile)
         return;
     struct profile_store *store = profile->store;
+    drop_vitals(profile);
     strings_deinit(&store->strings);
     tag_sets_deinit(&store->tag_sets);
     VEC_DEINIT(&store->runs);
@@ -72,6 +81,8 @@ void profile_destroy(struct profile *profile)
     VEC_DEINIT(&profile->processes);
     VEC_DEINIT(&profile->counters);
     VEC_DEINIT(&profile->runtimes);
+    VEC_DEINIT(&profile->vitals);
+    VEC_DEINIT(&profile->pauses);
     VEC_DEINIT(&profile->heaps);
     VEC_DEINIT(&profile->suspects);
     VEC_DEINIT(&profile->notes);
@@ -285,6 +296,27 @@ static struct error *add_runtime(void *context, const struct recording_runtime *
     return NULL;
 }
 
+static struct error *add_vitals(void *context, const struct recording_vitals *vitals)
+{
+    struct profile *profile = context;
+    TRY(check_room(profile->vitals.count, profile->sample_limit ?: PROFILE_MAX_SAMPLES, "readings of vital signs"));
+    TRY(check_room(profile->store->busy_count, PROFILE_MAX_STORED_FRAMES / 2, "readings of capabilities"));
+    profile->store->busy_count += vitals->capability_count;
+    struct recording_vitals kept = *vitals;
+    size_t bytes = vitals->capability_count * sizeof(*vitals->busy_ns);
+    kept.busy_ns = bytes ? memcpy(xmalloc(bytes), vitals->busy_ns, bytes) : NULL;
+    VEC_PUSH(&profile->vitals, kept);
+    return NULL;
+}
+
+static struct error *add_pause(void *context, const struct recording_pause *pause)
+{
+    struct profile *profile = context;
+    TRY(check_room(profile->pauses.count, profile->sample_limit ?: PROFILE_MAX_SAMPLES, "pauses"));
+    VEC_PUSH(&profile->pauses, *pause);
+    return NULL;
+}
+
 static struct error *add_heap(void *context, const struct recording_heap *heap)
 {
     struct profile *profile = context;
@@ -337,6 +369,8 @@ struct recording_visitor profile_visitor(struct profile *profile)
         .sample = add_sample,
         .counters = add_counters,
         .runtime = add_runtime,
+        .vitals = add_vitals,
+        .pause = add_pause,
         .heap = add_heap,
         .suspect = add_suspect,
         .note = add_note,
@@ -364,7 +398,8 @@ struct error *profile_feed(struct profile *profile, const uint8_t *bytes, size_t
 void profile_drop_samples(struct profile *profile)
 {
     struct profile_store *store = profile->store;
-    profile->samples.count = profile->counters.count = profile->runtimes.count = 0;
+    profile->samples.count = profile->counters.count = profile->runtimes.count = profile->pauses.count = 0;
+    drop_vitals(profile);
     store->runs.count = store->frames.count = store->held.count = 0;
     tag_sets_deinit(&store->tag_sets);
     store->dropped = true;

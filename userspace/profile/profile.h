@@ -62,6 +62,8 @@ struct profile {
     VEC(struct recording_process) processes;
     VEC(struct recording_counters) counters; /* time_ns is since 1970 here too */
     VEC(struct recording_runtime) runtimes;
+    VEC(struct recording_vitals) vitals; /* those of one process are in the order of time */
+    VEC(struct recording_pause) pauses;
     VEC(struct recording_heap) heaps;
     VEC(struct recording_suspect) suspects;
     VEC(const char *) notes;
@@ -115,7 +117,7 @@ MUST_CHECK struct error *profile_load_stream(struct profile *profile, FILE *stre
 /* Adds whole chunks, as a recording_sink gets them. */
 MUST_CHECK struct error *profile_feed(struct profile *profile, const uint8_t *bytes, size_t length);
 
-/* Forgets the samples, counters and runtime records; and the locations, once the next segment begins. */
+/* Forgets the samples and all other records of events; and the locations, once the next segment begins. */
 void profile_drop_samples(struct profile *profile);
 
 /* Writes the sample's `depth` locations, root first, as recorded. */

@@ -233,6 +233,7 @@ void summary_update(struct summary *summary)
         if (time_range_holds(range, runtime->time_ns) &&
             query_wants_process(&view->query, &profile->processes.items[runtime->process]))
             add_runtime(summary, runtime);
+    vital_signs_update(&summary->vitals, profile, &view->query);
 }
 
 struct summary *summary_create(const struct profile *profile, const struct query *query)
@@ -255,6 +256,7 @@ void summary_destroy(struct summary *summary)
     view_destroy(summary->view);
     view_destroy(summary->calls_view);
     view_destroy(summary->owners_view);
+    vital_signs_deinit(&summary->vitals);
     build_costs_deinit(&summary->build);
     function_table_deinit(&summary->owners);
     function_table_deinit(&summary->functions);

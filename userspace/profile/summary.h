@@ -6,6 +6,7 @@
 
 #include "userspace/profile/build_costs.h"
 #include "userspace/profile/function_table.h"
+#include "userspace/profile/vital_signs.h"
 
 struct summary_amount {
     uint64_t weight, samples;
@@ -67,6 +68,7 @@ struct summary {
     struct recording_runtime runtime;
     uint64_t untimed_collections; /* those of the runtime's that its pauses leave out */
     bool has_runtime;
+    struct vital_signs vitals;
 
     struct summary_index *index; /* private */
 };

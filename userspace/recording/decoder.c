@@ -318,6 +318,44 @@ static struct error *read_runtime(struct fields *fields)
     return VISIT(fields, runtime, &runtime);
 }
 
+/* A count of up to `most`, then that many numbers. Gives the count. */
+static uint32_t list_field(struct fields *fields, uint64_t *values, uint32_t most)
+{
+    uint32_t count = (uint32_t)number_up_to(fields, most);
+    for (uint32_t i = 0; i < count; i++)
+        values[i] = number(fields);
+    return count;
+}
+
+static struct error *read_vitals(struct fields *fields)
+{
+    uint64_t busy_ns[VITALS_MAX_CAPABILITIES];
+    struct recording_vitals vitals = {.time_ns = time_field(fields), .busy_ns = busy_ns};
+    vitals.process = id_field(fields, &fields->decoder->processes);
+    vitals.interval_ns = number_up_to(fields, vitals.time_ns);
+    vitals.resident_bytes = number(fields);
+    vitals.heap_bytes = number(fields);
+    vitals.live_bytes = number(fields);
+    vitals.major_live_bytes = number(fields);
+    vitals.runnable_threads = number(fields);
+    vitals.sparks = number(fields);
+    vitals.collector_ns = number(fields);
+    vitals.generation_count = list_field(fields, vitals.collections, VITALS_MAX_GENERATIONS);
+    vitals.capability_count = list_field(fields, busy_ns, VITALS_MAX_CAPABILITIES);
+    return VISIT(fields, vitals, &vitals);
+}
+
+static struct error *read_pause(struct fields *fields)
+{
+    struct recording_pause pause = {.time_ns = time_field(fields)};
+    pause.process = id_field(fields, &fields->decoder->processes);
+    pause.os_thread = number32(fields);
+    pause.generation = number32(fields);
+    pause.pause_ns = number_up_to(fields, UINT64_MAX - pause.time_ns);
+    pause.sync_ns = number_up_to(fields, pause.pause_ns);
+    return VISIT(fields, pause, &pause);
+}
+
 static struct error *read_heap(struct fields *fields)
 {
     struct recording_heap heap = {.time_ns = time_field(fields)};
@@ -361,6 +399,8 @@ static const struct {
     [RECORD_OWN_NAME] = {"own-code record", read_own_name},
     [RECORD_HEAP] = {"heap record", read_heap},
     [RECORD_SUSPECT] = {"suspect record", read_suspect},
+    [RECORD_VITALS] = {"record of vital signs", read_vitals},
+    [RECORD_PAUSE] = {"pause record", read_pause},
 };
 
 struct error *recording_decode_chunk(struct recording_decoder *decoder, const uint8_t *bytes, size_t length)

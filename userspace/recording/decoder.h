@@ -27,6 +27,8 @@ struct recording_visitor {
     struct error *(*sample)(void *context, const struct recording_sample *sample, struct stack_delta delta);
     struct error *(*counters)(void *context, const struct recording_counters *counters);
     struct error *(*runtime)(void *context, const struct recording_runtime *runtime);
+    struct error *(*vitals)(void *context, const struct recording_vitals *vitals);
+    struct error *(*pause)(void *context, const struct recording_pause *pause);
     struct error *(*own_name)(void *context, const char *name);
     struct error *(*heap)(void *context, const struct recording_heap *heap);
     struct error *(*suspect)(void *context, const struct recording_suspect *suspect);

@@ -53,6 +53,8 @@ enum record_kind {
     RECORD_OWN_NAME,
     RECORD_HEAP,
     RECORD_SUSPECT,
+    RECORD_VITALS,
+    RECORD_PAUSE,
 };
 
 static inline uint32_t wire_crc(const void *bytes, size_t length)

@@ -326,6 +326,25 @@ void recording_add_runtime(struct recording_writer *writer, const struct recordi
     end_record(writer, &writer->events, RECORD_RUNTIME);
 }
 
+void recording_add_vitals(struct recording_writer *writer, const struct recording_vitals *vitals)
+{
+    begin_event(writer, vitals->time_ns);
+    PUT_NUMBERS(writer, vitals->process, vitals->interval_ns, vitals->resident_bytes, vitals->heap_bytes,
+                vitals->live_bytes, vitals->major_live_bytes, vitals->runnable_threads, vitals->sparks,
+                vitals->collector_ns, vitals->generation_count);
+    put_numbers(writer, vitals->collections, vitals->generation_count);
+    PUT_NUMBERS(writer, vitals->capability_count);
+    put_numbers(writer, vitals->busy_ns, vitals->capability_count);
+    end_record(writer, &writer->events, RECORD_VITALS);
+}
+
+void recording_add_pause(struct recording_writer *writer, const struct recording_pause *pause)
+{
+    begin_event(writer, pause->time_ns);
+    PUT_NUMBERS(writer, pause->process, pause->os_thread, pause->generation, pause->pause_ns, pause->sync_ns);
+    end_record(writer, &writer->events, RECORD_PAUSE);
+}
+
 void recording_add_heap(struct recording_writer *writer, const struct recording_heap *heap)
 {
     begin_event(writer, heap->time_ns);

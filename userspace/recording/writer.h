@@ -29,6 +29,8 @@ void recording_add_own_user(struct recording_writer *writer, uint32_t location, 
 void recording_add_sample(struct recording_writer *writer, const struct recording_sample *sample);
 void recording_add_counters(struct recording_writer *writer, const struct recording_counters *counters);
 void recording_add_runtime(struct recording_writer *writer, const struct recording_runtime *runtime);
+void recording_add_vitals(struct recording_writer *writer, const struct recording_vitals *vitals);
+void recording_add_pause(struct recording_writer *writer, const struct recording_pause *pause);
 /* A package or module that the user says is their own code. */
 void recording_add_own_name(struct recording_writer *writer, const char *name);
 void recording_add_heap(struct recording_writer *writer, const struct recording_heap *heap);
