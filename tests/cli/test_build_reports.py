@@ -83,6 +83,17 @@ def test_a_file_is_listed_with_what_each_line_cost():
     assert "not seen compiling a line of pi.hs" in ghcprof("annotate", "pi.hs", "-i", "shop.data", status=1).stderr
 
 
+def test_what_is_inferred_is_counted_and_marked():
+    path = build("guess.data", work(100, "Api", "Simplifier", declaration="Api.server", compiled_line="Api.hs:5"),
+                 work(300, "Api", "CodeGen", declaration="~Api.server", compiled_line="~Api.hs:5"))
+    assert tables(ghcprof("report", path, "-f", "summary").stdout)["Declarations"] == [
+        ("Api.server  (75.0% inferred)", 100)]
+    assert report_json(path)["build"]["lines"] == [{"name": "Api.hs:5", "total": 400_000_000, "inferred": 300_000_000}]
+    assert Stacks.of(path, "--by", "declaration") == {("ghc", "Api.server"): 100, ("ghc", "~Api.server"): 300}
+    listing = ghcprof("annotate", "Api.hs", "-i", path).stdout
+    assert "75.0% of the total is inferred" in listing and re.search(r"100\.0% +5 ", listing)
+
+
 def test_a_file_must_be_one():
     build("two.data", work(5, "Lib", "Parser", compiled_line="a/Lib.hs:1"),
           work(5, "Lib", "Parser", compiled_line="b/Lib.hs:1"))

@@ -66,8 +66,9 @@ def test_the_slow_declaration_comes_first(ghc, culprit):
     found = recording.json["build"]
     assert found["declarations"][0]["name"] == culprit.declaration
     assert found["lines"][0]["name"] == f"Planted.hs:{line}"
+    assert found["declarations"][0]["total"] > 0.4 * found["modules"][0]["total"]
     if culprit.in_type_checker:
-        assert found["declarations"][0]["total"] > 0.4 * found["modules"][0]["total"]
+        assert found["declarations"][0].get("inferred", 0) < 0.2 * found["declarations"][0]["total"]
     if culprit is builds.FAMILY:
         assert {row["name"] for row in found["families"][:2]} == {"Nub", "Remove"}
     if culprit is builds.SPLICE:

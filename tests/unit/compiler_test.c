@@ -160,6 +160,48 @@ UNIT_TEST(a_tool_belongs_to_the_module_whose_object_it_writes)
     }
 }
 
+static size_t count_dealt(struct estimates *estimates, const char *module, const char *name, size_t samples)
+{
+    size_t count = 0;
+    while (samples--) {
+        const struct seen_declaration *likely = estimates_deal(estimates, module);
+        count += likely && !strcmp(likely->name, name);
+    }
+    return count;
+}
+
+UNIT_TEST(unnamed_work_is_dealt_in_proportion_to_named_work)
+{
+    for (uint64_t seed = 0, round = 0; round < 100; round++) {
+        SCOPED(estimates_deinit) struct estimates estimates = {0};
+        size_t large = 50 + unit_random(&seed) % 50, small = 4 + unit_random(&seed) % 50, once = 20;
+        for (size_t i = 0; i < large + small + once; i++) {
+            SCOPED_FREE char *rare = xasprintf("rare%zu", i);
+            estimates_see(&estimates, "A", i < large ? "large" : i < large + small ? "small" : rare, "A.hs:1");
+            estimates_see(&estimates, "B", "small", "B.hs:1");
+        }
+        size_t unnamed = 3 * (large + small + once);
+        assert_in_range(count_dealt(&estimates, "A", "large", unnamed), 3 * large - 2, 3 * large);
+        assert_in_range(count_dealt(&estimates, "A", "small", unnamed), 3 * small - 2, 3 * small + 2);
+    }
+}
+
+UNIT_TEST(little_evidence_is_not_stretched_far)
+{
+    SCOPED(estimates_deinit) struct estimates estimates = {0};
+    for (int i = 0; i < 3; i++)
+        estimates_see(&estimates, "A", "f", "A.hs:1");
+    assert_int_equal(count_dealt(&estimates, "A", "f", 1000), 0);
+    estimates_see(&estimates, "A", "f", "A.hs:1");
+    assert_int_equal(count_dealt(&estimates, "A", "f", 1000), 48);
+    estimates_see(&estimates, "A", "f", "A.hs:1");
+    estimates_forget(&estimates, "A");
+    assert_null(estimates_deal(&estimates, "A"));
+    assert_true(phases_work_on_code("CodeGen") && phases_work_on_code("Desugar"));
+    assert_false(phases_work_on_code("Renamer/typechecker") || phases_work_on_code("Plugin x") ||
+                 phases_work_on_code("Loading code") || phases_work_on_code(""));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -171,6 +213,8 @@ int main(void)
         cmocka_unit_test(the_outermost_phase_wins),
         cmocka_unit_test(only_ghcs_own_constructors_are_followed),
         cmocka_unit_test(a_tool_belongs_to_the_module_whose_object_it_writes),
+        cmocka_unit_test(unnamed_work_is_dealt_in_proportion_to_named_work),
+        cmocka_unit_test(little_evidence_is_not_stretched_far),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,6 +7,7 @@
 
 enum rule_kind {
     RULE_PHASE,
+    RULE_BESIDE_CODE, /* the phase does not turn the declarations into code */
     RULE_WHOLE_BUILD,
     RULE_SPLICE,
     RULE_DESUGAR,
@@ -25,20 +26,20 @@ static const struct phase_rule {
     {"GHC.Driver.Finder", "Chasing dependencies", 0, RULE_WHOLE_BUILD},
     {"GHC.Unit.State", "initializing unit database", 0, RULE_WHOLE_BUILD},
     {"GHC.Unit.Database", "initializing unit database", 0, RULE_WHOLE_BUILD},
-    {"GHC.Iface.Ext.Ast", "HIE file", 0, RULE_PHASE},
-    {"GHC.Runtime.Loader", "Loading plugins", 0, RULE_PHASE},
-    {"GHC.Parser", "Parser", 0, RULE_PHASE},
+    {"GHC.Iface.Ext.Ast", "HIE file", 0, RULE_BESIDE_CODE},
+    {"GHC.Runtime.Loader", "Loading plugins", 0, RULE_BESIDE_CODE},
+    {"GHC.Parser", "Parser", 0, RULE_BESIDE_CODE},
     {"GHC.Tc.Gen.Splice", PHASE_OF_TYPE_CHECKER, 0, RULE_SPLICE},
-    {"GHC.Tc.Solver.Rewrite", PHASE_OF_TYPE_CHECKER, TRUST_FAMILY, RULE_PHASE},
-    {"GHC.Tc.Solver.Flatten", PHASE_OF_TYPE_CHECKER, TRUST_FAMILY, RULE_PHASE},
-    {"GHC.Tc.Solver.Interact", PHASE_OF_TYPE_CHECKER, TRUST_FAMILY, RULE_PHASE},
-    {"GHC.Tc.Solver.Monad", PHASE_OF_TYPE_CHECKER, TRUST_FAMILY, RULE_PHASE},
+    {"GHC.Tc.Solver.Rewrite", PHASE_OF_TYPE_CHECKER, TRUST_FAMILY, RULE_BESIDE_CODE},
+    {"GHC.Tc.Solver.Flatten", PHASE_OF_TYPE_CHECKER, TRUST_FAMILY, RULE_BESIDE_CODE},
+    {"GHC.Tc.Solver.Interact", PHASE_OF_TYPE_CHECKER, TRUST_FAMILY, RULE_BESIDE_CODE},
+    {"GHC.Tc.Solver.Monad", PHASE_OF_TYPE_CHECKER, TRUST_FAMILY, RULE_BESIDE_CODE},
     {"GHC.Core.FamInstEnv", NULL, TRUST_FAMILY, RULE_PHASE},
-    {"GHC.Tc.Utils.Zonk", PHASE_OF_TYPE_CHECKER, TRUST_BINDER, RULE_PHASE},
-    {"GHC.Tc.Utils.Monad", PHASE_OF_TYPE_CHECKER, TRUST_BINDER, RULE_PHASE},
-    {"GHC.Tc.Zonk", PHASE_OF_TYPE_CHECKER, TRUST_BINDER, RULE_PHASE},
-    {"GHC.Tc", PHASE_OF_TYPE_CHECKER, 0, RULE_PHASE},
-    {"GHC.Rename", PHASE_OF_TYPE_CHECKER, 0, RULE_PHASE},
+    {"GHC.Tc.Utils.Zonk", PHASE_OF_TYPE_CHECKER, TRUST_BINDER, RULE_BESIDE_CODE},
+    {"GHC.Tc.Utils.Monad", PHASE_OF_TYPE_CHECKER, TRUST_BINDER, RULE_BESIDE_CODE},
+    {"GHC.Tc.Zonk", PHASE_OF_TYPE_CHECKER, TRUST_BINDER, RULE_BESIDE_CODE},
+    {"GHC.Tc", PHASE_OF_TYPE_CHECKER, 0, RULE_BESIDE_CODE},
+    {"GHC.Rename", PHASE_OF_TYPE_CHECKER, 0, RULE_BESIDE_CODE},
     {"GHC.HsToCore.Binds", "Desugar", TRUST_BINDER, RULE_DESUGAR},
     {"GHC.HsToCore", "Desugar", 0, RULE_DESUGAR},
     {"GHC.Core.Opt.Pipeline", NULL, TRUST_MODULE, RULE_CORE_PASSES},
@@ -60,7 +61,7 @@ static const struct phase_rule {
     {"GHC.Core.Opt.LiberateCase", "Liberate case", 0, RULE_PHASE},
     {"GHC.Core.Opt.StaticArgs", "Static argument", 0, RULE_PHASE},
     {"GHC.Iface.Tidy", "CoreTidy", TRUST_MODULE, RULE_PHASE},
-    {"GHC.Iface", "Interface", 0, RULE_PHASE},
+    {"GHC.Iface", "Interface", 0, RULE_BESIDE_CODE},
     {"GHC.CoreToStg.Prep", "CorePrep", TRUST_BINDER, RULE_PHASE},
     {"GHC.CoreToStg", "CoreToStg", TRUST_MODULE, RULE_PHASE},
     {"GHC.Stg", "CoreToStg", 0, RULE_PHASE},
@@ -72,8 +73,8 @@ static const struct phase_rule {
     {"GHC.StgToByteCode", "ByteCodeGen", TRUST_MODULE, RULE_PHASE},
     {"GHC.CoreToByteCode", "ByteCodeGen", TRUST_MODULE, RULE_PHASE},
     {"GHC.ByteCode.Asm", "ByteCodeGen", 0, RULE_PHASE},
-    {"GHC.Linker.Loader", "Loading code", 0, RULE_PHASE},
-    {"GHC.Runtime.Linker", "Loading code", 0, RULE_PHASE},
+    {"GHC.Linker.Loader", "Loading code", 0, RULE_BESIDE_CODE},
+    {"GHC.Runtime.Linker", "Loading code", 0, RULE_BESIDE_CODE},
 };
 
 struct frame_meaning phases_meaning_of(const struct name *name)
@@ -102,4 +103,12 @@ void phases_see_frame(struct phase_search *search, struct frame_meaning meaning)
     /* In 9.0 the simplifier forces the desugarer's result from the module that drives all the passes. */
     search->phase = rule->kind == RULE_DESUGAR && search->in_core_passes ? "Simplifier" : rule->phase;
     search->outside_modules = rule->kind == RULE_WHOLE_BUILD;
+}
+
+bool phases_work_on_code(const char *phase)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(rules); i++)
+        if (rules[i].phase && !strcmp(rules[i].phase, phase))
+            return rules[i].kind == RULE_PHASE || rules[i].kind == RULE_DESUGAR;
+    return false;
 }

@@ -30,3 +30,5 @@ struct phase_search {
 };
 
 void phases_see_frame(struct phase_search *search, struct frame_meaning meaning);
+/* Whether a phase comes after the type checker, and takes longer the more code a module has. */
+bool phases_work_on_code(const char *phase);

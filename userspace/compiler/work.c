@@ -39,6 +39,7 @@ void work_reader_deinit(struct work_reader *reader)
 void compiler_run_deinit(struct compiler_run *run)
 {
     compiled_files_deinit(&run->files);
+    estimates_deinit(&run->estimates);
     strings_deinit(&run->names);
     map_deinit(&run->package_by_module);
 }
@@ -157,6 +158,24 @@ static void read_clues(const struct work_reading *reading)
     }
 }
 
+static void estimate_declaration(struct compiler_run *run)
+{
+    struct compiled_work *work = &run->latest;
+    if (!strcmp(work->phase, PHASE_OF_TYPE_CHECKER))
+        estimates_forget(&run->estimates, work->module);
+    if (!phases_work_on_code(work->phase))
+        return;
+    if (*work->declaration) {
+        estimates_see(&run->estimates, work->module, work->declaration, work->line);
+        return;
+    }
+    const struct seen_declaration *likely = estimates_deal(&run->estimates, work->module);
+    if (likely) {
+        SET(work->declaration, INFERRED_MARK "%s", likely->name);
+        SET(work->line, INFERRED_MARK "%s", likely->line);
+    }
+}
+
 static void clear(struct compiled_work *work)
 {
     *work->package = *work->module = *work->phase = *work->declaration = *work->line = *work->family = 0;
@@ -195,6 +214,7 @@ static void continue_work(struct work_reading *reading)
         clear(&run->latest);
     *run->latest.declaration = *run->latest.line = *run->latest.family = 0;
     SET(run->latest.phase, "%s", phase);
+    estimate_declaration(run);
 }
 
 static void note_capability(struct compiler_run *run, const struct snapshot *snapshot)
@@ -222,8 +242,10 @@ const struct compiled_work *work_read(struct work_reader *reader, struct compile
     read_phase(&reading, run->latest.phase);
     if (!reading.phase.outside_modules)
         read_module(&reading);
-    if (*run->latest.module)
+    if (*run->latest.module) {
         read_clues(&reading);
+        estimate_declaration(run);
+    }
     return &run->latest;
 }
 

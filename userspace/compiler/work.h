@@ -1,7 +1,8 @@
-/* What a sample of ghc, or of a tool that it runs, was working on. Whatever cannot be confirmed is left empty. */
+/* What a sample of ghc, or of a tool that it runs, was working on. What cannot be confirmed is empty or marked. */
 #pragma once
 
 #include "userspace/compiler/compiled_files.h"
+#include "userspace/compiler/estimates.h"
 #include "userspace/compiler/frame_meanings.h"
 #include "userspace/unwind/stack.h"
 
@@ -20,6 +21,7 @@ struct compiler_run {
     uint64_t capability;         /* of that sample */
     uint64_t parallel_until_ns;  /* until when it is taken to be compiling on several */
     struct compiled_files files;
+    struct estimates estimates;
     struct strings names;
     struct map package_by_module; /* ids in `names`, of all that it was seen to compile */
     bool has_several_packages;

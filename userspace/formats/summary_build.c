@@ -4,7 +4,8 @@
 #include "userspace/terminal/width.h"
 
 enum {
-    FIGURE_COLUMNS = 18 /* "100.0% 123.4 ms  " */
+    FIGURE_COLUMNS = 18,   /* "100.0% 123.4 ms  " */
+    INFERRED_COLUMNS = 18, /* "  (99.9% inferred)" */
 };
 
 /* In a large build, even the dearest declaration is a small part. */
@@ -24,7 +25,9 @@ static void print_rows(const struct summary_screen *screen, const char *title, c
         text_add_share(&table, row->weight, whole);
         table_add_text(&table,
                        busy_ns ? units_duration(row->weight).text : view_weight_text(screen->view, row->weight).text);
-        table_take(&table, text_shorten(row->name, TEXT_COLUMNS - FIGURE_COLUMNS));
+        SCOPED_FREE char *name = text_shorten(row->name, TEXT_COLUMNS - FIGURE_COLUMNS - INFERRED_COLUMNS);
+        table_take(&table, row->inferred ? xasprintf("%s  (%.1f%% inferred)", name, text_percent(row->inferred, whole))
+                                         : TAKE_POINTER(name));
     }
     if (table.cells.count == table.column_count)
         return;
@@ -71,9 +74,12 @@ static json_t *rows_json(const struct summary *summary, const build_rows *rows, 
 {
     const struct query *query = &summary->view->query;
     json_t *list = json_array();
-    for (size_t i = 0; i < rows->count && (!query->has_limit || !query->limit || i < query->limit); i++)
-        json_array_append_new(list, json_pack("{ss so}", "name", rows->items[i].name, are_times ? "seconds" : "total",
-                                              (are_times ? json_seconds : json_count)(rows->items[i].weight)));
+    for (size_t i = 0; i < rows->count && (!query->has_limit || !query->limit || i < query->limit); i++) {
+        const struct build_row *row = &rows->items[i];
+        json_array_append_new(list, json_pack("{ss so so*}", "name", row->name, are_times ? "seconds" : "total",
+                                              (are_times ? json_seconds : json_count)(row->weight), "inferred",
+                                              row->inferred ? json_count(row->inferred) : NULL));
+    }
     return list;
 }
 

@@ -21,6 +21,14 @@
 #define PHASE_OF_PLUGIN "Plugin "
 #define PHASE_OF_SPLICE "Splice "
 
+/* Starts a declaration or a line that was inferred, and not read. */
+#define INFERRED_MARK "~"
+
+static inline const char *without_inferred_mark(const char *value)
+{
+    return value + (*value == *INFERRED_MARK);
+}
+
 static inline bool is_build_key(const char *key)
 {
     static const char *const keys[] = {BUILD_KEYS};

@@ -87,8 +87,12 @@ void build_costs_add(struct build_costs *costs, const struct profile *profile, c
     costs->weight += sample->weight;
     for (enum build_table table = 0; table < BUILD_TABLE_COUNT; table++) {
         const char *name = build_row_name(profile, sample, table, &costs->text);
-        if (*name)
-            *map_upsert(&costs->weights[table], strings_intern(&costs->names, name), NULL) += sample->weight;
+        const char *plain = table == BUILD_DECLARATIONS || table == BUILD_LINES ? without_inferred_mark(name) : name;
+        uint32_t id = strings_intern(&costs->names, plain);
+        if (id)
+            *map_upsert(&costs->weights[table], id, NULL) += sample->weight;
+        if (plain != name)
+            *map_upsert(&costs->inferred, id, NULL) += sample->weight;
     }
     if (sample->event == EVENT_CPU)
         add_moment(costs, profile, sample);
@@ -99,6 +103,7 @@ void build_costs_deinit(struct build_costs *costs)
     strings_deinit(&costs->names);
     for (enum build_table table = 0; table < BUILD_TABLE_COUNT; table++)
         map_deinit(&costs->weights[table]);
+    map_deinit(&costs->inferred);
     map_deinit(&costs->moments);
     buffer_deinit(&costs->text);
 }
@@ -111,8 +116,11 @@ static int compare_rows(const void *a, const void *b)
 
 static void list_weights(const struct build_costs *costs, const struct map *weights, build_rows *rows)
 {
-    MAP_FOR_EACH (slot, weights)
-        VEC_PUSH(rows, (struct build_row){strings_text(&costs->names, (uint32_t)slot->key), slot->value});
+    MAP_FOR_EACH (slot, weights) {
+        const uint64_t *inferred = map_find(&costs->inferred, slot->key);
+        VEC_PUSH(rows, (struct build_row){strings_text(&costs->names, (uint32_t)slot->key), slot->value,
+                                          inferred ? *inferred : 0});
+    }
     VEC_SORT(rows, compare_rows);
 }
 

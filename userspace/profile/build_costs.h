@@ -24,7 +24,7 @@ extern const struct build_table_words {
 
 struct build_row {
     const char *name;
-    uint64_t weight;
+    uint64_t weight, inferred;
 };
 
 typedef VEC(struct build_row) build_rows;
@@ -35,6 +35,7 @@ struct build_costs {
     /* Private. */
     struct strings names;
     struct map weights[BUILD_TABLE_COUNT]; /* by name */
+    struct map inferred;                   /* the part of those that was inferred */
     struct map moments;                    /* the one module that was being compiled in each short stretch of time */
     uint64_t moment_ns;
     struct buffer text;

@@ -14,6 +14,7 @@ struct compiled_source {
     char *path; /* as ghc had it */
     const char *module;
     uint32_t process;
+    uint64_t inferred;
     VEC(struct heat) lines; /* by number; 0 has what was on no line */
 };
 
@@ -38,7 +39,8 @@ static void compiled_source_deinit(struct compiled_source *source)
 /* The sample's file, with the directory that ghc ran in, or NULL. */
 static char *whole_path(const struct profile *profile, const struct profile_sample *sample, uint32_t *line)
 {
-    const char *place = build_tag(profile, sample, TAG_COMPILED_LINE), *colon = strrchr(place, ':');
+    const char *place = without_inferred_mark(build_tag(profile, sample, TAG_COMPILED_LINE));
+    const char *colon = strrchr(place, ':');
     unsigned long number = colon ? strtoul(colon + 1, NULL, 10) : 0;
     if (!number || number > MAX_LINE)
         return NULL;
@@ -104,6 +106,8 @@ static void gather_compiled_lines(struct subject *subject, struct compiled_sourc
         bool front = is_front_end(build_tag(profile, sample, TAG_PHASE));
         *(front ? &source->lines.items[line].self : &source->lines.items[line].calls) += sample->weight;
         *(front ? &subject->heat.self : &subject->heat.calls) += sample->weight;
+        if (*build_tag(profile, sample, TAG_COMPILED_LINE) == *INFERRED_MARK)
+            source->inferred += sample->weight;
     }
 }
 
@@ -165,6 +169,9 @@ struct error *listing_print_compiled(struct page *page, struct subject *subject,
             event_kinds[view->event].phrase, view_weight_text(view, total).text);
     fputs("Shares are of this module's total: `front` in the type checker, splices and plugins, `back` after them.\n",
           page->out);
+    if (source.inferred)
+        fprintf(page->out, "`back` is an estimate: %.1f%% of the total is inferred from the part that ghc names.\n",
+                text_percent(source.inferred, total));
     print_dearest(page, &source, text);
     print_in_order(page, &source, text);
     return NULL;
