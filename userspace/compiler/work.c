@@ -195,6 +195,27 @@ static void read_phase(struct work_reading *reading, char phase[WORK_TEXT_BYTES]
 }
 
 /*
+ * A long collection would make a culprit of whichever declaration was sampled last. So its samples go to the module's
+ * recent ones in turn. One of another phase passes nothing on.
+ */
+static void share_out(struct compiler_run *run)
+{
+    struct compiled_work *work = &run->latest;
+    for (size_t tries = 0; tries < RECENT_SAMPLES && *work->module; tries++) {
+        const struct compiled_work *earlier = &run->recent[(run->sample_count - ++run->shared_out) % RECENT_SAMPLES];
+        if (*earlier->module && strcmp(earlier->module, work->module) != 0)
+            continue;
+        bool same_phase = !strcmp(earlier->phase, work->phase);
+        SET(work->declaration, "%s", same_phase ? earlier->declaration : "");
+        SET(work->line, "%s", same_phase ? earlier->line : "");
+        SET(work->family, "%s", same_phase ? earlier->family : "");
+        break;
+    }
+    if (!*work->declaration)
+        estimate_declaration(run);
+}
+
+/*
  * The heap cannot be read during a collection, so that goes to the work of the sample before. With one thread, the
  * stack that began the collection says whether that work has moved on to another phase since.
  */
@@ -214,7 +235,6 @@ static void continue_work(struct work_reading *reading)
         clear(&run->latest);
     *run->latest.declaration = *run->latest.line = *run->latest.family = 0;
     SET(run->latest.phase, "%s", phase);
-    estimate_declaration(run);
 }
 
 static void note_capability(struct compiler_run *run, const struct snapshot *snapshot)
@@ -232,6 +252,7 @@ const struct compiled_work *work_read(struct work_reader *reader, struct compile
     struct work_reading reading = {reader, run, process, snapshot, stack, {0}};
     if (stack->activity == ACTIVITY_GC || stack->frames.items[stack->frames.count - 1] == MARKER_RTS) {
         continue_work(&reading);
+        share_out(run);
         return &run->latest;
     }
     /* Without the root, an inner phase could pass for the outermost. */
@@ -246,6 +267,8 @@ const struct compiled_work *work_read(struct work_reader *reader, struct compile
         read_clues(&reading);
         estimate_declaration(run);
     }
+    run->recent[run->sample_count++ % RECENT_SAMPLES] = run->latest;
+    run->shared_out = 0;
     return &run->latest;
 }
 

@@ -7,7 +7,8 @@
 #include "userspace/unwind/stack.h"
 
 enum {
-    WORK_TEXT_BYTES = CLUE_MAX_TEXT_BYTES + DECLARATION_NAME_BYTES + 8
+    WORK_TEXT_BYTES = CLUE_MAX_TEXT_BYTES + DECLARATION_NAME_BYTES + 8,
+    RECENT_SAMPLES = 32,
 };
 
 struct compiled_work {
@@ -17,9 +18,12 @@ struct compiled_work {
 
 /* One process that links the ghc library. Zeroed is ready. */
 struct compiler_run {
-    struct compiled_work latest; /* of its latest sample outside the collector */
-    uint64_t capability;         /* of that sample */
-    uint64_t parallel_until_ns;  /* until when it is taken to be compiling on several */
+    struct compiled_work latest;                 /* of its latest sample outside the collector */
+    struct compiled_work recent[RECENT_SAMPLES]; /* a ring of those */
+    uint64_t sample_count;
+    uint32_t shared_out;        /* how far back the samples of this collection have got */
+    uint64_t capability;        /* of the latest sample */
+    uint64_t parallel_until_ns; /* until when it is taken to be compiling on several */
     struct compiled_files files;
     struct estimates estimates;
     struct strings names;
