@@ -1,5 +1,8 @@
 """What finding out what ghc is compiling adds to a sample in BPF, and how much of a slow declaration's cost it names."""
 import os
+from collections import Counter
+from dataclasses import replace
+from itertools import permutations
 from statistics import median
 
 from support import builds, compilers
@@ -10,6 +13,7 @@ from .bench_owners import bpf_us
 from .watch import bpf_statistics
 
 ROUNDS = int(os.environ.get("ROUNDS", 5))
+CULPRIT_ROUNDS = 3
 
 
 def measure_cost(table):
@@ -25,16 +29,26 @@ def measure_cost(table):
 
 def measure_culprit(table, ghc, culprit):
     """The other declarations have costs of their own, which the run without the slow one shows."""
-    found = []
-    for present in (False, True):
+    found = [Counter(), Counter()]
+    for present in (False, True) * CULPRIT_ROUNDS:
         culprit.write(present)
-        found.append(by(launch(culprit.command(ghc)).path, "declaration"))
+        found[present] += by(launch(culprit.command(ghc)).path, "declaration")
     without, whole = found
-    others = [counts.total() - counts[UNKNOWN] - counts[culprit.declaration] for counts in found]
-    table.row(f"GHC {ghc}, {culprit}: named, of what removing it saves",
-              100 * whole[culprit.declaration] / (whole.total() - without.total()), "%", at_least=70)
+    own = [counts[culprit.declaration] + counts["~" + culprit.declaration] for counts in found]
+    others = [counts.total() - counts[UNKNOWN] - count for counts, count in zip(found, own)]
+    saved = whole.total() - without.total()
+    table.row(f"GHC {ghc}, {culprit}: named, of what removing it saves", 100 * own[1] / saved, "%", at_least=70)
+    table.row("  without what is inferred", 100 * whole[culprit.declaration] / saved, "%")
     table.row("  samples that it adds to other declarations", 100 * (others[1] - others[0]) / whole.total(), "%",
               at_most=2)
+
+
+def measure_pair(table, ghc):
+    """With two slow declarations in a module, each must get its own part of what is inferred."""
+    for culprit, other in permutations((builds.DERIVED, builds.INLINED)):
+        beside = replace(culprit, name=f"{culprit} beside {other}", flags=culprit.flags + other.flags,
+                         prelude="\n".join((culprit.prelude, other.prelude, other.text)))
+        measure_culprit(table, ghc, beside)
 
 
 def run(table):
@@ -42,3 +56,4 @@ def run(table):
     for ghc in compilers.ALL:
         for culprit in builds.CULPRITS:
             measure_culprit(table, ghc, culprit)
+        measure_pair(table, ghc)
