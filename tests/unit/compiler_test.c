@@ -174,26 +174,26 @@ UNIT_TEST(unnamed_work_is_dealt_in_proportion_to_named_work)
 {
     for (uint64_t seed = 0, round = 0; round < 100; round++) {
         SCOPED(estimates_deinit) struct estimates estimates = {0};
-        size_t large = 50 + unit_random(&seed) % 50, small = 4 + unit_random(&seed) % 50, once = 20;
+        size_t large = 50 + unit_random(&seed) % 50, small = 20 + unit_random(&seed) % 50, once = 20;
         for (size_t i = 0; i < large + small + once; i++) {
             SCOPED_FREE char *rare = xasprintf("rare%zu", i);
             estimates_see(&estimates, "A", i < large ? "large" : i < large + small ? "small" : rare, "A.hs:1");
             estimates_see(&estimates, "B", "small", "B.hs:1");
         }
         size_t unnamed = 3 * (large + small + once);
-        assert_in_range(count_dealt(&estimates, "A", "large", unnamed), 3 * large - 2, 3 * large);
-        assert_in_range(count_dealt(&estimates, "A", "small", unnamed), 3 * small - 2, 3 * small + 2);
+        assert_in_range(count_dealt(&estimates, "A", "large", unnamed), 3 * (large - 8) - 2, 3 * (large - 8));
+        assert_in_range(count_dealt(&estimates, "A", "small", unnamed), 3 * (small - 8) - 2, 3 * (small - 8) + 2);
     }
 }
 
 UNIT_TEST(little_evidence_is_not_stretched_far)
 {
     SCOPED(estimates_deinit) struct estimates estimates = {0};
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 8; i++)
         estimates_see(&estimates, "A", "f", "A.hs:1");
     assert_int_equal(count_dealt(&estimates, "A", "f", 1000), 0);
     estimates_see(&estimates, "A", "f", "A.hs:1");
-    assert_int_equal(count_dealt(&estimates, "A", "f", 1000), 48);
+    assert_int_equal(count_dealt(&estimates, "A", "f", 1000), 12);
     estimates_see(&estimates, "A", "f", "A.hs:1");
     estimates_forget(&estimates, "A");
     assert_null(estimates_deal(&estimates, "A"));

@@ -5,8 +5,8 @@
 enum {
     MOST_MODULES = 256, /* more than -j compiles at once */
     MOST_DECLARATIONS = 1024,
-    /* One lucky sample must not bring a declaration a whole module's time. */
-    LEAST_NAMED = 4,
+    /* Chance, and what ghc does only once, bring any declaration a few samples. Those are no evidence of its size. */
+    DISCOUNTED = 8,
     MOST_DEALT_FOR_EACH_NAMED = 12,
 };
 
@@ -51,7 +51,7 @@ void estimates_see(struct estimates *estimates, const char *module_name, const c
                  (struct seen_declaration){.name = xstrdup(name), .line = xstrdup(line), .named = 1});
 }
 
-/* The shares of declarations with too little evidence go to nobody. */
+/* The shares of the discounted samples go to nobody. */
 const struct seen_declaration *estimates_deal(struct estimates *estimates, const char *module_name)
 {
     struct seen_module *module = find_module(estimates, module_name);
@@ -59,9 +59,10 @@ const struct seen_declaration *estimates_deal(struct estimates *estimates, const
         return NULL;
     struct seen_declaration *next = NULL;
     VEC_FOR_EACH (declaration, &module->declarations) {
-        if (declaration->named < LEAST_NAMED || declaration->dealt / MOST_DEALT_FOR_EACH_NAMED >= declaration->named)
+        uint32_t evidence = declaration->named - MIN(declaration->named, DISCOUNTED);
+        if (declaration->dealt / MOST_DEALT_FOR_EACH_NAMED >= evidence)
             continue;
-        declaration->credit += (double)declaration->named / module->named;
+        declaration->credit += (double)evidence / module->named;
         if (declaration->credit >= 1 && (!next || declaration->credit > next->credit))
             next = declaration;
     }
