@@ -47,3 +47,8 @@ struct sampler {
 
     int ready_fd; /* once it has started: readable when `take` may have a batch */
 };
+
+/* Both samplers copy with the code in bpf/. This gives it the sizes and the layouts. */
+struct sampler_settings sampler_settings_for(uint32_t stack_bytes);
+/* Puts constructors into that code's table of TAUGHT_CONSTRUCTORS. */
+void sampler_add_constructors(__u64 *taught, const uint64_t *constructors, size_t count);

@@ -1,5 +1,6 @@
 #include "userspace/sources/bpf/capture.h"
 
+#include "userspace/recorder/batch_queue.h"
 #include "userspace/sources/bpf/timers.h"
 #include "userspace/system/threads.h"
 #include "userspace/system/units.h"
@@ -10,8 +11,6 @@
 #include <sys/eventfd.h>
 
 enum {
-    MAX_QUEUED_BYTES = 256 << 20,
-    MAX_SPARE_BATCHES = 2,
     DRAIN_INTERVAL_MS = 200,
     /* A starting process maps dozens of files in a few milliseconds, and they are taken together. */
     CHANGE_PAUSE_US = 2000,
@@ -25,7 +24,7 @@ enum {
 
 struct capture {
     struct sampler sampler;
-    struct file_table *files;
+    struct batch_queue queue;
     struct programs *programs;
     struct sideband sideband;
     struct timers timers;
@@ -35,12 +34,9 @@ struct capture {
     pthread_t thread;
     bool draining;
     int epoll_fd, stop_fd;
-    struct batch *filling;
     change_list recent_execs;
 
     pthread_mutex_t lock;
-    struct batch *oldest, *newest, *spare;
-    size_t queued_bytes, spare_count;
     struct mapping_watcher watcher;
 
     atomic_uint_fast64_t dropped, tasks_started;
@@ -50,19 +46,6 @@ struct capture {
 static struct capture *capture_of(struct sampler *sampler)
 {
     return (struct capture *)sampler;
-}
-
-static void destroy_batches(struct capture *capture, struct batch *batch)
-{
-    while (batch) {
-        struct batch *next = batch->next;
-        VEC_FOR_EACH (change, &batch->changes)
-            change_discard(change, capture->files);
-        free(batch->changes.items);
-        buffer_deinit(&batch->records);
-        free(batch);
-        batch = next;
-    }
 }
 
 /* The process may have called exec again since, and then /proc describes another program. */
@@ -78,7 +61,7 @@ static struct process_details *details_after_exec(const struct change *exec)
 
 static void follow_up_changes(struct capture *capture, size_t first_new, uint64_t now_ns)
 {
-    change_list *changes = &capture->filling->changes;
+    change_list *changes = &capture->queue.filling->changes;
     pthread_mutex_lock(&capture->lock);
     struct mapping_watcher watcher = capture->watcher;
     pthread_mutex_unlock(&capture->lock);
@@ -112,35 +95,22 @@ static void follow_up_changes(struct capture *capture, size_t first_new, uint64_
 
 static void drain_changes(struct capture *capture)
 {
-    size_t first_new = capture->filling->changes.count;
-    sideband_drain(&capture->sideband, &capture->filling->changes);
+    size_t first_new = capture->queue.filling->changes.count;
+    sideband_drain(&capture->sideband, &capture->queue.filling->changes);
     follow_up_changes(capture, first_new, monotonic_ns());
 }
 
 /* Records first: every change that came before one of them is then already in its ring. */
 static void send_batch(struct capture *capture)
 {
-    struct batch *batch = capture->filling;
+    struct batch *batch = capture->queue.filling;
     batch->watermark_ns = monotonic_ns() - IN_FLIGHT_MS * NS_PER_MS;
-    pthread_mutex_lock(&capture->lock);
-    bool room = capture->queued_bytes < MAX_QUEUED_BYTES;
-    pthread_mutex_unlock(&capture->lock);
+    bool room = batch_queue_has_room(&capture->queue);
     size_t count = programs_drain(capture->programs, room ? &batch->records : NULL);
     capture->dropped += room ? 0 : count;
     timers_follow_cpus(&capture->timers, &batch->changes);
     drain_changes(capture);
-
-    pthread_mutex_lock(&capture->lock);
-    *(capture->newest ? &capture->newest->next : &capture->oldest) = batch;
-    capture->newest = batch;
-    capture->queued_bytes += batch->records.length;
-    capture->filling = capture->spare ?: xcalloc(1, sizeof(*batch));
-    if (capture->spare) {
-        capture->spare = TAKE_POINTER(capture->spare->next);
-        capture->spare_count--;
-    }
-    pthread_mutex_unlock(&capture->lock);
-    eventfd_write(capture->sampler.ready_fd, 1);
+    batch_queue_send(&capture->queue);
 }
 
 static void *drain_until_stopped(void *argument)
@@ -185,7 +155,7 @@ static struct error *capture_start(struct sampler *sampler)
     struct capture *capture = capture_of(sampler);
     capture->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     capture->stop_fd = eventfd(0, EFD_CLOEXEC);
-    capture->sampler.ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    capture->sampler.ready_fd = capture->queue.ready_fd;
     bool watching = capture->sampler.ready_fd >= 0 && watch_fd(capture, capture->stop_fd) &&
                     watch_fd(capture, programs_ring_fd(capture->programs));
     VEC_FOR_EACH (ring, &capture->sideband.rings)
@@ -215,13 +185,10 @@ static void capture_destroy(struct sampler *sampler)
     timers_deinit(&capture->timers);
     sideband_deinit(&capture->sideband);
     programs_destroy(capture->programs);
-    destroy_batches(capture, capture->filling);
-    destroy_batches(capture, capture->oldest);
-    destroy_batches(capture, capture->spare);
+    batch_queue_deinit(&capture->queue);
     free(capture->recent_execs.items);
     close_scoped(&capture->epoll_fd);
     close_scoped(&capture->stop_fd);
-    close_scoped(&capture->sampler.ready_fd);
     free(capture);
 }
 
@@ -235,36 +202,12 @@ static void capture_watch_mappings(struct sampler *sampler, struct mapping_watch
 
 static struct batch *capture_take(struct sampler *sampler)
 {
-    struct capture *capture = capture_of(sampler);
-    pthread_mutex_lock(&capture->lock);
-    struct batch *batch = capture->oldest;
-    if (batch) {
-        capture->oldest = TAKE_POINTER(batch->next);
-        capture->queued_bytes -= batch->records.length;
-    }
-    if (!capture->oldest) {
-        eventfd_t ignored;
-        eventfd_read(capture->sampler.ready_fd, &ignored);
-        capture->newest = NULL;
-    }
-    pthread_mutex_unlock(&capture->lock);
-    return batch;
+    return batch_queue_take(&capture_of(sampler)->queue);
 }
 
 static void capture_recycle(struct sampler *sampler, struct batch *batch)
 {
-    struct capture *capture = capture_of(sampler);
-    VEC_FOR_EACH (change, &batch->changes)
-        change_discard(change, capture->files);
-    batch->changes.count = batch->records.length = 0;
-    pthread_mutex_lock(&capture->lock);
-    if (capture->spare_count < MAX_SPARE_BATCHES) {
-        batch->next = capture->spare;
-        capture->spare = TAKE_POINTER(batch);
-        capture->spare_count++;
-    }
-    pthread_mutex_unlock(&capture->lock);
-    destroy_batches(capture, batch);
+    batch_queue_recycle(&capture_of(sampler)->queue, batch);
 }
 
 static uint64_t advance(uint64_t *counted, uint64_t total)
@@ -344,18 +287,17 @@ struct error *capture_create(const struct capture_options *options, struct file_
                                             .watch_mappings = capture_watch_mappings,
                                             .kernel_name = capture_kernel_name,
                                             .ready_fd = -1},
-                                .files = files,
                                 .whole_machine = options->target->everything && !options->target->cgroup,
                                 .timers.cgroup_fd = -1,
                                 .epoll_fd = -1,
                                 .stop_fd = -1,
-                                .filling = xcalloc(1, sizeof(struct batch)),
                                 .lock = PTHREAD_MUTEX_INITIALIZER};
+    batch_queue_init(&capture->queue, files);
     TRY(sideband_init(&capture->sideband, files));
     TRY(programs_create(&options->programs, &capture->programs));
     timers_init(&capture->timers, options->programs.period_ns, programs_tick_program(capture->programs));
     TRY(timers_attach(&capture->timers, options->target, options->held_child, &capture->sideband,
-                      &capture->filling->changes));
+                      &capture->queue.filling->changes));
     follow_up_changes(capture, 0, 0);
     *result = TAKE_POINTER(sampler);
     return NULL;

@@ -1,7 +1,7 @@
 #include "userspace/sources/bpf/programs.h"
 
 #include "base/memory.h"
-#include "bpf/compiler_constructors.h"
+#include "userspace/recorder/sampler.h"
 #include "userspace/sources/bpf/lifecycle.h"
 #include "userspace/system/privileges.h"
 #include "userspace/system/units.h"
@@ -18,7 +18,6 @@ enum {
     TYPICAL_BYTES_PER_SECOND = 1 << 30, /* that a core allocates */
     MIN_RING_BYTES = 2 << 20,
     MAX_RING_BYTES = 128 << 20,
-    SECTION_SLACK_BYTES = 16384, /* headers, TSOs, labels and the kernel stack */
 };
 
 #define ROOT_PID_NAMESPACE 0xEFFFFFFCU
@@ -70,20 +69,15 @@ static void configure_probes(struct sampler_bpf *bpf, const struct alloc_options
 
 static void configure(struct programs *programs, const struct programs_options *options)
 {
-    struct sampler_settings settings = {.period_ns = options->period_ns,
-                                        .without_closures = options->without_closures,
-                                        .without_build_tags = options->without_build_tags,
-                                        .stack_bytes = options->stack_bytes & ~63U,
-                                        .c_stack_bytes =
-                                            MIN(2 * options->stack_bytes, (uint32_t)MAX_C_STACK_BYTES) & ~7U,
-                                        .pid_namespace = own_pid_namespace(),
-                                        .slots_per_cpu = (options->alloc.bytes ? SOURCE_PROBE : SOURCE_TICK) + 1,
-                                        .wake_at_fork = alloc_uses_probes(&options->alloc)};
-    settings.record_bytes = settings.stack_bytes + 2 * USUAL_CHUNK_BYTES + settings.c_stack_bytes + SECTION_SLACK_BYTES;
+    struct sampler_settings settings = sampler_settings_for(options->stack_bytes);
+    settings.period_ns = options->period_ns;
+    settings.without_closures = options->without_closures;
+    settings.without_build_tags = options->without_build_tags;
+    settings.pid_namespace = own_pid_namespace();
+    settings.slots_per_cpu = (options->alloc.bytes ? SOURCE_PROBE : SOURCE_TICK) + 1;
+    settings.wake_at_fork = alloc_uses_probes(&options->alloc);
     uint32_t ring = ring_bytes(options, settings.record_bytes);
     settings.wakeup_bytes = ring / 4;
-    for (unsigned i = 0; i < RTS_LAYOUT_COUNT; i++)
-        settings.layouts[i] = rts_known_layout(i);
     if (options->only_own_user) {
         settings.only_uid = getuid();
         settings.only_gid = getgid();
@@ -173,14 +167,7 @@ void programs_set_hint(struct programs *programs, const struct process_key *key,
 
 void programs_teach(struct programs *programs, const uint64_t *constructors, size_t count)
 {
-    __u64 *taught = programs->bpf->bss->taught_constructors;
-    for (size_t i = 0; i < count; i++) {
-        /* After dozens of compilers, the newest takes the place of an older one. */
-        __u64 *place = NULL;
-        for (uint32_t probe = 0; probe < TAUGHT_PROBES && (!place || (*place && *place != constructors[i])); probe++)
-            place = &taught[ghc_taught_index(constructors[i] >> 8, probe)];
-        *place = constructors[i];
-    }
+    sampler_add_constructors(programs->bpf->bss->taught_constructors, constructors, count);
     __atomic_add_fetch(&programs->bpf->bss->lessons, 1, __ATOMIC_RELEASE);
 }
 
