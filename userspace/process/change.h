@@ -17,6 +17,7 @@ void process_details_destroy(struct process_details *details);
 
 enum change_kind {
     CHANGE_FORK, /* of a process, or of a thread if pid == parent_pid */
+    CHANGE_FOUND, /* a process whose origin is unknown */
     CHANGE_EXEC,
     CHANGE_DETAILS, /* follows an exec */
     CHANGE_MAP,

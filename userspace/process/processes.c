@@ -290,6 +290,8 @@ void processes_apply(struct processes *processes, struct change *change)
     struct process *process = processes_find(processes, change->pid);
     if (change->kind == CHANGE_FORK && change->pid != change->parent_pid) {
         apply_fork(processes, change);
+    } else if (change->kind == CHANGE_FOUND) {
+        processes_get(processes, change->pid);
     } else if (change->kind == CHANGE_EXEC) {
         apply_exec(processes, change);
     } else if (change->kind == CHANGE_DETAILS && process && process->start_ns + 1 == change->time_ns) {

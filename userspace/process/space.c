@@ -78,16 +78,16 @@ void space_inherit(struct space *space, const struct space *parent)
         space_add(space, part_of(space, *mapping, mapping->start, mapping->end));
 }
 
-bool space_scan(struct space *space)
+bool space_list_mappings(pid_t pid, void (*see)(void *context, const struct mapping_report *report), void *context)
 {
     SCOPED_BUFFER struct buffer maps = {0};
-    pid_t thread = proc_live_thread(space->pid);
+    pid_t thread = proc_live_thread(pid);
     if (!proc_read(thread, "maps", MAX_MAPS_BYTES, &maps))
         return false;
     SCOPED_FREE char *root = proc_read_link(thread, "root");
     char *rest = (char *)maps.bytes;
     for (char *line; (line = strsep(&rest, "\n"));) {
-        struct mapping_report report = {.pid = space->pid};
+        struct mapping_report report = {.pid = pid};
         char rights[5];
         unsigned major, minor;
         int path_at = 0;
@@ -97,9 +97,20 @@ bool space_scan(struct space *space)
             continue;
         report.device = makedev(major, minor);
         report.path = proc_path_in_root(line + path_at, root);
-        space_add(space, space_mapping_of(space->files, &report));
+        see(context, &report);
     }
     return true;
+}
+
+static void add_reported(void *context, const struct mapping_report *report)
+{
+    struct space *space = context;
+    space_add(space, space_mapping_of(space->files, report));
+}
+
+bool space_scan(struct space *space)
+{
+    return space_list_mappings(space->pid, add_reported, space);
 }
 
 /* The file's own address of a byte of a mapping. A mapping starts at a page, which may be before its segment. */

@@ -31,7 +31,9 @@ struct mapping space_mapping_of(struct file_table *files, const struct mapping_r
 void space_add(struct space *space, struct mapping mapping);
 /* Adds what the parent of a fork had mapped. */
 void space_inherit(struct space *space, const struct space *parent);
-/* Adds what /proc lists now. False, with errno, if that cannot be read. */
+/* Shows each executable mapping that /proc lists now. False, with errno, if that cannot be read. */
+bool space_list_mappings(pid_t pid, void (*see)(void *context, const struct mapping_report *report), void *context);
+/* Adds those. */
 bool space_scan(struct space *space);
 
 /* Where a runtime address lies. With CODE_IN_FILE, gives the file, which is ready, and the file's own address. */
