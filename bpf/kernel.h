@@ -6,10 +6,17 @@
 #include <linux/bpf_perf_event.h>
 #include <stdbool.h>
 
+/* The ptrace sampler compiles sample.bpf.h into ghcprof itself, and has its own stand-ins for these. */
+#ifdef __bpf__
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #define RELOCATED __attribute__((preserve_access_index))
+#define SET_AT_LOAD const volatile
+#else
+#define RELOCATED
+#define SET_AT_LOAD static
+#endif
 
 enum {
     PF_EXITING = 0x4,

@@ -16,7 +16,7 @@
 /* Keeps the compiler from checking one copy of a value and using another, which the verifier cannot follow. */
 #define PIN(value) asm volatile("" : "+r"(value))
 
-const volatile struct sampler_settings settings;
+SET_AT_LOAD struct sampler_settings settings;
 
 /* What earlier samples of an OS thread found out. */
 struct thread_facts {
