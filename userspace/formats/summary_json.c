@@ -112,10 +112,9 @@ static json_t *findings_json(const struct summary *summary)
     findings_init(&findings, summary);
     json_t *list = json_array();
     for (const struct finding *finding = findings.items; finding < findings.items + findings.count; finding++)
-        json_array_append_new(list,
-                              json_pack("{ss sf ss ss ss?}", "kind", finding_keys[finding->kind], "share",
-                                        finding->share, "text", finding->text, "advice", finding->advice, "function",
-                                        finding->function));
+        json_array_append_new(list, json_pack("{ss sf ss ss ss?}", "kind", finding_keys[finding->kind], "share",
+                                              finding->share, "text", finding->text, "advice", finding->advice,
+                                              "function", finding->function));
     return list;
 }
 
@@ -197,6 +196,7 @@ static void set_origin(json_t *root, const struct summary *summary)
     SET(root, "command", json_known_text(profile->command));
     SET(root, "host", json_known_text(profile->host));
     SET(root, "kernel", json_known_text(profile->kernel));
+    SET(root, "sampler", json_known_text(profile->sampler));
     SET(root, "labels", labels);
     SET(root, "notes", notes);
     SET(root, "warning", json_known_text(warning && !profile->folded ? warning : ""));

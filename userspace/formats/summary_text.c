@@ -73,7 +73,12 @@ static void print_times(struct summary_screen *screen)
         ADD_PART(screen, " ", "on %s", screen->profile->host);
     VEC_FOR_EACH (label, &screen->profile->labels)
         ADD_PART(screen, ", ", "%s=%s", label->key, label->value);
+    if (!strcmp(screen->profile->sampler, "bpf"))
+        ADD_PART(screen, ", ", "by BPF");
     end_line(screen, "Recorded");
+    if (!strcmp(screen->profile->sampler, "ptrace"))
+        ADD_PART(screen, "", "ptrace; with root, BPF adds kernel frames and the shortest processes, and costs less");
+    end_line(screen, "Sampler");
 
     uint64_t kernel_ns;
     if (screen->profile->period[EVENT_CPU])

@@ -67,6 +67,7 @@ struct recording_segment {
     uint64_t period[EVENT_COUNT];       /* the nominal weight of a sample; 0 for an event that is not recorded */
     const char *command;                /* ghcprof's command line */
     const char *host, *kernel;
+    const char *sampler; /* "bpf" or "ptrace"; "" where there was none, or it is unknown */
     const struct recording_label *labels;
     size_t label_count;
 };

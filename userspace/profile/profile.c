@@ -36,7 +36,7 @@ struct profile_store {
 struct profile *profile_create(void)
 {
     struct profile *profile = xcalloc(1, sizeof(*profile));
-    profile->command = profile->host = profile->kernel = "";
+    profile->command = profile->host = profile->kernel = profile->sampler = "";
     profile->store = xcalloc(1, sizeof(*profile->store));
     static const char *const keys[] = {
         [SAMPLE_KEY_PID] = "pid",       [SAMPLE_KEY_CAPABILITY] = TAG_CAPABILITY, [SAMPLE_KEY_OS_THREAD] = "os-thread",
@@ -137,6 +137,7 @@ static struct error *add_segment(void *context, const struct recording_segment *
         profile->command = segment->command;
         profile->host = segment->host;
         profile->kernel = segment->kernel;
+        profile->sampler = segment->sampler;
         profile->start_ns = segment->realtime_ns;
         store->seen_segment = true;
     }

@@ -71,10 +71,10 @@ struct profile {
     VEC(const char *) keys;             /* "pid", "label" and so on: see enum sample_key */
     VEC(struct recording_label) labels; /* those of every segment, once each */
 
-    const char *command, *host, *kernel; /* of the first segment, or "" */
-    uint64_t period[EVENT_COUNT];        /* the shortest of any segment; 0 for an event that was not recorded */
-    bool mixed_periods;                  /* the segments were sampled at different rates */
-    uint64_t start_ns, end_ns;           /* since 1970; 0 for folded files */
+    const char *command, *host, *kernel, *sampler; /* of the first segment, or "" */
+    uint64_t period[EVENT_COUNT]; /* the shortest of any segment; 0 for an event that was not recorded */
+    bool mixed_periods;           /* the segments were sampled at different rates */
+    uint64_t start_ns, end_ns;    /* since 1970; 0 for folded files */
     /* From folded files: a sample is a line, which stands for many, and has no time, thread or process frame. */
     bool folded;
     bool folded_two_columns;      /* the last file had the two counts of a comparison */

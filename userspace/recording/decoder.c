@@ -129,6 +129,7 @@ static struct error *read_segment(struct fields *fields)
         labels[i].key = kept_text(fields);
         labels[i].value = kept_text(fields);
     }
+    segment.sampler = cursor_left(&fields->cursor) ? kept_text(fields) : "";
     decoder->strings.count = decoder->files.count = decoder->processes.count = decoder->locations.count = 0;
     decoder->lane_depths.count = 0;
     decoder->clock_offset_ns = segment.realtime_ns - segment.monotonic_ns;

@@ -214,6 +214,7 @@ void recording_begin_segment(struct recording_writer *writer, const struct recor
         put_text(writer, segment->labels[i].key);
         put_text(writer, segment->labels[i].value);
     }
+    put_text(writer, segment->sampler);
     move_record(writer, &writer->definitions, RECORD_SEGMENT);
     append_chunk(writer, &writer->definitions, CHUNK_SEGMENT);
 }
