@@ -21,8 +21,8 @@ enum {
     MAX_LOOKS = 3,
     /* On a busy machine a thread may wait this long for a CPU to stop on. The others do not wait for it. */
     LATE_STOP_TIMEOUT_MS = 5000,
-    /* The kernel's ERESTARTNOHAND: make the call again, unless a signal's handler runs first. */
-    RESTART_UNLESS_HANDLED = 514,
+    /* The ptrace sampler is a thread's tracer for moments. */
+    OTHER_TRACER_WAIT_MS = 200,
 };
 
 struct tracee {
@@ -42,21 +42,26 @@ struct pause {
     int errnum;
 };
 
-static struct error *refusal(pid_t pid, int errnum)
+pid_t pause_tracer_of(pid_t tid)
 {
     SCOPED_BUFFER struct buffer text = {0};
+    const char *line = proc_read(tid, "status", 4096, &text) ? strstr((const char *)text.bytes, "TracerPid:") : NULL;
+    return line ? (pid_t)strtol(line + strlen("TracerPid:"), NULL, 10) : 0;
+}
+
+static struct error *refusal(pid_t pid, int errnum)
+{
     struct proc_status status;
-    if (!proc_read_status(pid, &status) || status.ended || !proc_read(proc_live_thread(pid), "status", 4096, &text))
+    if (!proc_read_status(pid, &status) || status.ended)
         return error_create(ERROR_FAILURE, "no process %d is running; find the PID with 'pgrep -a NAME'", pid);
-    const char *line = strstr((const char *)text.bytes, "TracerPid:");
-    long tracer = line ? strtol(line + strlen("TracerPid:"), NULL, 10) : 0;
+    long tracer = pause_tracer_of(proc_live_thread(pid));
     long scope = proc_yama_scope();
     if (tracer)
         return error_create(ERROR_FAILURE, "process %d is being traced by process %ld; detach that debugger first", pid,
                             tracer);
     if (scope >= 3)
         return error_create(ERROR_FAILURE, "Yama forbids all tracing until the next boot (kernel.yama.ptrace_scope is "
-                                           "3), so no process can be paused here; 'ghcprof record' still works");
+                                           "3), so no process can be paused here; 'sudo ghcprof record' still works");
     if (scope > 0 && geteuid() && status.uid == getuid())
         return error_create(ERROR_FAILURE,
                             "Yama does not let you trace process %d, though it is yours (kernel.yama.ptrace_scope is "
@@ -94,12 +99,8 @@ static void poll_stop(struct tracee *tracee)
     struct user_regs_struct *registers = &tracee->registers;
     tracee->stopped = report.si_code == CLD_TRAPPED && !ptrace(PTRACE_GETREGS, tracee->tid, 0, registers);
     tracee->ended = !tracee->stopped;
-    tracee->signal = report.si_status >> 8 ? 0 : report.si_status;
-    /* A process that SIGSTOP had stopped gets what that gives it. */
-    bool job_stopped = report.si_status >> 8 && (report.si_status & 0xff) != SIGTRAP;
-    if (tracee->stopped && !job_stopped && (int64_t)registers->rax == -EINTR &&
-        sleeper_call_can_restart(registers->orig_rax))
-        ptrace(PTRACE_POKEUSER, tracee->tid, offsetof(struct user_regs_struct, rax), -(long)RESTART_UNLESS_HANDLED);
+    if (tracee->stopped)
+        tracee->signal = sleeper_undo_stop(tracee->tid, report.si_status, registers);
 }
 
 static bool is_stopping(const struct tracee *tracee)
@@ -122,9 +123,23 @@ static void await_stops(struct pause *pause, uint64_t deadline_ns)
     }
 }
 
+static bool seize(const struct pause *pause, pid_t tid)
+{
+    uint64_t deadline_ns = monotonic_ns() + OTHER_TRACER_WAIT_MS * NS_PER_MS;
+    while (ptrace(PTRACE_SEIZE, tid, 0, 0)) {
+        if (errno != EPERM || pause->errnum || monotonic_ns() > deadline_ns)
+            return false;
+        /* The other may have let go just now. */
+        if (!pause_tracer_of(tid))
+            return !ptrace(PTRACE_SEIZE, tid, 0, 0);
+        usleep(STOP_POLL_US);
+    }
+    return true;
+}
+
 static void interrupt(struct pause *pause, pid_t tid)
 {
-    if (!ptrace(PTRACE_SEIZE, tid, 0, 0)) {
+    if (seize(pause, tid)) {
         ptrace(PTRACE_INTERRUPT, tid, 0, 0);
         VEC_PUSH(&pause->tracees, (struct tracee){.tid = tid});
         return;

@@ -32,6 +32,8 @@ struct pause_observer {
 };
 
 MUST_CHECK struct error *pause_and_look(pid_t pid, struct pause_observer observer, uint64_t *paused_ns);
+/* The process that traces this thread now, or 0. */
+pid_t pause_tracer_of(pid_t tid);
 /* Fails, with the cause and the remedy, if the process may not be traced. */
 MUST_CHECK struct error *pause_check_allowed(pid_t pid);
 /* The same for a number that a user gave, which may also be that of a thread. */

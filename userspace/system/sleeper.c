@@ -2,15 +2,21 @@
 
 #include "userspace/system/proc.h"
 
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/user.h>
 
 enum {
     MAX_STATUS_BYTES = 1 << 20, /* the list of groups can be long */
     /* Where the C libraries keep a thread's id, from its thread pointer. */
     GLIBC_TID_OFFSET = 720,
     MUSL_TID_OFFSET = 48,
+    /* The kernel's ERESTARTNOHAND: make the call again, unless a signal's handler runs first. */
+    RESTART_UNLESS_HANDLED = 514,
 };
 
 /* The last number on the line of a status file that `key` starts, or 0. */
@@ -138,7 +144,8 @@ bool sleeper_may_be_stopped(pid_t pid, const struct sleeper *sleeper)
     }
 }
 
-bool sleeper_call_can_restart(uint64_t call)
+/* Whether a call that failed with EINTR has done nothing, so that it can be made again. `close` has, for one. */
+static bool can_restart(uint64_t call)
 {
     static const uint16_t calls[] = {
         SYS_read,           SYS_readv,        SYS_preadv2,         SYS_recvfrom, SYS_recvmsg,    SYS_recvmmsg,
@@ -151,6 +158,15 @@ bool sleeper_call_can_restart(uint64_t call)
         if (calls[i] == call)
             return true;
     return false;
+}
+
+int sleeper_undo_stop(pid_t tid, int stop_status, const struct user_regs_struct *registers)
+{
+    /* A process that SIGSTOP had stopped gets what that gives it. */
+    bool is_event = stop_status >> 8, job_stopped = is_event && (stop_status & 0xff) != SIGTRAP;
+    if (!job_stopped && (int64_t)registers->rax == -EINTR && can_restart(registers->orig_rax))
+        ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), -(long)RESTART_UNLESS_HANDLED);
+    return is_event ? 0 : stop_status;
 }
 
 /* glibc's record points to itself from its first and its third word, and musl's, once there are two threads, only from

@@ -22,7 +22,11 @@ bool sleeper_read(pid_t tid, struct sleeper *sleeper);
 bool sleeper_has_woken(const struct sleeper *sleeper);
 /* Whether a stop leaves no trace on its call, once that is restarted. */
 bool sleeper_may_be_stopped(pid_t pid, const struct sleeper *sleeper);
-/* Whether a call that failed with EINTR has done nothing, so that it can be made again. `close` has, for one. */
-bool sleeper_call_can_restart(uint64_t call);
+struct user_regs_struct;
+/*
+ * For a tracee that has stopped, with waitid's `si_status`: if that made a call fail with EINTR, has it made again.
+ * Gives the signal that the thread was about to take, or 0.
+ */
+int sleeper_undo_stop(pid_t tid, int stop_status, const struct user_regs_struct *registers);
 /* The `own_tid` in the C library's record of a thread, which is how a sleeper's thread pointer is known. 0 if none. */
 pid_t sleeper_own_tid_at(pid_t pid, uint64_t thread_pointer);
