@@ -12,11 +12,9 @@ from pathlib import Path
 import pytest
 
 from support import compilers
-from support.product import GHCPROF, Stacks, report_json, run
+from support.product import AS_USER, GHCPROF, USER, Stacks, report_json, run
 from support.recording import started, wait_for_runtime, wait_until
 
-USER = 64123  # has no account, so nobody else can enter its folder
-AS_USER = ["setpriv", "--reuid", USER, "--regid", USER, "--clear-groups"]
 EVERY_CAPABILITY = "cap_bpf,cap_perfmon,cap_sys_ptrace,cap_dac_read_search,cap_checkpoint_restore,cap_sys_admin," \
     "cap_dac_override+ep"
 SECRET = "only-root-reads-this"
@@ -200,10 +198,10 @@ def test_capabilities_that_the_unit_hands_down_serve_for_every_process(on_file):
 def test_doctor_suggests_the_least_that_works(home):
     os.rename("ghcprof", "it's a copy")
     doctor = [*AS_USER, "./it's a copy", "doctor"]
-    command = shlex.split(run(doctor, status=1).stdout.splitlines()[-1])
+    command = shlex.split(run(doctor).stdout.splitlines()[-1])
     assert command[:2] == ["sudo", "setcap"] and command[3:] == [str(home / "it's a copy")]
     names = command[2].removesuffix("+ep").split(",")
-    record = [*AS_USER, "./it's a copy", "record", "--", program("mine"), "shares", 0.2]
+    record = [*AS_USER, "./it's a copy", "record", "--sampler", "bpf", "--", program("mine"), "shares", 0.2]
     for name in names:
         run(["setcap", ",".join(set(names) - {name}) + "+ep", command[3]])
         if name != "cap_perfmon" or "cap_sys_admin" not in names:

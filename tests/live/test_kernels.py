@@ -27,7 +27,7 @@ for arguments in "-- /shares ffi 0.5" "-a -e cpu,wall -- /shares ffi 0.5" \
     /ghcprof record -o /r.data $arguments || GHCPROF_BPF_LOG=1 /ghcprof record $arguments 2>&1 | tail -n 60
     show /r.data
 done
-/setpriv --bounding-set=-sys_admin /ghcprof record -- /shares ffi 0.1
+/setpriv --bounding-set=-sys_admin /ghcprof record --sampler bpf -- /shares ffi 0.1
 """
 # The second CPU is offline at first. One program runs there after it has come online, and one after it has left and
 # come straight back.

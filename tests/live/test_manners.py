@@ -130,8 +130,10 @@ def assert_refused(result, *words):
     assert not list(Path().glob("*.data*")) and not Path("ran").exists()
 
 
-def test_without_privilege(home):
-    assert_refused(run([*AS_NOBODY, "./ghcprof", "record", "--", "touch", "ran"], status=125), "root", "sudo")
+@pytest.mark.parametrize("flags", [["--sampler", "bpf"], ["-a"], ["--cgroup", "/"], ["--count", "Main.main"]], ids=str)
+def test_what_needs_privilege_is_refused(home, flags):
+    result = run([*AS_NOBODY, "./ghcprof", "record", *flags, "--", "touch", "ran"], status=125)
+    assert_refused(result, "needs root", "sudo")
 
 
 def test_no_such_process():
@@ -150,8 +152,11 @@ def test_an_unwritable_output():
 def test_an_unsafe_kernel():
     """This personality makes uname report Linux 2.6."""
     command = ["setarch", "--uname-2.6", GHCPROF, "record"]
-    assert_refused(run([*command, "--", "touch", "ran"], status=125), "5.15", "--allow-unsafe-kernel")
-    run([*command, "--allow-unsafe-kernel", "--", "true"])
+    result = run([*command, "--sampler", "bpf", "--", "touch", "ran"], status=125)
+    assert_refused(result, "5.15", "--allow-unsafe-kernel")
+    for flags, sampler in ([], "ptrace"), (["--allow-unsafe-kernel"], "bpf"):
+        run([*command, *flags, "-o", f"{sampler}.data", "--", "true"])
+        assert report_json(f"{sampler}.data")["sampler"] == sampler
 
 
 def test_a_runtime_whose_layout_cannot_be_confirmed():
@@ -169,9 +174,11 @@ def test_a_runtime_whose_layout_cannot_be_confirmed():
     assert recording.stacks("--process", "odd").share("[incomplete]") > 0.9
 
 
-def test_the_demo_finds_the_slow_pass():
-    """In a PID namespace of its own, the whole machine is only what the demo starts."""
-    run(["unshare", "--pid", "--fork", "--mount-proc", ROOT / "packaging/run-demo", "demo"])
+@pytest.mark.parametrize("user, sampler", [(AS_NOBODY, "ptrace"), pytest.param([], "bpf", marks=pytest.mark.full)],
+                         ids=["nobody", "root"])
+def test_the_demo_finds_the_slow_pass(home, user, sampler):
+    run([*user, "env", f"HOME={home}", ROOT / "packaging/run-demo", "demo"])
+    assert report_json("demo/demo.data")["sampler"] == sampler
     assert Stacks.of("demo/demo.data").share("SlowPlugin.slowPass") > 0.15
     assert "SlowPlugin.slowPass" in Path("demo/demo.svg").read_text()
     assert "Target.hs:" in report_json("demo/demo.data")["build"]["plugin_lines"][0]["name"]

@@ -156,7 +156,8 @@ def test_capabilities_are_given_up_and_the_parser_has_none():
 
 
 def test_doctor_names_a_missing_capability():
-    report = run(["setpriv", "--bounding-set=-bpf,-sys_admin", GHCPROF, "doctor"], status=1).stdout
+    report = run(["setpriv", "--bounding-set=-bpf,-sys_admin", GHCPROF, "doctor"]).stdout
+    assert "with ptrace" in report
     assert "CAP_BPF is missing" in report and "CAP_PERFMON is missing" not in report
 
 

@@ -40,8 +40,8 @@ static int run(int argc, char **argv)
         .args_doc = "[-p PID | ELF]",
         .doc = "Say whether recording can work, how well a program can be named, and how to improve that."
                "\vExamples:\n"
-               "  sudo ghcprof doctor            check this kernel and user\n"
-               "  sudo ghcprof doctor -p 1234    also a process, with all its libraries\n"
+               "  ghcprof doctor                 check this kernel and user\n"
+               "  ghcprof doctor -p 1234         also a process, with all its libraries\n"
                "  ghcprof doctor ./server        one file, without running it",
         .children = children};
     struct doctor_arguments arguments = {0};

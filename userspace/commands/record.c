@@ -66,12 +66,13 @@ static const struct argp record_argp = {
         },
     .parser = parse_option,
     .args_doc = "-- COMMAND...\n-p PID[,PID]\n-a [-- COMMAND...]\n--cgroup PATH [-- COMMAND...]",
-    .doc = "Sample the stacks of GHC programs, at 997 Hz by default.\v"
+    .doc = "Sample the stacks of GHC programs, by default at 997 Hz with BPF, or at 499 Hz without root.\v"
            "Examples:\n"
-           "  sudo ghcprof record -- ./my-program input.txt\n"
+           "  ghcprof record -- ./my-program input.txt\n"
            "  sudo ghcprof record -p \"$(pidof my-service)\" -d 30 -o service.svg\n"
            "  sudo ghcprof record -e cpu,alloc -- ./my-program\n"
-           "  sudo ghcprof record -a -- cabal build",
+           "  ghcprof record -- cabal build\n"
+           "  sudo ghcprof record -a -d 60",
     .children =
         (const struct argp_child[]){
             {&target_argp, 0, "Target:", 1},

@@ -9,6 +9,7 @@
 
 enum {
     OPTION_CGROUP = 0x1100,
+    OPTION_SAMPLER,
     OPTION_STACK_BYTES,
     OPTION_OWN,
     OPTION_NO_CLOSURES,
@@ -77,6 +78,9 @@ static error_t parse_sampling(int key, char *argument, struct argp_state *state)
         command_check_option(state, units_parse_count("-F", argument, 1, PIPELINE_MAX_HZ, &value));
         sampling->frequency_hz = (uint32_t)value;
         return 0;
+    case OPTION_SAMPLER:
+        command_check_option(state, sampling_set_sampler(sampling, argument));
+        return 0;
     case OPTION_STACK_BYTES:
         command_check_option(state, units_parse_bytes("--stack-bytes", argument, &value));
         if (value < SAMPLER_MIN_STACK_BYTES || value > MAX_STACK_BYTES)
@@ -108,6 +112,7 @@ const struct argp sampling_argp = {
     .options =
         (const struct argp_option[]){
             {"frequency", 'F', "HZ", 0, "Samples for each second of CPU time", 0},
+            {"sampler", OPTION_SAMPLER, "bpf|ptrace", 0, "By default BPF where it is allowed; ptrace needs no root", 0},
             {"stack-bytes", OPTION_STACK_BYTES, "SIZE", 0,
              "Keep Haskell stacks up to this size whole (default 64k, at most 1M)", 0},
             {"own", OPTION_OWN, "NAME", 0,

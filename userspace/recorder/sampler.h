@@ -28,6 +28,8 @@ struct sampler {
     /* What was taken until then can be had from `take` when this returns. */
     void (*stop)(struct sampler *sampler);
     void (*destroy)(struct sampler *sampler);
+    /* While it is suspended it holds no thread of the target, so ghcprof may be stopped. NULL if it never holds one. */
+    void (*suspend)(struct sampler *sampler, bool suspended);
 
     /* The oldest batch, or NULL. Give it back with `recycle`, which discards any changes left in it. */
     struct batch *(*take)(struct sampler *sampler);
@@ -41,6 +43,7 @@ struct sampler {
     void (*hint)(struct sampler *sampler, const struct process_key *key, const struct process_hint *hint);
     /* Passes on the constructors of a ghc, as in bpf/compiler_constructors.h. NULL if it has no use for them. */
     void (*teach)(struct sampler *sampler, const uint64_t *constructors, size_t count);
+    /* NULL unless probes can be attached. */
     void (*watch_mappings)(struct sampler *sampler, struct mapping_watcher watcher);
     /* The kernel function that holds `address`, or NULL. It lasts until the next call. */
     const char *(*kernel_name)(struct sampler *sampler, uint64_t address);

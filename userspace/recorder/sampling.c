@@ -36,6 +36,21 @@ struct error *sampling_set_events(struct sampling *sampling, const char *what, c
     return NULL;
 }
 
+static const char *const sampler_names[] = {[SAMPLER_ANY] = "", [SAMPLER_BPF] = "bpf", [SAMPLER_PTRACE] = "ptrace"};
+
+struct error *sampling_set_sampler(struct sampling *sampling, const char *word)
+{
+    for (sampling->sampler = SAMPLER_BPF; sampling->sampler <= SAMPLER_PTRACE; sampling->sampler++)
+        if (!strcmp(word, sampler_names[sampling->sampler]))
+            return NULL;
+    return error_create(ERROR_USAGE, "--sampler takes bpf or ptrace, not '%s'", word);
+}
+
+const char *sampling_sampler_name(const struct sampling *sampling)
+{
+    return sampler_names[sampling->sampler];
+}
+
 bool sampling_wants(const struct sampling *sampling, enum event event)
 {
     return sampling->events ? sampling->events >> event & 1 : event == EVENT_CPU;
@@ -43,7 +58,9 @@ bool sampling_wants(const struct sampling *sampling, enum event event)
 
 uint32_t sampling_frequency_hz(const struct sampling *sampling)
 {
-    return sampling->frequency_hz ?: PIPELINE_DEFAULT_HZ;
+    return sampling->frequency_hz
+               ?: sampling->sampler == SAMPLER_PTRACE ? PIPELINE_DEFAULT_PTRACE_HZ
+                                                      : PIPELINE_DEFAULT_HZ;
 }
 
 uint64_t sampling_period_ns(const struct sampling *sampling)

@@ -7,6 +7,7 @@
 
 enum {
     PIPELINE_DEFAULT_HZ = 997,
+    PIPELINE_DEFAULT_PTRACE_HZ = 499,
     PIPELINE_MAX_HZ = 50000,
     PIPELINE_DEFAULT_WALL_HZ = 49,
     PIPELINE_MAX_WALL_HZ = 1000,
@@ -15,8 +16,15 @@ enum {
     SAMPLING_MAX_OWN_NAMES = 32,
 };
 
+enum sampler_kind {
+    SAMPLER_ANY, /* BPF where it is allowed */
+    SAMPLER_BPF,
+    SAMPLER_PTRACE,
+};
+
 /* Zero means the default. */
 struct sampling {
+    enum sampler_kind sampler;
     uint32_t frequency_hz;
     uint32_t stack_bytes;
     bool allow_unsafe_kernel, without_closures, without_build_tags;
@@ -30,6 +38,9 @@ struct sampling {
 
 /* Takes a list such as "cpu,alloc". `what` names the option in an error. */
 MUST_CHECK struct error *sampling_set_events(struct sampling *sampling, const char *what, const char *list);
+MUST_CHECK struct error *sampling_set_sampler(struct sampling *sampling, const char *word);
+/* "bpf" or "ptrace", once it has been chosen. */
+const char *sampling_sampler_name(const struct sampling *sampling);
 bool sampling_wants(const struct sampling *sampling, enum event event);
 /* The rate of the CPU timers, which run for any event. */
 uint32_t sampling_frequency_hz(const struct sampling *sampling);

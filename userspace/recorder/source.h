@@ -58,7 +58,7 @@ struct source_options {
     const struct target *target;
     pid_t held_child; /* the target's command, before its exec; or 0 */
     struct recorder *recorder;
-    struct sampler_bpf *bpf;
+    struct sampler_bpf *bpf; /* NULL under the ptrace sampler */
     const struct symbolizer_options *symbolizer;
 };
 
@@ -66,6 +66,8 @@ struct source_kind {
     bool (*is_wanted)(const struct sampling *sampling);
     /* The capabilities that it needs beyond the sampler's, as PRIVILEGE bits. May be NULL. */
     uint64_t (*privileges)(const struct sampling *sampling);
+    /* The option that asks for what only BPF can do, or NULL. May itself be NULL. */
+    const char *(*needs_bpf)(const struct sampling *sampling);
     struct error *(*create)(const struct source_options *options, struct event_source **source);
     bool samples_idle_programs; /* so they are looked for, and do not wait for a first tick */
 };

@@ -1,9 +1,9 @@
 #include "userspace/session/pipeline.h"
 
 #include "userspace/recorder/recorder.h"
+#include "userspace/session/samplers.h"
 #include "userspace/session/sources.h"
 #include "userspace/sources/alloc/command_files.h"
-#include "userspace/sources/bpf/capture.h"
 #include "userspace/sources/bpf/preflight.h"
 #include "userspace/system/cgroups.h"
 #include "userspace/system/privileges.h"
@@ -53,7 +53,7 @@ static struct error *check_memory_is_readable(const struct target *target, const
                                             : "add --no-watchpoints");
 }
 
-struct error *pipeline_check(const struct target *target, const struct sampling *sampling)
+struct error *pipeline_check(const struct target *target, struct sampling *sampling)
 {
     VEC_FOR_EACH (pid, &target->pids) {
         struct proc_status status;
@@ -64,21 +64,13 @@ struct error *pipeline_check(const struct target *target, const struct sampling 
                                 status.pid);
         TRY(privileges_check_process(*pid));
     }
-    TRY(preflight_check_privileges());
-    TRY(check_memory_is_readable(target, sampling));
-    TRY(preflight_check_kernel(sampling->allow_unsafe_kernel));
-    long limit = proc_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0);
-    if (limit > 0 && sampling_frequency_hz(sampling) > limit)
-        return error_create(ERROR_FAILURE,
-                            "this kernel allows at most %ld samples a second; pass a lower -F, or raise the sysctl "
-                            "kernel.perf_event_max_sample_rate",
-                            limit);
     SCOPED_FREE char *self = proc_read_link(getpid(), "ns/pid");
     SCOPED_FREE char *own_number = realpath("/proc/self", NULL);
     if (!*self || !own_number || strtol(basename(own_number), NULL, 10) != getpid())
         return error_create(ERROR_FAILURE, "/proc is missing or belongs to another PID namespace; mount a new one, as "
                                            "'unshare --mount-proc' does");
-    return NULL;
+    TRY(samplers_choose(target, sampling));
+    return check_memory_is_readable(target, sampling);
 }
 
 static void warn(void *context, const char *message)
@@ -163,6 +155,7 @@ static void begin_segment(struct pipeline *pipeline)
     memcpy(segment.period, pipeline->recorder.period, sizeof(segment.period));
     segment.host = system.nodename;
     segment.kernel = system.release;
+    segment.sampler = sampling_sampler_name(&options->sampling);
     recorder_begin_segment(&pipeline->recorder, &segment);
     for (size_t i = 0; i < options->sampling.own_name_count; i++)
         recording_add_own_name(pipeline->recorder.writer, options->sampling.own_names[i]);
@@ -220,12 +213,13 @@ static void find_missed_processes(struct pipeline *pipeline)
 
 DEFINE_SCOPED(struct pipeline, pipeline_destroy)
 
-struct error *pipeline_create(const struct pipeline_options *options, struct pipeline **result)
+struct error *pipeline_create(const struct pipeline_options *given, struct pipeline **result)
 {
-    TRY(pipeline_check(options->target, &options->sampling));
-    raise_descriptor_limit();
     SCOPED(pipeline_destroy_scoped) struct pipeline *pipeline = xcalloc(1, sizeof(*pipeline));
-    pipeline->options = *options;
+    pipeline->options = *given;
+    const struct pipeline_options *options = &pipeline->options;
+    TRY(pipeline_check(options->target, &pipeline->options.sampling));
+    raise_descriptor_limit();
     pipeline->warnings = pipeline->options.symbolizer.warnings = (struct warnings){warn, pipeline};
     TRY(symbolizer_create(&pipeline->options.symbolizer, &pipeline->symbolizer));
     pipeline->files = file_table_create(pipeline->symbolizer, &pipeline->warnings);
@@ -235,21 +229,8 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
     if (options->target->command)
         TRY(check_command(pipeline, options->target->command));
 
-    bool only_own_user = privileges_are_borrowed() && target_spans_cpus(options->target);
-    if (only_own_user)
-        warn(pipeline, "only your own processes are sampled; for other users' too, run it with sudo");
-
-    struct capture_options capture = {
-        .target = options->target,
-        .held_child = options->held_child,
-        .programs = {.period_ns = sampling_period_ns(&options->sampling),
-                     .stack_bytes = sampling_stack_bytes(&options->sampling),
-                     .without_closures = options->sampling.without_closures,
-                     .without_build_tags = options->sampling.without_build_tags,
-                     .alloc = options->sampling.alloc,
-                     .only_own_user = only_own_user},
-    };
-    TRY(capture_create(&capture, pipeline->files, &pipeline->sampler));
+    struct sampler_bpf *bpf;
+    TRY(samplers_create(options, pipeline->files, &pipeline->warnings, &pipeline->sampler, &bpf));
     TRY(privileges_keep(privileges_still_needed(options)));
     TRY(pipeline->sampler->start(pipeline->sampler));
     recorder_init(&pipeline->recorder,
@@ -267,7 +248,7 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
                                                .target = options->target,
                                                .held_child = options->held_child,
                                                .recorder = &pipeline->recorder,
-                                               .bpf = capture_bpf(pipeline->sampler),
+                                               .bpf = bpf,
                                                .symbolizer = &pipeline->options.symbolizer}));
     pipeline->start_ns = pipeline->flushed_ns = monotonic_ns();
     begin_segment(pipeline);
@@ -281,10 +262,9 @@ struct error *pipeline_create(const struct pipeline_options *options, struct pip
         if (process)
             process_examine(process, false);
     }
-    if (sources_sample_idle_programs(&options->sampling)) {
+    if (sources_sample_idle_programs(&options->sampling))
         pipeline_add_idle_programs(pipeline);
-        recorder_show_processes(&pipeline->recorder);
-    }
+    recorder_show_processes(&pipeline->recorder);
     *result = TAKE_POINTER(pipeline);
     return NULL;
 }
@@ -318,6 +298,12 @@ void pipeline_add_idle_programs(struct pipeline *pipeline)
 struct processes *pipeline_processes_left(struct pipeline *pipeline)
 {
     return pipeline->sampler->has_threads(pipeline->sampler) ? &pipeline->recorder.processes : NULL;
+}
+
+void pipeline_suspend(struct pipeline *pipeline, bool suspended)
+{
+    if (pipeline->sampler->suspend)
+        pipeline->sampler->suspend(pipeline->sampler, suspended);
 }
 
 void pipeline_warn(struct pipeline *pipeline, const char *message)

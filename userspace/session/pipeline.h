@@ -32,8 +32,11 @@ struct pipeline_progress {
     uint64_t processed_ns; /* monotonic; the next flush has every sample from before it */
 };
 
-/* The checks that pipeline_create starts with: the kernel, the privileges, the rate, and that the PIDs exist. */
-MUST_CHECK struct error *pipeline_check(const struct target *target, const struct sampling *sampling);
+/*
+ * The checks that pipeline_create starts with: the kernel, the privileges, the rate, and that the PIDs exist. Settles
+ * sampling->sampler.
+ */
+MUST_CHECK struct error *pipeline_check(const struct target *target, struct sampling *sampling);
 /* Starts sampling, and gives up the capabilities that are then not needed. No other thread may exist yet. */
 MUST_CHECK struct error *pipeline_create(const struct pipeline_options *options, struct pipeline **pipeline);
 void pipeline_destroy(struct pipeline *pipeline);
@@ -43,6 +46,8 @@ void pipeline_add_idle_programs(struct pipeline *pipeline);
 
 /* The table of processes while any descendant of the target is running, else NULL. Not for one that spans the CPUs. */
 struct processes *pipeline_processes_left(struct pipeline *pipeline);
+/* Call it around a stop of ghcprof itself, which must not take a thread of the target along. */
+void pipeline_suspend(struct pipeline *pipeline, bool suspended);
 /* Tells the user, and keeps it in the recording. */
 void pipeline_warn(struct pipeline *pipeline, const char *message);
 

@@ -11,7 +11,7 @@ enum {
     LONGEST_WAIT_MS = 250
 };
 
-static struct error *catch_signals(struct session *session)
+static struct error *catch_signals(struct session *session, bool with_stop)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
     sigset_t caught;
@@ -22,6 +22,8 @@ static struct error *catch_signals(struct session *session)
         if (numbers[i] != SIGHUP || sigaction(SIGHUP, NULL, &action) || action.sa_handler != SIG_IGN)
             sigaddset(&caught, numbers[i]);
     }
+    if (with_stop)
+        sigaddset(&caught, SIGTSTP);
     sigprocmask(SIG_BLOCK, &caught, &session->original_mask);
     session->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
     return session->signal_fd < 0 ? error_from_errno(errno, "cannot catch signals") : NULL;
@@ -43,7 +45,9 @@ struct error *session_start(struct session *session, const struct pipeline_optio
     struct pipeline_options options = *given;
     const struct target *target = options.target;
     TRY(pipeline_check(target, &options.sampling));
-    TRY(catch_signals(session));
+    bool traces = options.sampling.sampler == SAMPLER_PTRACE;
+    session->has_orphans = traces && target->command && !target->pids.count;
+    TRY(catch_signals(session, traces));
     if (target->command) {
         TRY(child_fork(target->command, invoker, &session->original_mask, &session->child));
         TRY(watch_process(session, session->child.pid));
@@ -58,10 +62,30 @@ struct error *session_start(struct session *session, const struct pipeline_optio
     return target->command ? child_release(&session->child) : NULL;
 }
 
+/* Ctrl-Z does what it would have done, once no thread of the target is held. */
+static void stop_in_safety(struct session *session)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    /* From here on, SIGCONT cancels it. */
+    raise(SIGTSTP);
+    if (session->pipeline)
+        pipeline_suspend(session->pipeline, true);
+    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    if (session->pipeline)
+        pipeline_suspend(session->pipeline, false);
+}
+
 static void take_signals(struct session *session)
 {
     struct signalfd_siginfo signal;
     while (read(session->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
+        if (signal.ssi_signo == SIGTSTP) {
+            stop_in_safety(session);
+            continue;
+        }
         bool from_keyboard = signal.ssi_signo == SIGINT || signal.ssi_signo == SIGQUIT;
         /* The terminal signals the whole foreground group, the command included. */
         if (session->child.pid && !(from_keyboard && signal.ssi_code == SI_KERNEL))
@@ -83,6 +107,8 @@ static void wait_for(struct session *session, int work_fd, int extra_fd, int tim
     }
     if (fds[1].revents)
         take_signals(session);
+    if (session->has_orphans)
+        child_bury_others(&session->child);
 }
 
 static bool survivors_are_sampled(struct session *session)
@@ -128,7 +154,7 @@ int session_end(struct session *session)
     pipeline_destroy(TAKE_POINTER(session->pipeline));
     bool released = session->child.pid && session->child.gate_fd < 0;
     while (released && session->pid_fds.count)
-        wait_for(session, -1, -1, -1);
+        wait_for(session, -1, -1, session->has_orphans ? LONGEST_WAIT_MS : -1);
     int status = session->child.pid ? child_wait(&session->child) : session->command_status;
     VEC_FOR_EACH (fd, &session->pid_fds)
         close(*fd);

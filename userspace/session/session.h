@@ -12,6 +12,7 @@ struct session {
     VEC(int) pid_fds;         /* the session lasts until all these processes have ended */
     bool ends_with_processes; /* there were some */
     bool follows_survivors;   /* they are what is sampled, so it lasts while their descendants work, too */
+    bool has_orphans;         /* the ptrace sampler makes the command's orphans ghcprof's children */
     bool attended;            /* the caller sets it if a person is watching, who will end it */
     struct survivors survivors;
     int signal_fd;

@@ -17,6 +17,15 @@ uint64_t sources_privileges(const struct sampling *sampling)
     return privileges;
 }
 
+const char *sources_needing_bpf(const struct sampling *sampling)
+{
+    const char *option = NULL;
+    for (size_t i = 0; i < ARRAY_LENGTH(kinds) && !option; i++)
+        if (kinds[i]->needs_bpf && kinds[i]->is_wanted(sampling))
+            option = kinds[i]->needs_bpf(sampling);
+    return option;
+}
+
 bool sources_sample_idle_programs(const struct sampling *sampling)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++)

@@ -103,6 +103,18 @@ bool child_has_failed(const struct child *child)
     return child->pid && !waitid(P_PID, (id_t)child->pid, &end, WEXITED | WNOHANG | WNOWAIT) && end.si_status;
 }
 
+void child_bury_others(const struct child *child)
+{
+    for (;;) {
+        /* A child that another thread traces reports its stops here too. */
+        siginfo_t end = {0};
+        if (waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) || !end.si_pid ||
+            end.si_pid == child->pid || end.si_code == CLD_TRAPPED)
+            return;
+        waitid(P_PID, (id_t)end.si_pid, &end, WEXITED | WNOHANG | __WNOTHREAD);
+    }
+}
+
 int child_wait(struct child *child)
 {
     return child_wait_with_usage(child, NULL);

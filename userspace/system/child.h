@@ -28,6 +28,8 @@ MUST_CHECK struct error *child_fork_with_hook(char *const *argv, const struct in
 MUST_CHECK struct error *child_release(struct child *child);
 /* Whether it has ended, and not with status 0. It is left to be waited for. */
 bool child_has_failed(const struct child *child);
+/* Waits for those of the process's other children that have ended. `child` may have been waited for. */
+void child_bury_others(const struct child *child);
 /* Waits for its end, and gives its exit status, or 128+N for signal N. One that was never released ends unrun. */
 int child_wait(struct child *child);
 /* The same, and gives what it and the children that it waited for used. */

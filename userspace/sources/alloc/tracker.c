@@ -360,4 +360,10 @@ static uint64_t privileges(const struct sampling *sampling)
            (sampling->alloc.bytes ? PRIVILEGE(CAP_SYS_NICE) : 0);
 }
 
-const struct source_kind alloc_source = {.is_wanted = is_wanted, .privileges = privileges, .create = create};
+static const char *needs_bpf(const struct sampling *sampling)
+{
+    return sampling->alloc.counted_count ? "--count" : sampling->alloc.bytes ? "-e alloc" : "-e pause";
+}
+
+const struct source_kind alloc_source = {
+    .needs_bpf = needs_bpf, .is_wanted = is_wanted, .privileges = privileges, .create = create};

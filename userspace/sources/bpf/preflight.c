@@ -5,7 +5,10 @@
 #include "userspace/system/privileges.h"
 #include "userspace/system/proc.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
+#include <linux/perf_event.h>
+#include <sched.h>
 #include <sys/utsname.h>
 
 const struct needed_capability preflight_capabilities[] = {
@@ -27,7 +30,7 @@ bool preflight_has_or_replaces(const struct needed_capability *needed)
            (needed->number == CAP_DAC_READ_SEARCH && privileges_has(CAP_DAC_OVERRIDE));
 }
 
-struct error *preflight_check_privileges(void)
+struct error *preflight_check_privileges(const char *what)
 {
     SCOPED_BUFFER struct buffer missing = {0};
     for (size_t i = 0; i < preflight_capability_count; i++) {
@@ -37,7 +40,7 @@ struct error *preflight_check_privileges(void)
     }
     if (!missing.length)
         return NULL;
-    return error_create(ERROR_FAILURE, "recording needs root, or %s; run it with sudo ('ghcprof doctor' has details)",
+    return error_create(ERROR_FAILURE, "%s needs root, or %s; run it with sudo ('ghcprof doctor' has details)", what,
                         (const char *)missing.bytes);
 }
 
@@ -102,4 +105,39 @@ struct error *preflight_check_kernel(bool allow_unsafe)
         return error_create(ERROR_FAILURE, "/sys/kernel/btf/vmlinux is missing: mount /sys, or use a kernel built with "
                                            "CONFIG_DEBUG_INFO_BTF");
     return NULL;
+}
+
+struct error *preflight_try_bpf(void)
+{
+    const struct bpf_insn return_zero[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}};
+    privileges_raise();
+    SCOPED_FD int program = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "trial", "GPL", return_zero, 2, NULL);
+    SCOPED_FD int ring = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "trial", 0, 0, (uint32_t)getpagesize(), NULL);
+    privileges_lower();
+    if (program < 0)
+        return error_from_errno(-program,
+                                "cannot load a BPF program (a container must be privileged, or record from its host)");
+    return ring < 0 ? error_from_errno(-ring, "cannot create a BPF ring buffer") : NULL;
+}
+
+struct error *preflight_try_timer(void)
+{
+    struct perf_event_attr timer = {.size = sizeof(timer),
+                                    .type = PERF_TYPE_SOFTWARE,
+                                    .config = PERF_COUNT_SW_CPU_CLOCK,
+                                    .sample_period = 1000000,
+                                    .disabled = true};
+    SCOPED_FD int event = privileges_open_perf_event(&timer, -1, MAX(sched_getcpu(), 0), 0);
+    int cause = errno;
+    if (event >= 0)
+        return NULL;
+    return error_from_errno(cause, "cannot open the sampling timer (kernel.perf_event_paranoid is %ld)",
+                            preflight_paranoid_level());
+}
+
+bool preflight_is_locked_down(void)
+{
+    SCOPED_BUFFER struct buffer text = {0};
+    return proc_read_path("/sys/kernel/security/lockdown", 256, &text) &&
+           strstr((const char *)text.bytes, "[confidentiality]");
 }

@@ -23,6 +23,12 @@ long preflight_paranoid_level(void);
 /* Judges a kernel by uname's release and version strings. Distributions hide the patch level in the latter. */
 MUST_CHECK struct error *preflight_judge_kernel(const char *release, const char *version, bool allow_unsafe);
 MUST_CHECK struct error *preflight_check_kernel(bool allow_unsafe);
-MUST_CHECK struct error *preflight_check_privileges(void);
+/* `what` says in the error what needs them, such as "-a". */
+MUST_CHECK struct error *preflight_check_privileges(const char *what);
+/* Capabilities are not the whole story: a container's seccomp filter or a user namespace can still refuse. */
+MUST_CHECK struct error *preflight_try_bpf(void);
+MUST_CHECK struct error *preflight_try_timer(void);
+/* Whether the kernel's lockdown keeps BPF from reading memory. */
+bool preflight_is_locked_down(void);
 /* The error for an errno of perf_event_open. Debian's kernels refuse more than others. */
 MUST_CHECK struct error *preflight_explain_perf_refusal(int cause);

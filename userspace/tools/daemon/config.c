@@ -72,7 +72,9 @@ void config_init(struct config *config)
     *config = (struct config){.keep_ns = 7ULL * 24 * 3600 * NS_PER_SECOND,
                               .max_bytes = 1 << 30,
                               .rotate_ns = 600 * NS_PER_SECOND,
-                              .sampling = {.frequency_hz = DEFAULT_HZ, .alloc.every_bytes = DEFAULT_ALLOC_EVERY_BYTES},
+                              .sampling = {.sampler = SAMPLER_BPF,
+                                           .frequency_hz = DEFAULT_HZ,
+                                           .alloc.every_bytes = DEFAULT_ALLOC_EVERY_BYTES},
                               .push_interval_ns = 15 * NS_PER_SECOND,
                               .push_timeout_ns = 30 * NS_PER_SECOND,
                               .push_max_age_ns = 3600 * NS_PER_SECOND};
