@@ -1,8 +1,9 @@
 import os
+import tempfile
 
 import pytest
 
-from support import browser, compilers, sizes
+from support import browser, compilers, product, sizes
 from support.page import Page
 
 
@@ -25,8 +26,19 @@ def open_page(driver):
 
 
 @pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
+def in_scratch_folder(tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
+    if request.config.getoption("without_root"):
+        request.getfixturevalue("without_root")
+
+
+@pytest.fixture
+def without_root(monkeypatch):
+    """Records as an ordinary user, to whom BPF and perf events are denied, in a folder that this user can reach."""
+    with tempfile.TemporaryDirectory(prefix="ghcprof-user-") as folder:
+        monkeypatch.chdir(folder)
+        monkeypatch.setattr(product, "recording_prefix", product.WITHOUT_ROOT)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -49,6 +61,7 @@ def no_sanitizer_reports(sanitizer_folder):
 
 
 def pytest_addoption(parser):
+    parser.addoption("--without-root", action="store_true", help="give every test the fixture of that name")
     parser.addoption("--counts", metavar="FILE", help="append how many tests passed, failed and were skipped")
 
 

@@ -34,8 +34,22 @@ def run(command, status=0, timeout=600, **options):
     return result
 
 
+USER = 64123  # has no account, so nobody else can enter its folder
+AS_USER = ["setpriv", "--reuid", USER, "--regid", USER, "--clear-groups"]
+WITHOUT_ROOT = [ROOT / "build/tests/denying", "bpf,perf_event_open", *AS_USER]
+# What `record`, `top` and the targets of `attach` run under. The fixture `without_root` fills it.
+recording_prefix = []
+
+
+def as_recording_user():
+    if recording_prefix:
+        run(["chown", "-hR", f"{USER}:{USER}", "."])
+    return recording_prefix
+
+
 def ghcprof(*arguments, **options):
-    return run([GHCPROF, *arguments], **options)
+    prefix = as_recording_user() if arguments[:1] in [("record",), ("top",)] else []
+    return run([*prefix, GHCPROF, *arguments], **options)
 
 
 def report_json(recording, *flags):

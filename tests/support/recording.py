@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from .product import Stacks, ghcprof, report_json, truth
+from .product import Stacks, as_recording_user, ghcprof, report_json, truth
 
 # Four times the default rate: 3 points are then over four standard deviations in a run of a second or two.
 DENSE = ("-F", 3989)
@@ -110,7 +110,8 @@ def wait_until(condition, seconds=60):
 def started(command, **options):
     """A process that is killed, if it still runs, when the block ends."""
     options.setdefault("stdin", subprocess.DEVNULL)
-    with subprocess.Popen([str(part) for part in command], stdout=subprocess.PIPE, text=True, **options) as process:
+    with subprocess.Popen([str(part) for part in (*as_recording_user(), *command)], stdout=subprocess.PIPE,
+                          text=True, **options) as process:
         try:
             yield process
         finally:
