@@ -43,9 +43,30 @@ enum {
     RTS_CAP_RET = 936,
     RTS_CAP_NUMBER = 944,
     RTS_CAP_RUNNING_TASK = 952,
+    RTS_CAP_DISABLED = 968, /* a byte */
     RTS_CAP_RUN_QUEUE_HEAD = 976,
+    RTS_CAP_RUN_QUEUE_LENGTH = 992,
     RTS_CAP_SUSPENDED_CALLS = 1000,
     RTS_CAP_PRIVATE_BYTES = 384, /* from its number on; its list of new weak pointers lies somewhere in them */
+    /* From a threaded capability's total of allocation. */
+    RTS_TOTAL_TO_SPARK_POOL = 104,
+    RTS_TOTAL_TO_SPARK_COUNTERS = 112,
+    /* From a pool of sparks. */
+    RTS_POOL_SIZE = 0,
+    RTS_POOL_MASK = 8,
+    RTS_POOL_TOP = 16,
+    RTS_POOL_BOTTOM = 24,
+    /* From the statistics. Each collection updates these, with or without -T. */
+    RTS_STATS_MAJOR_COLLECTIONS = 4,
+    RTS_STATS_PEAK_LIVE = 16,
+    RTS_STATS_PEAK_HEAP = 48,
+    RTS_STATS_SUM_OF_MAJOR_LIVE = 56,
+    RTS_STATS_LATEST_GENERATION = 160,
+    RTS_STATS_LATEST_LIVE = 176,
+    RTS_STATS_LATEST_HEAP = 208,
+    RTS_STATS_BYTES = 216,      /* of the part that holds those */
+    RTS_STATS_START_TIMES = 96, /* these, up to the next, no collection updates */
+    RTS_STATS_COLLECTOR_TIMES = 128,
     /* From a generation. */
     RTS_GENERATION_WORDS = 24,
     RTS_GENERATION_LARGE_WORDS = 48,
@@ -54,6 +75,7 @@ enum {
     RTS_GENERATION_WEAKS = 112,
     RTS_GENERATION_NEXT = 120,
     RTS_GENERATION_COLLECTIONS = 128,
+    RTS_GENERATION_PARALLEL_COLLECTIONS = 132,
     /* Blocks. A megablock starts with their descriptors. */
     RTS_BLOCK_BYTES = 4096,
     RTS_MEGABLOCK_BYTES = 1 << 20,

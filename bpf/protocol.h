@@ -22,6 +22,7 @@ enum own_code {
 struct process_hint {
     struct rts_layout layout;   /* if has_layout */
     __u64 main_capability;      /* a runtime address, or 0 */
+    __u64 statistics;           /* likewise */
     __u64 own_start, own_bytes; /* for OWN_CODE_IN_RANGE */
     __u8 own_code;
     __u8 has_layout;
@@ -29,7 +30,7 @@ struct process_hint {
     __u8 is_compiler; /* it links the ghc library */
     __u8 padding[4];
 };
-_Static_assert(sizeof(struct process_hint) == 64, "shared with BPF");
+_Static_assert(sizeof(struct process_hint) == 72, "shared with BPF");
 
 /* The order is that of enum unwind_register. */
 struct user_registers {
@@ -41,7 +42,7 @@ enum record_source {
     SOURCE_TICK,
     SOURCE_WATCH,  /* a watchpoint in the nursery */
     SOURCE_PROBE,  /* a probe in the runtime's allocator */
-    SOURCE_TOTALS, /* no sample, only a capability's counters; its address is 0 if they could not be read */
+    SOURCE_TOTALS, /* no sample, only one section of counters; a capability's address is 0 if it could not be read */
 };
 
 enum record_flag {
@@ -70,11 +71,25 @@ enum section_kind {
     SECTION_ALLOCATION,   /* `detail` is an enum allocation_kind */
     SECTION_THREAD,       /* a TSO; `detail` is an enum thread_role. The sections below belong to the latest. */
     SECTION_LABEL,
-    SECTION_SLICE,    /* part of a stack chunk, innermost chunk first; `detail` is enum slice_flag */
-    SECTION_STOP,     /* nothing further was copied; `detail` is an enum stop_reason */
-    SECTION_CLOSURES, /* of struct closure_head, nearest first; the address is Sp */
-    SECTION_CLUE,     /* see compiler_protocol.h */
+    SECTION_SLICE,     /* part of a stack chunk, innermost chunk first; `detail` is enum slice_flag */
+    SECTION_STOP,      /* nothing further was copied; `detail` is an enum stop_reason */
+    SECTION_CLOSURES,  /* of struct closure_head, nearest first; the address is Sp */
+    SECTION_CLUE,      /* see compiler_protocol.h */
+    SECTION_COLLECTOR, /* a struct collector_counts */
 };
+
+enum {
+    COUNTED_GENERATIONS = 8 /* the last stands for any older ones too */
+};
+
+/* What a collector has done since its runtime started. */
+struct collector_counts {
+    __u32 collections[COUNTED_GENERATIONS];
+    __u32 parallel_collections;
+    __u32 generation_count;                /* 0 if the generations could not be read */
+    __u64 statistics[RTS_STATS_BYTES / 8]; /* zero if they could not be */
+};
+_Static_assert(sizeof(struct collector_counts) == 256, "shared with BPF");
 
 /* A function or thunk that the running code can reach. BPF cannot tell which registers and stack words are live. */
 struct closure_head {

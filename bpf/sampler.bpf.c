@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR BSD-2-Clause
 /* The programs. They copy and do not walk, and they write nothing to the target. */
 #include "bpf/alloc.bpf.h"
+#include "bpf/collector.bpf.h"
 #include "bpf/sample.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -75,6 +76,7 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
     key = any_process_key(child);
     bpf_map_update_elem(&known_runtimes, &key, runtime, BPF_ANY);
     send_totals((__u64)child, 0);
+    send_collector_counts((__u64)child);
     return 0;
 }
 
@@ -90,6 +92,7 @@ __noinline int send_last_totals(void)
     /* Without a record, userspace would lack the key to the counts of a process that no tick has met. */
     if (!send_totals(bpf_get_current_task(), account ? account->collections : 0) && account)
         send_capability(bpf_get_current_task(), 0, 0, -1);
+    send_collector_counts(bpf_get_current_task());
     return 0;
 }
 

@@ -80,6 +80,17 @@ __noinline long count_collections(__u64 generation)
     return -1;
 }
 
+static __always_inline void begin_totals(struct record_header *header, __u32 bytes, const struct task_struct *task,
+                                         __u32 pid)
+{
+    __builtin_memset(header, 0, sizeof(*header));
+    header->bytes = bytes;
+    header->source = SOURCE_TOTALS;
+    header->pid = header->tid = pid;
+    header->key = any_process_key(task);
+    header->time_ns = bpf_ktime_get_ns();
+}
+
 /* Reads the current process's memory, and sends it as that of the task at `task_address`. */
 __noinline int send_capability(__u64 task_address, __u64 capability, __u32 number, long unprobed_collections)
 {
@@ -93,14 +104,9 @@ __noinline int send_capability(__u64 task_address, __u64 capability, __u32 numbe
         return 0;
     }
     struct record_header *header = &record->header;
-    __builtin_memset(header, 0, sizeof(*header));
-    header->source = SOURCE_TOTALS;
-    header->pid = header->tid = pid;
-    header->key = any_process_key(task);
-    header->time_ns = bpf_ktime_get_ns();
+    begin_totals(header, sizeof(*record), task, pid);
     header->flags = unprobed_collections < 0 ? 0 : RECORD_HAS_COLLECTIONS;
     header->weight = unprobed_collections;
-    header->bytes = sizeof(*record);
     record->section = (struct section_header){SECTION_CAPABILITY, 0, CAPABILITY_COPY_BYTES, capability, 0};
     /* An ending runtime frees every capability but the first. One whose memory was used again has lost its number. */
     if (!read_user(record->capability_words, CAPABILITY_COPY_BYTES, capability + CAPABILITY_COPY_START) ||

@@ -31,6 +31,7 @@ struct rts_info {
     struct rts_layout layout;
     uint64_t main_capability_address; /* the threaded runtime uses it only if it starts with one capability */
     uint64_t return_to_sched_address; /* stg_returnToSched */
+    uint64_t statistics_address;      /* what getRTSStats copies */
 };
 
 /* Fails, with the cause and the remedy, for a runtime whose stacks would be misread. `holder` is "process 42" or a

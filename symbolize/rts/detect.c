@@ -3,6 +3,7 @@
 
 #include "symbolize/elf/info_table.h"
 #include "symbolize/rts/call_graph.h"
+#include "symbolize/rts/statistics.h"
 #include "symbolize/x86_64/constants.h"
 #include "symbolize/x86_64/scheduler_return.h"
 
@@ -178,4 +179,5 @@ void rts_describe(const struct rts_code *code, struct rts_info *info)
     if (info->layout_confirmed)
         info->return_to_sched_address = path.address;
     info->main_capability_address = find_main_capability(code, info->threaded);
+    info->statistics_address = rts_find_statistics(code);
 }

@@ -51,6 +51,23 @@ void constants_each_stored(const struct image *image, struct address_range funct
             visit(context, flow.moved);
 }
 
+void constants_each_variable_written(const struct image *image, struct address_range function,
+                                     void (*visit)(void *context, struct address_range bytes), void *context)
+{
+    SCOPED(decoder_deinit) struct decoder decoder = {0};
+    struct constant_flow flow = start_flow(image, function);
+    for (const cs_insn *instruction; (instruction = step(&flow, &decoder));) {
+        /* Capstone has the access of some vector moves wrong, so the destination is known by its place. */
+        const cs_x86_op *first = instruction->detail->x86.operands;
+        if (!instruction->detail->x86.op_count || first->type != X86_OP_MEM || first->mem.index != X86_REG_INVALID ||
+            instruction->id == X86_INS_CMP || instruction->id == X86_INS_TEST)
+            continue;
+        uint64_t address = (uint64_t)first->mem.disp + (first->mem.base == X86_REG_RIP ? flow.left.start : 0);
+        if (first->mem.base == X86_REG_RIP || first->mem.base == X86_REG_INVALID)
+            visit(context, (struct address_range){address, address + first->size});
+    }
+}
+
 void constants_each_call(const struct image *image, struct address_range function,
                          void (*visit)(void *context, const uint64_t arguments[CONSTANTS_ARGUMENTS]), void *context)
 {

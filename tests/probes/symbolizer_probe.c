@@ -20,6 +20,7 @@ static void print_info(const struct file_info *info)
     SHOW(rts, layout_confirmed);
     SHOW(rts, threaded);
     SHOW(rts, main_capability_address);
+    SHOW(rts, statistics_address);
     SHOW(rts, return_to_sched_address);
     SHOW(&rts->layout, tso_stackobj);
     SHOW(&rts->layout, tso_global_link);

@@ -35,6 +35,16 @@ int main(void)
     SHOW(RTS_GENERATION_THREADS, offsetof(generation, threads));
     SHOW(RTS_GENERATION_NEXT, offsetof(generation, to));
     SHOW(RTS_GENERATION_COLLECTIONS, offsetof(generation, collections));
+    SHOW(RTS_GENERATION_PARALLEL_COLLECTIONS, offsetof(generation, par_collections));
+    SHOW(RTS_STATS_MAJOR_COLLECTIONS, offsetof(RTSStats, major_gcs));
+    SHOW(RTS_STATS_PEAK_LIVE, offsetof(RTSStats, max_live_bytes));
+    SHOW(RTS_STATS_PEAK_HEAP, offsetof(RTSStats, max_mem_in_use_bytes));
+    SHOW(RTS_STATS_SUM_OF_MAJOR_LIVE, offsetof(RTSStats, cumulative_live_bytes));
+    SHOW(RTS_STATS_LATEST_GENERATION, offsetof(RTSStats, gc.gen));
+    SHOW(RTS_STATS_LATEST_LIVE, offsetof(RTSStats, gc.live_bytes));
+    SHOW(RTS_STATS_LATEST_HEAP, offsetof(RTSStats, gc.mem_in_use_bytes));
+    SHOW(RTS_STATS_START_TIMES, offsetof(RTSStats, init_cpu_ns));
+    SHOW(RTS_STATS_COLLECTOR_TIMES, offsetof(RTSStats, gc_cpu_ns));
     SHOW(RTS_DESCRIPTOR_BYTES, sizeof(bdescr));
     SHOW(RTS_DESCRIPTOR_LINK, offsetof(bdescr, link));
     SHOW(RTS_DESCRIPTOR_BACK, offsetof(bdescr, u));

@@ -3,6 +3,7 @@
 #include "userspace/formats/heap_summary.h"
 #include "userspace/formats/summary_tables.h"
 #include "userspace/formats/text.h"
+#include "userspace/formats/vitals_output.h"
 #include "userspace/model/words.h"
 #include "userspace/profile/moment.h"
 #include "userspace/profile/naming_advice.h"
@@ -153,7 +154,8 @@ static void print_memory(struct summary_screen *screen)
                      units_bytes((uint64_t)MIN((double)bytes * 1e9 / (double)span_ns(screen), 1e19)).text);
     }
     end_line(screen, "Allocated");
-    if (summary_runtime_applies(screen->summary) && runtime->has_collections) {
+    const struct vital_signs *signs = vitals_of_summary(screen->summary);
+    if (summary_runtime_applies(screen->summary) && runtime->has_collections && !screen->profile->period[EVENT_PAUSE]) {
         ADD_PART(screen, "", "%s collection%s", units_count(runtime->collections).text,
                  runtime->collections == 1 ? "" : "s");
         uint64_t untimed = screen->summary->untimed_collections, timed = runtime->collections - untimed;
@@ -163,8 +165,28 @@ static void print_memory(struct summary_screen *screen)
             ADD_PART(screen, ", ", "paused %s in all, %s on average, %s at most",
                      units_duration(runtime->pause_ns).text, units_duration(runtime->pause_ns / timed).text,
                      units_duration(runtime->longest_pause_ns).text);
+    } else if (signs) {
+        vitals_describe_collections(signs, &screen->line);
     }
     end_line(screen, "GC");
+}
+
+static void print_vitals(struct summary_screen *screen)
+{
+    const struct vital_signs *signs = vitals_of_summary(screen->summary);
+    const struct process_vitals *main = signs ? vital_signs_main(signs) : NULL;
+    if (signs)
+        vitals_describe_pauses(screen->summary, &screen->line);
+    end_line(screen, "Pauses");
+    if (!main)
+        return;
+    vitals_describe_memory(main, &screen->line);
+    if (signs->processes.count > 1 && screen->line.length)
+        ADD_PART(screen, " ", "(pid %u)", screen->profile->processes.items[main->process].pid);
+    end_line(screen, "Memory");
+    vitals_describe_capabilities(main, &screen->line);
+    end_line(screen, "Cores");
+    vitals_print_worst_pauses(screen->summary, screen->out);
 }
 
 /* Packages that have the same remedy share a paragraph. */
@@ -229,6 +251,7 @@ static void print_recording(struct summary_screen *screen)
     if (screen->summary->all.samples)
         print_quality(screen);
     print_memory(screen);
+    print_vitals(screen);
     summary_tables_print(screen);
     print_unnamed(screen);
     print_notes(screen);

@@ -20,17 +20,24 @@ void vital_signs_add(struct vital_signs *signs, const struct recording_vitals *v
     sum->covered_ns += vitals->interval_ns;
     add_size(&sum->resident, vitals->resident_bytes);
     add_size(&sum->heap, vitals->heap_bytes);
+    sum->heap.peak_bytes = MAX(sum->heap.peak_bytes, vitals->peak_heap_bytes);
     add_size(&sum->live, vitals->live_bytes);
     add_size(&sum->major_live, vitals->major_live_bytes);
+    sum->major_live.peak_bytes = MAX(sum->major_live.peak_bytes, vitals->peak_live_bytes);
     sum->generation_count = MAX(sum->generation_count, vitals->generation_count);
     for (uint32_t i = 0; i < vitals->generation_count; i++)
         sum->collections[i] += vitals->collections[i];
+    sum->parallel_collections += vitals->parallel_collections;
+    for (enum spark_fate fate = 0; fate < SPARK_FATE_COUNT; fate++)
+        sum->sparks_by_fate[fate] += vitals->sparks_by_fate[fate];
+    sum->cpu_count = MAX(sum->cpu_count, vitals->cpu_count);
     sum->collector_ns += vitals->collector_ns;
     if (sum->busy_ns.count < vitals->capability_count)
         VEC_RESIZE(&sum->busy_ns, vitals->capability_count);
     for (uint32_t i = 0; i < vitals->capability_count; i++)
         sum->busy_ns.items[i] += vitals->busy_ns[i];
     sum->capability_ns += vitals->capability_count * interval_ns;
+    sum->running_thread_ns += (double)vitals->running_threads * interval_ns;
     sum->runnable_thread_ns += (double)vitals->runnable_threads * interval_ns;
     sum->spark_ns += (double)vitals->sparks * interval_ns;
     sum->most_runnable_threads = MAX(sum->most_runnable_threads, vitals->runnable_threads);

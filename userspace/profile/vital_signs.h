@@ -16,12 +16,13 @@ struct process_vitals {
     uint32_t process;
     uint64_t covered_ns; /* the sum of its intervals */
     struct size_range resident, heap, live, major_live;
-    uint32_t generation_count;
-    uint64_t collections[VITALS_MAX_GENERATIONS];
+    uint32_t generation_count, cpu_count;
+    uint64_t collections[VITALS_MAX_GENERATIONS], parallel_collections;
+    uint64_t sparks_by_fate[SPARK_FATE_COUNT];
     uint64_t collector_ns;
-    VEC(uint64_t) busy_ns;               /* for each capability that it ever had */
-    double capability_ns;                /* the time for which it had each, summed */
-    double runnable_thread_ns, spark_ns; /* divided by `covered_ns`, these are means */
+    VEC(uint64_t) busy_ns;                                  /* for each capability that it ever had */
+    double capability_ns;                                   /* the time for which it had each, summed */
+    double running_thread_ns, runnable_thread_ns, spark_ns; /* divided by `covered_ns`, these are means */
     uint64_t most_runnable_threads, most_sparks;
 };
 

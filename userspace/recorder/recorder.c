@@ -35,6 +35,12 @@ void recorder_add_runtime(struct recorder *recorder, struct process *process, st
     recording_add_runtime(recorder->writer, &runtime);
 }
 
+void recorder_add_vitals(struct recorder *recorder, struct process *process, struct recording_vitals vitals)
+{
+    vitals.process = process_id(recorder, process);
+    recording_add_vitals(recorder->writer, &vitals);
+}
+
 static void write_totals(struct recorder *recorder, struct process *process, bool last)
 {
     if (!recorder->retired) {
@@ -198,6 +204,8 @@ static void send_hint(struct recorder *recorder, struct process *process, const 
         uint64_t capability = process->runtime.file->info.rts.main_capability_address;
         hint.layout = *layout;
         hint.main_capability = capability ? capability + process->runtime.load_bias : 0;
+        uint64_t statistics = process->runtime.file->info.rts.statistics_address;
+        hint.statistics = statistics ? statistics + process->runtime.load_bias : 0;
     }
     if (layout && process->key.root_pid && !recorder->own_code_is_named && recorded->own_code_known != known) {
         own_code_describe(&process->space, &hint);
@@ -321,6 +329,15 @@ static void catch_up(struct recorder *recorder, uint64_t time_ns)
         processes_apply(&recorder->processes, &changes->items[recorder->next_change++]);
 }
 
+bool recorder_execs_by(const struct recorder *recorder, const struct process *process, uint64_t time_ns)
+{
+    const change_list *changes = &recorder->changes;
+    for (size_t i = recorder->next_change; i < changes->count && changes->items[i].time_ns <= time_ns; i++)
+        if (changes->items[i].kind == CHANGE_EXEC && changes->items[i].pid == process->pid)
+            return true;
+    return false;
+}
+
 static void read_counters(struct recorder *recorder, struct process *process, const struct rts_layout *layout)
 {
     struct recorded_process *recorded = recorded_process_of(process);
@@ -370,8 +387,11 @@ static void add_record(struct recorder *recorder, const uint8_t *record, size_t 
     }
     TELL_SOURCES(recorder, see_process, process);
     read_counters(recorder, process, layout);
-    if (is_sample)
+    if (is_sample) {
         add_snapshot(recorder, process, layout);
+    } else {
+        TELL_SOURCES(recorder, see_totals, process, &recorder->snapshot);
+    }
 }
 
 static int compare_changes(const void *a, const void *b)

@@ -68,6 +68,10 @@ void recorder_add_sample(struct recorder *recorder, struct process *process, con
 /* Writes what a process's runtime did since the previous call, unless that is nothing. Fills in the time and process.
  */
 void recorder_add_runtime(struct recorder *recorder, struct process *process, struct recording_runtime runtime);
+/* Fills in the process. */
+void recorder_add_vitals(struct recorder *recorder, struct process *process, struct recording_vitals vitals);
+/* For a source's catch_up: whether the process has become another program by that time. */
+bool recorder_execs_by(const struct recorder *recorder, const struct process *process, uint64_t time_ns);
 /* What the process's own counters have shown since the recording began. */
 const struct allocated *recorder_allocated(struct process *process);
 /* The source's own `state_bytes` for this process, zeroed at first. */

@@ -30,6 +30,8 @@ struct event_source {
     void (*see_tick)(struct event_source *source, const struct walked_snapshot *tick);
     /* A record that is no tick. If it is the source's own, it makes a sample of it, and true has that written. */
     bool (*complete_record)(struct event_source *source, struct walked_snapshot *record);
+    /* A record without a stack. */
+    void (*see_totals)(struct event_source *source, struct process *process, const struct snapshot *snapshot);
     /* The processes are about to be changed to how they were at this time: emit what came before. */
     void (*catch_up)(struct event_source *source, uint64_t time_ns);
     /* The process table may have new entries. */

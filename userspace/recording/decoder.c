@@ -336,11 +336,18 @@ static struct error *read_vitals(struct fields *fields)
     vitals.interval_ns = number_up_to(fields, vitals.time_ns);
     vitals.resident_bytes = number(fields);
     vitals.heap_bytes = number(fields);
+    vitals.peak_heap_bytes = number(fields);
+    vitals.peak_live_bytes = number(fields);
     vitals.live_bytes = number(fields);
     vitals.major_live_bytes = number(fields);
+    vitals.running_threads = number(fields);
     vitals.runnable_threads = number(fields);
     vitals.sparks = number(fields);
+    vitals.cpu_count = number32(fields);
     vitals.collector_ns = number(fields);
+    vitals.parallel_collections = number(fields);
+    if (array_field(fields, vitals.sparks_by_fate, SPARK_FATE_COUNT))
+        fields->decoder->unknown |= 1U << UNKNOWN_FIELDS;
     vitals.generation_count = list_field(fields, vitals.collections, VITALS_MAX_GENERATIONS);
     vitals.capability_count = list_field(fields, busy_ns, VITALS_MAX_CAPABILITIES);
     return VISIT(fields, vitals, &vitals);
@@ -351,7 +358,7 @@ static struct error *read_pause(struct fields *fields)
     struct recording_pause pause = {.time_ns = time_field(fields)};
     pause.process = id_field(fields, &fields->decoder->processes);
     pause.os_thread = number32(fields);
-    pause.generation = number32(fields);
+    pause.generation = number32(fields) - 1;
     pause.pause_ns = number_up_to(fields, UINT64_MAX - pause.time_ns);
     pause.sync_ns = number_up_to(fields, pause.pause_ns);
     return VISIT(fields, pause, &pause);

@@ -331,8 +331,11 @@ void recording_add_vitals(struct recording_writer *writer, const struct recordin
 {
     begin_event(writer, vitals->time_ns);
     PUT_NUMBERS(writer, vitals->process, vitals->interval_ns, vitals->resident_bytes, vitals->heap_bytes,
-                vitals->live_bytes, vitals->major_live_bytes, vitals->runnable_threads, vitals->sparks,
-                vitals->collector_ns, vitals->generation_count);
+                vitals->peak_heap_bytes, vitals->peak_live_bytes, vitals->live_bytes, vitals->major_live_bytes,
+                vitals->running_threads, vitals->runnable_threads, vitals->sparks, vitals->cpu_count,
+                vitals->collector_ns, vitals->parallel_collections, SPARK_FATE_COUNT);
+    put_numbers(writer, vitals->sparks_by_fate, SPARK_FATE_COUNT);
+    PUT_NUMBERS(writer, vitals->generation_count);
     put_numbers(writer, vitals->collections, vitals->generation_count);
     PUT_NUMBERS(writer, vitals->capability_count);
     put_numbers(writer, vitals->busy_ns, vitals->capability_count);
@@ -342,7 +345,7 @@ void recording_add_vitals(struct recording_writer *writer, const struct recordin
 void recording_add_pause(struct recording_writer *writer, const struct recording_pause *pause)
 {
     begin_event(writer, pause->time_ns);
-    PUT_NUMBERS(writer, pause->process, pause->os_thread, pause->generation, pause->pause_ns, pause->sync_ns);
+    PUT_NUMBERS(writer, pause->process, pause->os_thread, optional(pause->generation), pause->pause_ns, pause->sync_ns);
     end_record(writer, &writer->events, RECORD_PAUSE);
 }
 

@@ -62,6 +62,9 @@ static bool add_section(struct snapshot *snapshot, const struct section_header *
         snapshot->closures = (const struct closure_head *)payload;
         snapshot->closure_count = section->bytes / sizeof(struct closure_head);
         return true;
+    case SECTION_COLLECTOR:
+        snapshot->collector = (const struct collector_counts *)payload;
+        return section->bytes == sizeof(*snapshot->collector);
     case SECTION_CLUE:
         return add_clue(snapshot, section, payload);
     case SECTION_THREAD:
@@ -83,6 +86,7 @@ bool snapshot_read(struct snapshot *snapshot, const void *record, size_t length)
 {
     snapshot->kernel_frame_count = snapshot->thread_count = snapshot->slices.count = snapshot->c_runs.count = 0;
     snapshot->capability = snapshot->allocation = NULL;
+    snapshot->collector = NULL;
     snapshot->closure_count = snapshot->clue_count = 0;
     struct cursor cursor = cursor_over(record, length);
     const uint8_t *header, *payload;

@@ -39,6 +39,7 @@ struct snapshot {
     const uint8_t *allocation; /* or NULL */
     size_t allocation_bytes;
     uint16_t allocation_kind;
+    const struct collector_counts *collector; /* or NULL */
     const struct closure_head *closures;
     size_t closure_count;
     struct snapshot_clue clues[MAX_CLUES];
