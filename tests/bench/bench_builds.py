@@ -1,4 +1,4 @@
-"""What finding out what ghc is compiling adds to a sample in BPF, and how much of a slow declaration's cost it names."""
+"""What the build tags add to a sample in BPF, and how much of a slow declaration's cost they name."""
 import os
 from collections import Counter
 from dataclasses import replace

@@ -100,7 +100,8 @@ static void gather_compiled_lines(struct subject *subject, struct compiled_sourc
             continue;
         uint32_t line = 0;
         SCOPED_FREE char *path = whole_path(profile, sample, &line);
-        if (path ? strcmp(path, source->path) : strcmp(profile->processes.items[sample->process].directory, directory))
+        if (path ? strcmp(path, source->path) != 0
+                 : strcmp(profile->processes.items[sample->process].directory, directory) != 0)
             continue;
         VEC_RESIZE(&source->lines, MAX(source->lines.count, line + 1));
         bool front = is_front_end(build_tag(profile, sample, TAG_PHASE));
@@ -160,7 +161,7 @@ static void print_in_order(const struct page *page, const struct compiled_source
 struct error *listing_print_compiled(struct page *page, struct subject *subject, const char *wanted)
 {
     const struct view *view = subject->view;
-    SCOPED(compiled_source_deinit) struct compiled_source source = {0};
+    SCOPED(compiled_source_deinit) struct compiled_source source = {.module = ""};
     TRY(choose_source(view, wanted, &source));
     gather_compiled_lines(subject, &source);
     const struct source_text *text = page_source_text(page, &(struct hot_spot){.process = source.process}, source.path);
