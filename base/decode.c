@@ -1,6 +1,5 @@
 #include "base/decode.h"
 
-#include <errno.h>
 #include <string.h>
 #include <uniconv.h>
 #include <unistr.h>
@@ -22,7 +21,8 @@ struct error *decode_text(const void *bytes, size_t length, struct buffer *text)
     SCOPED_FREE uint8_t *utf8 =
         u8_conv_from_encoding(encoding, iconveh_question_mark, length ? bytes : "", length, NULL, NULL, &size);
     if (!utf8)
-        return error_from_errno(errno, "cannot convert it to UTF-8");
+        return error_create(ERROR_FAILURE, "cannot convert it from %s, which the static ghcprof never can; use iconv",
+                            encoding);
     if (memchr(utf8, 0, size))
         return error_create(ERROR_DAMAGED,
                             "it is binary data, or UTF-16 without a byte order mark; save text as UTF-8");

@@ -1,11 +1,11 @@
-# `make deps`, `demo`, `install`, `uninstall` and `deb`. The manual pages are made from docs/commands.
+# `make deps`, `demo`, `static`, `install`, `uninstall` and `deb`. The manual pages are made from docs/commands.
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),/etc,$(PREFIX)/etc)
 MANUAL_PAGES := $(patsubst docs/commands/%.md,build/man/ghcprof-%.1,$(filter-out %/ghcprof.md,$(wildcard docs/commands/*.md))) \
 	build/man/ghcprof.1
 INSTALLED := $(DESTDIR)$(PREFIX)
 
-.PHONY: deps demo install uninstall deb
+.PHONY: deps demo static install uninstall deb
 
 for_goals = $(if $(filter $1,$(MAKECMDGOALS)),$2)
 
@@ -17,6 +17,13 @@ deps:
 demo: | $(filter deps,$(MAKECMDGOALS))
 	$(MAKE) -j$(JOBS) all
 	packaging/run-demo build/demo
+
+static: build/static/ghcprof
+
+build/static/ghcprof: $(addprefix $(BUILD)/,obj/userspace/main.o obj/packaging/no_loading.o libghcprof.a)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -static-pie -s -Wl,--wrap=dlopen,--wrap=dlerror,--wrap=__libc_dlopen_mode -o $@ $^ \
+		-Wl,--start-group $(BFD_LIBS) $(shell pkg-config --static --libs $(PACKAGES)) $(TEXT_LIBS) -lm -Wl,--end-group
 
 build/man/ghcprof-%.1: docs/commands/%.md packaging/manual-page
 	@mkdir -p $(@D)

@@ -4,7 +4,7 @@ PYTHON ?= /usr/bin/python3
 TEST_JOBS ?= $(if $(filter 1,$(JOBS)),1,2)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/*_test.c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(filter-out %_test.c,$(wildcard tests/unit/*.c)))
-C_FILES := $(shell find base bpf symbolize userspace tests -name node_modules -prune -o -name '*.[ch]' -print)
+C_FILES := $(shell find base bpf symbolize userspace packaging tests -name node_modules -prune -o -name '*.[ch]' -print)
 SHELL_FILES := $(shell grep -rlIE --exclude-dir=node_modules '^(.!/bin/(ba)?sh|. shellcheck shell=)' .ci packaging tests)
 
 .PHONY: check test test-full sanitized-build live-build unit-tests probes fuzzers fuzz bench format lint lint-layout lint-c lint-scripts
@@ -24,7 +24,7 @@ sanitized-build: | $(filter deps,$(MAKECMDGOALS))
 	+$(SUB_MAKE) SANITIZE=1 all probes unit-tests
 
 live-build: sanitized-build
-	+$(SUB_MAKE) all probes
+	+$(SUB_MAKE) all probes static
 	tests/tools/set-up-compilers
 
 check: sanitized-build
