@@ -28,6 +28,8 @@ def assert_agrees_with_ghc(recording, *flags):
             assert max(map(abs, errors.values())) <= 0.03, errors
 
 
+# The first module is known only once ghcprof has read ghc's library, so it needs a core to itself.
+@pytest.mark.alone
 @pytest.mark.pairwise
 @pytest.mark.parametrize("target", [(), ("-a",)], ids=["launched", "everything"])
 @pytest.mark.parametrize("mode", ["--make", "-c"])
