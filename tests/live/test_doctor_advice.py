@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from support.product import ROOT, ghcprof, run
+from support.product import ghcprof
 
 
 def report(ghc, *flags, strip=False):
-    run(["flock", ghc.root, ROOT / "tests/tools/make-root", ghc.suite, ghc.root, "libghc-aeson-dev"])
+    ghc.install("libghc-aeson-dev")
     text = ghcprof("doctor", ghc.program(["Mixed.hs"], *flags, strip=strip)).stdout
     assert re.search(r"PACKAGE .*\n +main ", text), text
     assert re.search(r"No source names or lines in: .*aeson", text)

@@ -219,6 +219,7 @@ def test_it_refuses_before_the_pause_where_memory_is_short():
 
 @pytest.mark.full
 def test_ghci_with_a_real_library(ghc):
+    ghc.install("libghc-aeson-dev")
     script = ["import Data.Aeson", "import GHC.Stats", "import System.Mem",
               "data Tree = Leaf | Node Tree Value Tree",
               "let grow n = if n == 0 then Leaf else Node (grow (n - 1)) (toJSON [n, n :: Int]) (grow (n - 1))",

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import compilers, pprof
-from support.product import ROOT, report_json, run
+from support.product import report_json, run
 from support.recording import DENSE, launch
 from support.symbolizer import symbols
 
@@ -64,7 +64,7 @@ def only(counts, wanted):
 @pytest.mark.one_case
 @pytest.mark.parametrize("flags", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_modules_are_right_and_the_runtime_has_names(ghc, flags):
-    run(["flock", ghc.root, ROOT / "tests/tools/make-root", ghc.suite, ghc.root, "libghc-aeson-dev"])
+    ghc.install("libghc-aeson-dev")
     program = ghc.program(["Mixed.hs"], MAP, *flags)
     run(["strip", program, "-o", "stripped"])
     counts = pprof.leaf_addresses(pprof.export(launch(ghc.command("./stripped", 150), *DENSE).path), "stripped")

@@ -9,7 +9,7 @@ import pytest
 
 from support import compilers, pprof
 from support.libraries import FINGERTREE, HAXML, JSON, WARP
-from support.product import ROOT, report_json, run
+from support.product import report_json, run
 from support.recording import DENSE, launch
 from support.symbolizer import symbols
 from support.written import Source, Sources
@@ -83,7 +83,7 @@ def test_each_use_of_a_constructor_is_on_its_line():
 @pytest.mark.full
 @pytest.mark.parametrize("ghc", compilers.ALL, ids=str)
 def test_llvm_builds_are_named_like_others(ghc):
-    run(["flock", ghc.root, ROOT / "tests/tools/make-root", ghc.suite, ghc.root, *LLVM[ghc.series]])
+    ghc.install(*LLVM[ghc.series])
     tools = ("-pgmlo", "opt-13", "-pgmlc", "llc-13") if ghc.series == "9.0" else ()
     program = ghc.program([INLINED], "-fllvm", *tools)
     assert "_info$def" in run(["nm", program]).stdout

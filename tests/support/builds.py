@@ -30,8 +30,8 @@ def in_order(path, key):
     file = json.loads(ghcprof("report", path, "-f", "speedscope", "--by", key, "--split", "pid",
                               "--process", "ghc*").stdout)
     names = [frame["name"] for frame in file["shared"]["frames"]]
-    return {profile["name"]: [(names[stack[-1]], weight) for stack, weight in zip(profile["samples"], profile["weights"])]
-            for profile in file["profiles"]}
+    return {each["name"]: [(names[stack[-1]], weight) for stack, weight in zip(each["samples"], each["weights"])]
+            for each in file["profiles"]}
 
 
 def known_after_start(path):
@@ -114,8 +114,7 @@ class Culprit:
 
     def command(self, ghc):
         if "-fplugin" in self.flags:
-            run(["flock", ghc.root, ROOT / "tests/tools/make-root", ghc.suite, ghc.root,
-                 "libghc-ghc-typelits-natnormalise-dev"])
+            ghc.install("libghc-ghc-typelits-natnormalise-dev")
         return ghc.command("ghc", "-v0", "-O", "-fforce-recomp", *self.flags, "Planted.hs")
 
 

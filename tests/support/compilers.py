@@ -59,6 +59,9 @@ class Compiler:
     def run(self, *command, **options):
         return run(self.command(*command), **options)
 
+    def install(self, *packages):
+        run(["flock", self.root, ROOT / "tests/tools/make-root", self.suite, self.root, *packages])
+
     def program(self, sources, *flags, strip=False):
         """An -O2 executable from files in tests/workloads, named after the first, with its sources beside it."""
         name = Path(sources[0]).stem.lower()

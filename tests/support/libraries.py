@@ -38,7 +38,7 @@ class Library:
     def build(self, ghc, flags, dynamic=False):
         """A folder with `driver`, its link.map and, if dynamic, library.so."""
         def make(folder):
-            run(["flock", ghc.root, ROOT / "tests/tools/make-root", ghc.suite, ghc.root, *self.needs])
+            ghc.install(*self.needs)
             shutil.copytree(self.source(ghc), folder / "library")
             (folder / "driver.cabal").write_text(CABAL_FILE.format(
                 main=self.driver, packages=", ".join((self.name, *self.driver_packages)), flags=self.driver_flags))

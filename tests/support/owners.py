@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import compilers
-from .product import GHCPROF, ROOT, ghcprof, run
+from .product import GHCPROF, ghcprof
 
 FOLDER = compilers.WORKLOADS / "owners"
 EXTENSIONS = ["-XImportQualifiedPost", "-XDeriveGeneric", "-XFlexibleContexts"]
@@ -29,8 +29,7 @@ class Program:
         """As Cabal would by default, with the flag that gives names."""
         def make(folder):
             if self.libraries:
-                run(["flock", ghc.root, ROOT / "tests/tools/make-root", ghc.suite, ghc.root,
-                     *(f"libghc-{library}-dev" for library in self.libraries)])
+                ghc.install(*(f"libghc-{library}-dev" for library in self.libraries))
             shutil.copytree(FOLDER / self.name, folder, dirs_exist_ok=True)
             ghc.run("ghc", "-v0", "-O", "-rtsopts", ghc.name_flags[-1], *EXTENSIONS, *self.flags, *flags,
                     "Main.hs", "-o", "program", cwd=folder)

@@ -6,7 +6,6 @@ import shutil
 import threading
 
 from . import compilers
-from .product import ROOT, run
 from .recording import started, wait_until
 
 FOLDER = compilers.WORKLOADS / "service"
@@ -17,8 +16,7 @@ EXTENSIONS = ("ImportQualifiedPost OverloadedStrings DeriveAnyClass DeriveGeneri
 def build(ghc):
     """A folder with `shop`, and a copy of it that is `stripped`."""
     def make(folder):
-        run(["flock", ghc.root, ROOT / "tests/tools/make-root", ghc.suite, ghc.root, "libghc-aeson-dev",
-             "libghc-warp-dev"])
+        ghc.install("libghc-aeson-dev", "libghc-warp-dev")
         shutil.copytree(FOLDER, folder, dirs_exist_ok=True)
         ghc.run("ghc", "-v0", "-O", "-threaded", ghc.name_flags[-1], *(f"-X{name}" for name in EXTENSIONS.split()),
                 "Main.hs", "-o", "shop", cwd=folder)
