@@ -30,7 +30,9 @@ def in_order(path, key):
     file = json.loads(ghcprof("report", path, "-f", "speedscope", "--by", key, "--split", "pid",
                               "--process", "ghc*").stdout)
     names = [frame["name"] for frame in file["shared"]["frames"]]
-    return {each["name"]: [(names[stack[-1]], weight) for stack, weight in zip(each["samples"], each["weights"])]
+    # A process that execs has two timelines of one name.
+    return {(each["name"], sum(each["weights"])):
+            [(names[stack[-1]], weight) for stack, weight in zip(each["samples"], each["weights"])]
             for each in file["profiles"]}
 
 
