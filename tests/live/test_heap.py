@@ -191,6 +191,12 @@ def test_a_command_is_kept_at_its_peak(ghc):
     ghcprof("heap", "-o", "heap.data", "--", "sh", "-c", '"$@"; exit 7', "sh", *command, status=7)
 
 
+def test_garbage_at_the_end_does_not_displace_the_peak():
+    """Without major collections, only the size of the old generation says when to look."""
+    found = snapshot("--", leaks(GHC_9_0), "drip", SIZE, "+RTS", "-O1g")
+    assert found["suspects"][0]["count"] > 0.7 * SIZE
+
+
 @pytest.mark.parametrize("flags", [(), full(("-threaded",))], ids=str)
 def test_a_core_file_gives_what_its_process_does(flags):
     program = shutil.copy(leaks(GHC_9_0, *flags), "leaks")

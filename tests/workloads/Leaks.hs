@@ -126,10 +126,21 @@ plant end kind n turn = case kind of
   "mixed" -> hold (mixed n)
   "loop" -> evaluate (items 0 n) >>= \table -> putStrLn "live 0" >> print (churn n maxBound table)
   "peak" -> evaluate (items 0 n) >>= \table -> performMajorGC >> threadDelay 1500000 >> print (sum (Map.keys table))
+  "drip" -> drip n
   "busy" -> busy n
   _ -> fail "no such kind"
   where
     hold = holding end kind
+
+-- Leaks slowly, and then uses the leak up, which fills the old generation with garbage in a moment.
+drip :: Int -> IO ()
+drip n = do
+  total <- newIORef (0 :: Int)
+  forM_ [1 .. n] $ \i -> do
+    modifyIORef total (+ i)
+    when (i `mod` (n `div` 100) == 0) (performMinorGC >> threadDelay 20000)
+  readIORef total >>= print
+  performMinorGC >> threadDelay 300000
 
 main :: IO ()
 main = do

@@ -16,6 +16,9 @@ enum {
     RESIDENT_DIVISOR = 16,
 };
 
+#define BURST_FACTOR 3
+#define USUAL_RISE_FACTOR 1.5
+
 struct watched_program {
     struct heap_subject subject;
     char *executable;
@@ -54,8 +57,10 @@ static void forget_ended(struct peak_watch *watch)
         struct watched_program *program = *entry;
         SCOPED_FREE char *executable = proc_read_link(proc_live_thread(program->subject.census.pid), "exe");
         program->ended |= !*executable || strncmp(executable, program->executable, strlen(program->executable)) != 0;
-        if (program->ended && watch->copies[PEAK_AFTER_COLLECTION].subject != &program->subject &&
-            watch->copies[PEAK_FULLEST].subject != &program->subject)
+        bool copied = false;
+        for (size_t i = 0; i < PEAK_MOMENTS; i++)
+            copied |= watch->copies[i].subject == &program->subject;
+        if (program->ended && !copied)
             destroy_program(program);
         else
             watch->programs.items[kept++] = program;
@@ -111,6 +116,20 @@ static bool has_outgrown(const struct peak_watch *watch, enum peak_moment moment
     return size > watch->sizes[moment] + watch->sizes[moment] / 100 * LEAST_GROWTH_PERCENT;
 }
 
+/* Before the fullest copy is replaced by one of this size. Growth that stays fast becomes the usual in the end. */
+static void keep_if_steady(struct peak_watch *watch, uint64_t size)
+{
+    if (watch->fullest_is_steady) {
+        heap_copy_deinit(&watch->copies[PEAK_STEADY]);
+        watch->copies[PEAK_STEADY] = watch->copies[PEAK_FULLEST];
+        watch->copies[PEAK_FULLEST] = (struct heap_copy){0};
+    }
+    double growth = (double)(size - watch->sizes[PEAK_FULLEST]) / (double)(monotonic_ns() - watch->last_copy_ns);
+    double usual = watch->usual_growth ?: growth;
+    watch->fullest_is_steady = growth <= BURST_FACTOR * usual;
+    watch->usual_growth = MIN(growth, USUAL_RISE_FACTOR * usual);
+}
+
 static void consider(struct peak_watch *watch, struct watched_program *program)
 {
     if (program->ended || monotonic_ns() < watch->next_copy_ns ||
@@ -131,6 +150,8 @@ static void consider(struct peak_watch *watch, struct watched_program *program)
         warnings_add(watch->warnings, "a larger heap is passed over: %s", error->message);
         watch->sizes[moment] = 2 * size;
     }
+    if (!error && moment == PEAK_FULLEST)
+        keep_if_steady(watch, size);
     heap_copy_deinit(error ? &copy : &watch->copies[moment]);
     if (error) {
         keep_failure(watch, error);
@@ -138,6 +159,7 @@ static void consider(struct peak_watch *watch, struct watched_program *program)
     }
     watch->copies[moment] = copy;
     watch->sizes[moment] = size;
+    watch->last_copy_ns = monotonic_ns();
     watch->sizes[PEAK_FULLEST] = MAX(watch->sizes[PEAK_FULLEST], size);
 }
 
@@ -150,7 +172,8 @@ static bool has_ended(const struct child *command)
 
 void peak_watch_run(struct peak_watch *watch, const struct child *command, const sigset_t *signals)
 {
-    for (uint64_t start_ns = monotonic_ns(), search_ns = 0; !has_ended(command);) {
+    watch->last_copy_ns = monotonic_ns();
+    for (uint64_t start_ns = watch->last_copy_ns, search_ns = 0; !has_ended(command);) {
         uint64_t now_ns = monotonic_ns();
         if (now_ns >= search_ns) {
             find_programs(watch, command->pid);

@@ -1,6 +1,7 @@
 /*
  * Watches a command, and the GHC programs that it starts, for the moment at which a heap is largest. Only a major
- * collection knows what is live, and the peak may lie between two. So it keeps two copies, for tracing to choose from.
+ * collection knows what is live, and the peak may lie between two. So it keeps three copies, for tracing to choose
+ * from.
  */
 #pragma once
 
@@ -10,6 +11,7 @@
 enum peak_moment {
     PEAK_AFTER_COLLECTION, /* the largest heap that a major collection left */
     PEAK_FULLEST,          /* the largest at any time, with its garbage */
+    PEAK_STEADY,           /* the last fullest before a burst, which is often the garbage of using a leak up */
     PEAK_MOMENTS,
 };
 
@@ -21,7 +23,9 @@ struct peak_watch {
     VEC(struct watched_program *) programs;
     struct heap_copy copies[PEAK_MOMENTS]; /* one without a subject was never taken */
     uint64_t sizes[PEAK_MOMENTS];
-    uint64_t next_copy_ns;
+    uint64_t last_copy_ns, next_copy_ns;
+    double usual_growth; /* in bytes a nanosecond */
+    bool fullest_is_steady;
     struct error *failure; /* the latest */
 };
 
