@@ -72,6 +72,13 @@ def length(table):
     table.row("ten times as long: memory", figures[1][1] / figures[0][1], "x", at_most=2)
 
 
+def default_memory(table):
+    program = compilers.GHC_9_0.shares("-g")
+    short, long = (last_seen([GHCPROF, "record", "-F", 19997, "-d", seconds, "--", program, "shares", 100], megabytes)
+                   for seconds in (20, 80))
+    table.row("a default record: memory for each further sample", (long - short) * 1e6 / (60 * 19997), "B", at_most=5)
+
+
 def load(table):
     with contextlib.ExitStack() as stack:
         program = compilers.GHC_9_0.shares("-g")
@@ -102,6 +109,6 @@ def others(table):
 
 
 def run(table):
-    for part in (steady_state, to_flame_graph, edges, length, load, others):
+    for part in (steady_state, to_flame_graph, edges, length, default_memory, load, others):
         if part.__name__ in os.environ.get("PARTS", part.__name__):
             part(table)

@@ -1,5 +1,6 @@
 """record loses no good result to a run that fails, to one that overlaps it, or to a full disk."""
 import contextlib
+import json
 import os
 import re
 import signal
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import compilers
+from support.page_payload import page_header
 from support.product import GHCPROF, ghcprof, report_json, run
 from support.recording import started, wait_until
 
@@ -78,3 +80,12 @@ def test_without_extended_attributes_a_good_recording_outlasts_two_failed_runs()
     script = 'mount -t ramfs none plain && cd plain && echo good >r.data && "$@"; "$@"; cat r.data.older'
     command = ["unshare", "--mount", "sh", "-c", script, "sh", GHCPROF, "record", "-o", "r.data", "false"]
     assert run(command).stdout == "good\n"
+
+
+@pytest.mark.full
+def test_the_page_of_a_long_recording_is_drawn_from_a_part_of_it():
+    ghcprof("record", "-F", 19997, "--", compilers.GHC_9_0.shares("-g"), "shares", 12)
+    found = report_json("ghcprof.data")
+    assert found["samples"] > 250_000 and not found["notes"]
+    assert not ghcprof("report", "ghcprof.data").stderr
+    assert re.search(r"one sample in \d", json.dumps(page_header("ghcprof.html")))

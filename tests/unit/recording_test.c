@@ -2,7 +2,7 @@
 #include "tests/unit/unit.h"
 
 #include "base/buffer.h"
-#include "userspace/profile/profile.h"
+#include "userspace/profile/thinning.h"
 #include "userspace/recording/wire.h"
 #include "userspace/recording/writer.h"
 
@@ -127,12 +127,35 @@ UNIT_TEST(a_newer_version_is_refused_by_name)
     buffer_deinit(&written.bytes);
 }
 
+UNIT_TEST(a_thinned_sample_keeps_its_stack_and_stands_for_the_others)
+{
+    for (uint64_t factor = 1; factor < 6; factor++) {
+        struct written written = {0};
+        write_recording(&written, factor);
+        SCOPED(profile_destroy_scoped) struct profile *profile = profile_create();
+        SCOPED_FILE FILE *stream = fmemopen(written.bytes.bytes, written.bytes.length, "r");
+        assert_ok(thinning_load(profile, stream, factor));
+        assert_in_range(profile->samples.count * factor, 180, 300);
+        assert_int_equal(profile->notes.count, 1);
+        VEC_FOR_EACH (sample, &profile->samples) {
+            const uint32_t *expected = written.stacks[sample->weight / factor - 1];
+            uint32_t stack[MAX_DEPTH];
+            assert_true(sample->weight % factor == 0 && sample->depth == *expected);
+            profile_stack(profile, sample, stack);
+            for (uint32_t j = 0; j < sample->depth; j++)
+                assert_int_equal(*profile->locations.items[stack[j]].name.function, '0' + expected[j + 1]);
+        }
+        buffer_deinit(&written.bytes);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cut_at_any_byte_it_opens_up_to_its_last_whole_chunk),
         cmocka_unit_test(any_flipped_byte_is_detected),
         cmocka_unit_test(a_newer_version_is_refused_by_name),
+        cmocka_unit_test(a_thinned_sample_keeps_its_stack_and_stands_for_the_others),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -89,6 +89,7 @@ static struct error *open_outputs(struct record_options *options, const struct i
     if (!options->paths.count) {
         VEC_PUSH(&options->paths, "ghcprof.data");
         VEC_PUSH(&options->paths, "ghcprof.html");
+        outputs->may_thin = true;
     }
     VEC_FOR_EACH (path, &options->paths)
         TRY(outputs_add(outputs, *path, options->format));

@@ -62,7 +62,7 @@ static struct error *open_as_invoker(struct output_file *file)
         if (getrandom(&unique, sizeof(unique), 0) < 0)
             return cannot_write(file->path, errno);
         SCOPED_FREE char *temporary = xasprintf("%s.%08x.tmp", file->path, unique);
-        fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        fd = open(temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
         if (fd >= 0) {
             file->temporary_path = TAKE_POINTER(temporary);
             output_name_hold(fd);

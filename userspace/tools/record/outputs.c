@@ -2,10 +2,17 @@
 
 #include "base/text.h"
 #include "userspace/formats/summary_text.h"
+#include "userspace/profile/thinning.h"
 #include "userspace/recording/wire.h"
 #include "userspace/system/units.h"
 
 #include <errno.h>
+#include <fcntl.h>
+
+/* From so many, a share is good to a fifth of a point. */
+enum {
+    MOST_SAMPLES_OF_A_THINNED_VIEW = 250000
+};
 
 struct error *outputs_add(struct outputs *outputs, const char *path, const struct format *named)
 {
@@ -57,6 +64,12 @@ static struct error *append(struct record_output *output, const uint8_t *bytes, 
                         shown_path(output), strerror(errno), outcome);
 }
 
+static bool can_read_back(const struct record_output *recording)
+{
+    return !recording->failure && recording->file.stream &&
+           (fcntl(fileno(recording->file.stream), F_GETFL) & O_ACCMODE) == O_RDWR;
+}
+
 static struct error *take_chunks(void *context, const uint8_t *bytes, size_t length, bool starts_segment)
 {
     (void)starts_segment;
@@ -65,11 +78,15 @@ static struct error *take_chunks(void *context, const uint8_t *bytes, size_t len
     VEC_FOR_EACH (output, &outputs->list) {
         if (!output->format && !output->failure)
             output->failure = append(output, bytes, length);
-        anywhere_to_go |= !output->failure;
+        anywhere_to_go |= !output->format && !output->failure;
     }
     TRY(profile_feed(outputs->profile, bytes, length));
+    if (outputs->may_thin && outputs->profile->samples.count > MOST_SAMPLES_OF_A_THINNED_VIEW &&
+        can_read_back(outputs->list.items))
+        outputs->keeps_samples = false;
     if (!outputs->keeps_samples) {
         summary_update(outputs->summary);
+        outputs->dropped_samples += outputs->profile->samples.count;
         profile_drop_samples(outputs->profile);
     }
     return anywhere_to_go ? NULL : error_create(ERROR_FAILURE, "the recording ended early");
@@ -118,6 +135,23 @@ static struct error *finish_one(const struct outputs *outputs, struct record_out
     return NULL;
 }
 
+/* Replaces the profile, whose samples were dropped, with a part of what the recording holds. */
+static struct error *read_back(struct outputs *outputs)
+{
+    summary_destroy(TAKE_POINTER(outputs->summary));
+    profile_destroy(outputs->profile);
+    outputs->profile = profile_create();
+    int fd = fcntl(fileno(outputs->list.items->file.stream), F_DUPFD_CLOEXEC, 0);
+    SCOPED_FILE FILE *recording = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!recording || fseek(recording, 0, SEEK_SET))
+        return error_from_errno(errno, "cannot read the recording back for its page");
+    struct error *error =
+        thinning_load(outputs->profile, recording, outputs->dropped_samples / MOST_SAMPLES_OF_A_THINNED_VIEW + 1);
+    fclose(TAKE_POINTER(recording));
+    fseek(outputs->list.items->file.stream, 0, SEEK_END);
+    return error;
+}
+
 struct error *outputs_finish(struct outputs *outputs, bool failed, FILE *screen)
 {
     summary_update(outputs->summary);
@@ -125,6 +159,8 @@ struct error *outputs_finish(struct outputs *outputs, bool failed, FILE *screen)
     summary_print(outputs->summary, screen);
     fputc('\n', screen);
     struct error *failures = NULL;
+    if (outputs->may_thin && !outputs->keeps_samples)
+        outputs->list.items[1].failure = read_back(outputs);
     VEC_FOR_EACH (output, &outputs->list) {
         struct error *error = finish_one(outputs, output, failed, screen);
         if (error && failures)

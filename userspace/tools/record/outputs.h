@@ -19,6 +19,8 @@ struct outputs {
     struct profile *profile;
     struct summary *summary;
     bool keeps_samples; /* a view needs them all; without one, memory stays flat */
+    bool may_thin;      /* the list is a recording and a page that nobody asked for, which can do with fewer */
+    uint64_t dropped_samples;
 };
 
 /* Takes the format from the suffix. `named` (or NULL) is the format for any other suffix. */
