@@ -27,7 +27,7 @@ static struct error *keep(void *buffer, const uint8_t *bytes, size_t length, __a
 
 static void begin_segment(struct recording_writer *writer)
 {
-    recording_begin_segment(writer, &(struct recording_segment){1, 1000, {5}, "", "", "", NULL, 0});
+    recording_begin_segment(writer, &(struct recording_segment){1, 1000, {5}, "", "", "", .label_count = 0});
     recording_add_process(writer, &(struct recording_process){7, 1, 1, "p", "", "", "", "", "", 0, false, true});
     for (int i = 0; i < LOCATIONS; i++) {
         struct recording_location location = {RECORDING_NONE, 0, NAME_EMPTY};
