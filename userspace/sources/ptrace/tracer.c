@@ -7,6 +7,7 @@
 #include "userspace/system/units.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -64,7 +65,8 @@ static void ask_to_wake_on_time(void)
         uint32_t priority;
         uint64_t runtime_ns, deadline_ns, period_ns;
     } attributes = {.size = sizeof(attributes), .nice = getpriority(PRIO_PROCESS, 0), .runtime_ns = SLICE_NS};
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
     prctl(PR_SET_TIMERSLACK, 1, 0, 0, 0);
 }
 
