@@ -34,7 +34,8 @@ static __u64 bpf_ktime_get_ns(void)
 
 static long bpf_probe_read_user(void *into, __u32 bytes, const void *address)
 {
-    if (stopped_memory_read(&copier.memory, (uint64_t)address, bytes, into))
+    if (code_cache_read(&copier.request->program->code, copier.request->tid, (uint64_t)address, bytes, into) ||
+        stopped_memory_read(&copier.memory, (uint64_t)address, bytes, into))
         return 0;
     memset(into, 0, bytes);
     return -1;
@@ -120,6 +121,7 @@ void copier_teach(const uint64_t *constructors, size_t count)
 void copier_program_deinit(struct copier_program *program)
 {
     free(TAKE_POINTER(program->known_runtime));
+    code_cache_deinit(&program->code);
 }
 
 void copier_thread_deinit(struct copier_thread *thread)
@@ -141,7 +143,11 @@ static void become(const struct copy_request *request)
                                        .mm = &copier.mm,
                                        .thread.fsbase = request->thread_pointer};
     copier.records.length = 0;
-    stopped_memory_begin(&copier.memory, request->tid, &request->thread->history);
+}
+
+void copier_prepare(const struct copier_thread *thread, pid_t tid)
+{
+    stopped_memory_begin(&copier.memory, tid, &thread->history);
 }
 
 void copier_read(const struct copy_request *request)

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "bpf/protocol.h"
 #include "userspace/recorder/sampling.h"
+#include "userspace/sources/ptrace/code_cache.h"
 #include "userspace/sources/ptrace/stopped_memory.h"
 
 /* What BPF keeps in its maps for one program. Zero it but for the key, and again after an exec. */
@@ -17,6 +18,7 @@ struct copier_program {
     struct process_hint hint;
     bool has_hint;
     void *known_runtime;
+    struct code_cache code;
 };
 
 /* The same for one of its threads. Zeroed is ready. */
@@ -40,7 +42,9 @@ void copier_teach(const uint64_t *constructors, size_t count);
 void copier_program_deinit(struct copier_program *program);
 void copier_thread_deinit(struct copier_thread *thread);
 
-/* Reads the thread, which must be stopped. */
+/* For a thread that has just stopped: fetches what its sample is likely to need. */
+void copier_prepare(const struct copier_thread *thread, pid_t tid);
+/* Then reads it. */
 void copier_read(const struct copy_request *request);
 /* Appends the record of the latest copier_read, once the thread runs again. Its request must still be there. */
 void copier_finish(struct buffer *records);

@@ -80,11 +80,16 @@ enum hold_state hold_poll(struct hold *hold)
         bury(hold);
         return HOLD_ENDED;
     }
-    /* If this fails, SIGKILL has woken it, and its end is the next report. */
-    if (ptrace(PTRACE_GETREGS, hold->tid, 0, &hold->registers))
-        return HOLD_PENDING;
-    hold->signal = sleeper_undo_stop(hold->tid, report.si_status, &hold->registers);
+    hold->status = report.si_status;
     return HOLD_STOPPED;
+}
+
+bool hold_take_registers(struct hold *hold)
+{
+    if (ptrace(PTRACE_GETREGS, hold->tid, 0, &hold->registers))
+        return false;
+    hold->signal = sleeper_undo_stop(hold->tid, hold->status, &hold->registers);
+    return true;
 }
 
 void hold_wait(uint64_t until_ns)

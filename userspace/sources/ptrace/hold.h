@@ -13,6 +13,7 @@
 
 struct hold {
     pid_t pid, tid;
+    int status; /* of its stop */
     int signal; /* that the thread was about to take */
     struct user_regs_struct registers;
 };
@@ -31,7 +32,11 @@ enum hold_state hold_poll(struct hold *hold);
 /* Waits until a pending hold may have changed, or for SIGCHLD from another thread, or until this monotonic time. */
 void hold_wait(uint64_t until_ns);
 
-/* These three are for one that has stopped. */
+/*
+ * Comes first once it has stopped, and also undoes what the stop did to a system call. It waits for the thread to leave
+ * its CPU, whereas memory can be read at once. False if it was killed meanwhile, as for hold_release.
+ */
+bool hold_take_registers(struct hold *hold);
 bool hold_is_after_exec(const struct hold *hold);
 /* Whether it stopped on its way out of a system call in which threads sleep. */
 bool hold_is_after_wait(const struct hold *hold);

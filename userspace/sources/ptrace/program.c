@@ -19,7 +19,6 @@ void traced_program_init(struct traced_program *program, pid_t pid, bool before_
 void traced_program_deinit(struct traced_program *program)
 {
     copier_program_deinit(&program->copied);
-    VEC_DEINIT(&program->code);
     map_deinit(&program->reported);
 }
 
@@ -36,8 +35,11 @@ static void see_mapping(void *context, const struct mapping_report *report)
     uint64_t identity[] = {report->start, report->end, report->file_offset, report->device, report->inode};
     uint64_t hash = strings_hash(identity, sizeof(identity));
     map_upsert(&scan->listed, hash, NULL);
-    VEC_PUSH(&scan->program->code, (struct code_span){report->start, report->end});
-    if (!map_find(&scan->program->reported, hash))
+    struct code_cache *code = &scan->program->copied.code;
+    VEC_PUSH(&code->spans, (struct code_span){report->start, report->end, report->inode});
+    if (map_find(&scan->program->reported, hash))
+        return;
+    code_cache_forget(code);
         VEC_PUSH(&queue->filling->changes, (struct change){.kind = CHANGE_MAP,
                                                            .time_ns = scan->look->time_ns,
                                                            .pid = report->pid,
@@ -47,7 +49,7 @@ static void see_mapping(void *context, const struct mapping_report *report)
 static void scan_mappings(struct traced_program *program, const struct program_look *look)
 {
     struct scan scan = {.program = program, .look = look};
-    program->code.count = 0;
+    program->copied.code.spans.count = 0;
     space_list_mappings((pid_t)program->copied.key.root_pid, see_mapping, &scan);
     map_deinit(&program->reported);
     program->reported = scan.listed;
@@ -109,10 +111,4 @@ enum program_news traced_program_follow(struct traced_program *program, const st
     program->mapped_bytes = state->mapped_bytes;
     program->library_kb = library_kb;
     return is_new ? PROGRAM_NEW : PROGRAM_SCANNED;
-}
-
-bool traced_program_has_code_at(const struct traced_program *program, uint64_t runtime_address)
-{
-    size_t after = COUNT_AT_MOST(program->code.items, program->code.count, start, runtime_address);
-    return after && runtime_address < program->code.items[after - 1].end;
 }

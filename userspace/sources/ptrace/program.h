@@ -6,16 +6,11 @@
 #include "userspace/sources/ptrace/copier.h"
 #include "userspace/sources/ptrace/thread_stat.h"
 
-struct code_span {
-    uint64_t start, end;
-};
-
 struct traced_program {
     struct copier_program copied;
     uint64_t code_start; /* with copied.stack_start, it tells this program from the next; 0 before the first look */
     bool before_exec;    /* the process still runs what forked it */
 
-    VEC(struct code_span) code; /* sorted */
     struct map reported;        /* the mappings of the latest scan, by a hash of each */
     uint64_t mapped_bytes, library_kb, scanned_cpu_ns;
 };
@@ -41,4 +36,3 @@ struct program_look {
 void traced_program_init(struct traced_program *program, pid_t pid, bool before_exec);
 void traced_program_deinit(struct traced_program *program);
 enum program_news traced_program_follow(struct traced_program *program, const struct program_look *look);
-bool traced_program_has_code_at(const struct traced_program *program, uint64_t runtime_address);

@@ -103,6 +103,9 @@ static bool complete(struct ticks *ticks, struct pending_sample *sample)
     struct traced_process *process = sample->process;
     struct traced_thread *thread = sample->thread;
     struct hold *hold = &sample->hold;
+    copier_prepare(&thread->copied, hold->tid);
+    if (!hold_take_registers(hold))
+        return false;
     if (hold_is_after_exec(hold)) {
         if (!setuid_restore(hold))
             warn(ticks, hold->pid, "started during a sample, and so ran without its setuid rights or capabilities");
@@ -128,7 +131,7 @@ static bool complete(struct ticks *ticks, struct pending_sample *sample)
     struct batch_queue *queue = ticks->family->queue;
     struct thread_stat state;
     struct program_look look = {.time_ns = request.time_ns, .must_scan = true};
-    if (!traced_program_has_code_at(&process->program, request.registers.rip) &&
+    if (!code_cache_holds(&process->program.copied.code, request.registers.rip) &&
         follow_program(ticks, process, thread, look, &state) != PROGRAM_SCANNED)
         thread->placed_ns -= request.weight;
     else if (batch_queue_has_room(queue))
