@@ -133,7 +133,7 @@ def test_a_cabal_build_with_its_c_compiler_and_linker(ghc):
 @pytest.mark.parametrize("how", [launch, attach])
 def test_samples_add_up_to_the_cpu_time_with_every_core_busy(ghc, how):
     program = ghc.program(["Foreign.hs", "foreign.c"], "-g", "-threaded")
-    recording = how(ghc.command(program, "everywhere", 800, "+RTS", "-N"))
+    recording = how(ghc.command(program, "everywhere", 800, "+RTS", "-N"), "-F", 997)
     summary = report_json(recording.path, "--process", "foreign")
     assert summary["lost_by_cause"]["ring_full"] == summary["lost_by_cause"]["queue_full"] == 0
     # The program sleeps between its start and the work that it measures.

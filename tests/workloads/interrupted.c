@@ -1,5 +1,6 @@
 /* Adds up the time by which the steps of Interrupted.hs are held up, whether on a CPU or off it. */
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -7,9 +8,11 @@
 
 static void *sleep_for_good(void *unused)
 {
-    pause();
-    /* Only a signal's handler could end it. */
-    abort();
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    while (pause())
+        continue;
     return unused;
 }
 
@@ -19,7 +22,8 @@ void start_idle_threads(int count)
         if (pthread_create(&thread, NULL, sleep_for_good, NULL))
             abort();
     /* The profiler is done with its start, and with the new threads, before the clock starts. */
-    usleep(500000);
+    for (struct timespec left = {.tv_nsec = 500000000}; nanosleep(&left, &left);)
+        continue;
 }
 
 static double now(void)

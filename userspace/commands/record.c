@@ -66,7 +66,7 @@ static const struct argp record_argp = {
         },
     .parser = parse_option,
     .args_doc = "-- COMMAND...\n-p PID[,PID]\n-a [-- COMMAND...]\n--cgroup PATH [-- COMMAND...]",
-    .doc = "Sample the stacks of GHC programs, by default at 997 Hz with BPF, or at 499 Hz without root.\v"
+    .doc = "Sample the stacks of GHC programs, by default at 997 Hz with BPF, or at 199 Hz without root.\v"
            "Examples:\n"
            "  ghcprof record -- ./my-program input.txt\n"
            "  sudo ghcprof record -p \"$(pidof my-service)\" -d 30 -o service.svg\n"
