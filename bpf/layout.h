@@ -70,6 +70,7 @@ enum {
     /* From a generation. */
     RTS_GENERATION_WORDS = 24,
     RTS_GENERATION_LARGE_WORDS = 48,
+    RTS_GENERATION_NEW_LARGE_WORDS = 56, /* since the latest collection */
     RTS_GENERATION_COMPACT_BLOCKS = 72,
     RTS_GENERATION_THREADS = 104,
     RTS_GENERATION_WEAKS = 112,

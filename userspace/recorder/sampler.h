@@ -8,6 +8,7 @@
 #include "bpf/protocol.h"
 #include "userspace/model/model.h"
 #include "userspace/process/change.h"
+#include "userspace/recorder/stop_watcher.h"
 
 struct batch {
     struct buffer records; /* end to end; each starts with its length */
@@ -28,8 +29,7 @@ struct sampler {
     /* What was taken until then can be had from `take` when this returns. */
     void (*stop)(struct sampler *sampler);
     void (*destroy)(struct sampler *sampler);
-    /* While it is suspended it holds no thread of the target, so ghcprof may be stopped. NULL if it never holds one. */
-    void (*suspend)(struct sampler *sampler, bool suspended);
+    bool holds_threads; /* so it must be stopped before ghcprof is. It can be started again */
 
     /* The oldest batch, or NULL. Give it back with `recycle`, which discards any changes left in it. */
     struct batch *(*take)(struct sampler *sampler);
@@ -45,6 +45,8 @@ struct sampler {
     void (*teach)(struct sampler *sampler, const uint64_t *constructors, size_t count);
     /* NULL unless probes can be attached. */
     void (*watch_mappings)(struct sampler *sampler, struct mapping_watcher watcher);
+    /* NULL unless it stops threads. The watcher must last until the sampler has stopped. */
+    void (*watch_stops)(struct sampler *sampler, struct stop_watcher watcher);
     /* The kernel function that holds `address`, or NULL. It lasts until the next call. */
     const char *(*kernel_name)(struct sampler *sampler, uint64_t address);
 

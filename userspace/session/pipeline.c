@@ -302,8 +302,12 @@ struct processes *pipeline_processes_left(struct pipeline *pipeline)
 
 void pipeline_suspend(struct pipeline *pipeline, bool suspended)
 {
-    if (pipeline->sampler->suspend)
-        pipeline->sampler->suspend(pipeline->sampler, suspended);
+    struct sampler *sampler = pipeline->sampler;
+    if (sampler->holds_threads && suspended)
+        sampler->stop(sampler);
+    SCOPED_ERROR struct error *error = sampler->holds_threads && !suspended ? sampler->start(sampler) : NULL;
+    if (error)
+        warn(pipeline, error->message);
 }
 
 void pipeline_warn(struct pipeline *pipeline, const char *message)

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "symbolize/closure_type.h"
+#include "userspace/recorder/recorder.h"
 
 enum {
     WORD = 8,
@@ -250,6 +251,17 @@ bool attribution_complete(struct attribution *attribution, const struct attribut
     input->totals->sampled_bytes += sample->weight;
     sample->event = EVENT_ALLOC;
     return true;
+}
+
+bool attribution_complete_record(struct attribution *attribution, struct event_source *source,
+                                 struct walked_snapshot *record)
+{
+    if (!record->snapshot->allocation)
+        return false;
+    struct attribution_input input = {record->snapshot, &record->process->space, &source->recorder->locations,
+                                      recorder_source_state(source, record->process),
+                                      record->layout ? record->layout->header_bytes : sizeof(uint64_t)};
+    return attribution_complete(attribution, &input, record->stack, &record->sample);
 }
 
 void attribution_deinit(struct attribution *attribution)

@@ -28,4 +28,7 @@ struct attribution_input {
  */
 bool attribution_complete(struct attribution *attribution, const struct attribution_input *input, struct stack *stack,
                           struct recording_sample *sample);
+/* The same as the `complete_record` of a source whose state is a struct alloc_totals. */
+bool attribution_complete_record(struct attribution *attribution, struct event_source *source,
+                                 struct walked_snapshot *record);
 void attribution_deinit(struct attribution *attribution);

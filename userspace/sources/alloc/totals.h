@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/alloc_protocol.h"
+#include "userspace/recorder/source.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -20,3 +21,10 @@ struct alloc_totals {
  * thunk has a word that is never written, so watchpoints find thunks less often than their size deserves.
  */
 uint64_t alloc_totals_weigh(struct alloc_totals *totals, uint64_t interval_bytes, double worth);
+/* Brings `reported` up to `total`, and gives the step. */
+uint64_t alloc_totals_advance(uint64_t *reported, uint64_t total);
+/* Writes a sample that stands for what was only counted, with one frame. */
+void alloc_totals_add_sample(struct recorder *recorder, struct process *process, enum event event, uint64_t weight,
+                             uint64_t runtime_address);
+/* Writes a process's new bytes, for a source whose state this is. With `last`, those in no sample are [unsampled]. */
+void alloc_totals_write_bytes(struct event_source *source, struct process *process, uint64_t total_bytes, bool last);

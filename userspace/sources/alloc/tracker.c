@@ -4,6 +4,7 @@
 #include "userspace/sources/alloc/attribution.h"
 #include "userspace/sources/alloc/command_files.h"
 #include "userspace/sources/alloc/prober.h"
+#include "userspace/sources/alloc/stop_tracker.h"
 #include "userspace/sources/alloc/watch_placer.h"
 #include "userspace/sources/alloc/watchpoint.h"
 #include "userspace/system/privileges.h"
@@ -125,12 +126,7 @@ static void see_process(struct event_source *source, struct process *process)
 
 static bool complete_record(struct event_source *source, struct walked_snapshot *record)
 {
-    if (!record->snapshot->allocation)
-        return false;
-    struct attribution_input input = {record->snapshot, &record->process->space, &source->recorder->locations,
-                                      recorder_source_state(source, record->process),
-                                      record->layout ? record->layout->header_bytes : sizeof(uint64_t)};
-    return attribution_complete(&((struct tracker *)source)->attribution, &input, record->stack, &record->sample);
+    return attribution_complete_record(&((struct tracker *)source)->attribution, source, record);
 }
 
 /* A process that ended before its first sample has no key yet. */
@@ -180,29 +176,6 @@ static uint64_t runtime_address_of(const struct space *space, const struct count
     return MARKER_UNKNOWN;
 }
 
-static uint64_t advance(uint64_t *reported, uint64_t total)
-{
-    uint64_t step = total - MIN(total, *reported);
-    *reported += step;
-    return step;
-}
-
-/* A sample that stands for what the probes counted, with one frame. */
-static void add_total(struct recorder *recorder, struct process *process, enum event event, uint64_t weight,
-                      uint64_t runtime_address)
-{
-    if (!weight)
-        return;
-    recorder_add_sample(recorder, process, &(address_list){&runtime_address, 1, 1},
-                        &(struct recording_sample){.time_ns = MIN(process->exit_ns ?: UINT64_MAX, monotonic_ns()),
-                                                   .weight = weight,
-                                                   .os_thread = (uint32_t)process->pid,
-                                                   .closure = RECORDING_NONE,
-                                                   .event = event,
-                                                   .activity = runtime_address == MARKER_UNSAMPLED ? ACTIVITY_UNSAMPLED
-                                                                                                   : ACTIVITY_HASKELL});
-}
-
 static void write_calls(struct tracker *tracker, struct process *process, const struct process_account *account)
 {
     for (size_t i = 0; i < tracker->alloc->counted_count; i++) {
@@ -211,8 +184,9 @@ static void write_calls(struct tracker *tracker, struct process *process, const 
             continue;
         tracker->found[i] = true;
         struct alloc_totals *totals = recorder_source_state(&tracker->source, process);
-        add_total(tracker->source.recorder, process, EVENT_CALLS, advance(&totals->entries[i], account->entries[i]),
-                  runtime_address_of(&process->space, &function));
+        alloc_totals_add_sample(tracker->source.recorder, process, EVENT_CALLS,
+                                alloc_totals_advance(&totals->entries[i], account->entries[i]),
+                                runtime_address_of(&process->space, &function));
     }
 }
 
@@ -221,16 +195,17 @@ static void write_collections(struct tracker *tracker, struct process *process, 
 {
     struct recorder *recorder = tracker->source.recorder;
     struct alloc_totals *totals = recorder_source_state(&tracker->source, process);
-    struct recording_runtime timed = {.collections = advance(&totals->collections, account->collections),
-                                      .pause_ns = advance(&totals->pause_ns, account->pause_ns),
+    struct recording_runtime timed = {.collections = alloc_totals_advance(&totals->collections, account->collections),
+                                      .pause_ns = alloc_totals_advance(&totals->pause_ns, account->pause_ns),
                                       .has_collections = true};
     /* Only the longest pause ever is kept. Where it has not grown, the mean is a lower bound for this period. */
-    if (advance(&totals->longest_pause_ns, account->longest_pause_ns))
+    if (alloc_totals_advance(&totals->longest_pause_ns, account->longest_pause_ns))
         timed.longest_pause_ns = account->longest_pause_ns;
     else if (timed.collections)
         timed.longest_pause_ns = timed.pause_ns / timed.collections;
     recorder_add_runtime(recorder, process, timed);
-    uint64_t untimed = advance(&totals->unprobed_collections, recorder_allocated(process)->unprobed_collections);
+    uint64_t untimed =
+        alloc_totals_advance(&totals->unprobed_collections, recorder_allocated(process)->unprobed_collections);
     recorder_add_runtime(recorder, process,
                          (struct recording_runtime){.collections = untimed, .has_collections = true});
 }
@@ -239,14 +214,8 @@ static void write_collections(struct tracker *tracker, struct process *process, 
 static void write_bytes(struct tracker *tracker, struct process *process, const struct process_account *account,
                         bool last)
 {
-    struct recorder *recorder = tracker->source.recorder;
-    struct alloc_totals *totals = recorder_source_state(&tracker->source, process);
     uint64_t probed = take_total_bytes(tracker, process, account, last);
-    uint64_t total = MAX(probed, recorder_allocated(process)->total_bytes);
-    recorder_add_runtime(recorder, process,
-                         (struct recording_runtime){.allocated_bytes = advance(&totals->reported_bytes, total)});
-    if (last)
-        add_total(recorder, process, EVENT_ALLOC, advance(&totals->sampled_bytes, total), MARKER_UNSAMPLED);
+    alloc_totals_write_bytes(&tracker->source, process, MAX(probed, recorder_allocated(process)->total_bytes), last);
 }
 
 static bool ended_unread(struct tracker *tracker, struct process *process)
@@ -303,6 +272,10 @@ DEFINE_SCOPED(struct event_source, destroy)
 
 static struct error *create(const struct source_options *options, struct event_source **result)
 {
+    if (!options->bpf) {
+        *result = stop_tracker_create(options);
+        return NULL;
+    }
     const struct alloc_options *alloc = &options->sampling->alloc;
     struct sampler *sampler = options->recorder->sampler;
     struct tracker *tracker = xmalloc(sizeof(*tracker));
@@ -362,7 +335,12 @@ static uint64_t privileges(const struct sampling *sampling)
 
 static const char *needs_bpf(const struct sampling *sampling)
 {
-    return sampling->alloc.counted_count ? "--count" : sampling->alloc.bytes ? "-e alloc" : "-e pause";
+    const struct alloc_options *alloc = &sampling->alloc;
+    return alloc->counted_count    ? "--count"
+           : !alloc->bytes         ? "-e pause"
+           : alloc->no_watchpoints ? "--no-watchpoints"
+           : !watchpoints_work()   ? "without watchpoints (perf events are denied, or the machine has none), -e alloc"
+                                   : NULL;
 }
 
 const struct source_kind alloc_source = {

@@ -1,8 +1,10 @@
 #include "userspace/sources/alloc/watchpoint.h"
 
 #include "base/scope.h"
+#include "userspace/recorder/stop_watcher.h"
 #include "userspace/system/privileges.h"
 
+#include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
@@ -30,12 +32,18 @@ bool watchpoints_work(void)
     return fd >= 0 && read(fd, &hits, sizeof(hits)) == sizeof(hits) && hits;
 }
 
+static bool signal_thread(int fd, pid_t tid)
+{
+    return !fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) &&
+           !fcntl(fd, F_SETSIG, STOP_WATCHER_SIGNAL) && !fcntl(fd, F_SETFL, O_ASYNC);
+}
+
 bool watchpoint_aim(struct watchpoint *watchpoint, pid_t tid, int program_fd, uint64_t address)
 {
     struct perf_event_attr attributes = attributes_for(address);
     if (!watchpoint->open) {
         SCOPED_FD int fd = privileges_open_perf_event(&attributes, tid, -1, 0);
-        if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd))
+        if (fd < 0 || (program_fd < 0 ? !signal_thread(fd, tid) : ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd)))
             return false;
         watchpoint->fd = take_fd(&fd);
         watchpoint->open = true;

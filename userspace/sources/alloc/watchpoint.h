@@ -1,4 +1,4 @@
-/* A hardware watchpoint on one word, for one thread, that runs a BPF program after each write. */
+/* A hardware watchpoint on one word, for one thread, that runs a BPF program or stops the thread after each write. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +14,10 @@ struct watchpoint {
 
 /* Whether this machine has watchpoints that fire. Some hypervisors accept them and never do. */
 bool watchpoints_work(void);
-/* Opens it if need be. False if the thread has gone, or a debugger holds its registers. */
+/*
+ * Opens it if need be. With a `program_fd` of -1 it sends the thread STOP_WATCHER_SIGNAL. False if the thread has gone,
+ * or a debugger holds its registers.
+ */
 bool watchpoint_aim(struct watchpoint *watchpoint, pid_t tid, int program_fd, uint64_t runtime_address);
 void watchpoint_switch_off(struct watchpoint *watchpoint);
 void watchpoint_deinit(struct watchpoint *watchpoint);

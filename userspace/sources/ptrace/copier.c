@@ -150,13 +150,18 @@ void copier_prepare(const struct copier_thread *thread, pid_t tid)
     stopped_memory_begin(&copier.memory, tid, &thread->history);
 }
 
-void copier_read(const struct copy_request *request)
+uint64_t copier_read(const struct copy_request *request)
 {
     become(request);
-    struct scratch *scratch = sample_begin(SOURCE_TICK, request->weight);
+    const struct watched_allocation *allocation = request->allocation;
+    enum record_source source = allocation ? SOURCE_WATCH : SOURCE_TICK;
+    struct scratch *scratch = sample_begin(source, request->weight);
     scratch->header.registers = request->registers;
     scratch->header.flags = request->flags;
-    sample_end(SOURCE_TICK);
+    if (allocation)
+        copy_section(0, SECTION_ALLOCATION, allocation->kind, allocation->address, allocation->bytes);
+    sample_end(source);
+    return scratch->header.flags & RECORD_REGISTERS_PROVEN ? scratch->state.met_capability : 0;
 }
 
 void copier_finish(struct buffer *records)

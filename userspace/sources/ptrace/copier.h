@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "bpf/protocol.h"
 #include "userspace/recorder/sampling.h"
+#include "userspace/recorder/stop_watcher.h"
 #include "userspace/sources/ptrace/code_cache.h"
 #include "userspace/sources/ptrace/stopped_memory.h"
 
@@ -34,6 +35,7 @@ struct copy_request {
     uint64_t thread_pointer, time_ns, weight;
     struct user_registers registers;
     uint16_t flags;
+    const struct watched_allocation *allocation; /* NULL for a tick */
 };
 
 void copier_init(const struct sampling *sampling);
@@ -44,7 +46,7 @@ void copier_thread_deinit(struct copier_thread *thread);
 
 /* For a thread that has just stopped: fetches what its sample is likely to need. */
 void copier_prepare(const struct copier_thread *thread, pid_t tid);
-/* Then reads it. */
-void copier_read(const struct copy_request *request);
+/* Then reads it. Gives its capability if it is in Haskell code, else 0. */
+uint64_t copier_read(const struct copy_request *request);
 /* Appends the record of the latest copier_read, once the thread runs again. Its request must still be there. */
 void copier_finish(struct buffer *records);

@@ -29,13 +29,17 @@ void hold_prepare(void)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = leave_seize}, NULL);
 }
 
+void hold_clear_news(void)
+{
+    hold_wait(0);
+}
+
 /*
  * Seizing waits for an exec to end, and an exec waits for the tracer to bury the other threads. So news of a pending
  * hold must break off the wait, which the kernel would otherwise take up again. It may have succeeded just before.
  */
 static int seize_unless_needed(pid_t tid)
 {
-    sigtimedwait(&child_signal, NULL, &(struct timespec){0});
     if (sigsetjmp(out_of_seize, false))
         return EAGAIN;
     pthread_sigmask(SIG_UNBLOCK, &child_signal, NULL);
@@ -49,7 +53,7 @@ int hold_request(struct hold *hold, bool others_pending)
     int errnum = others_pending ? seize_unless_needed(hold->tid) : ptrace(PTRACE_SEIZE, hold->tid, 0, 0) ? errno : 0;
     if (errnum && errnum != EAGAIN)
         return errnum;
-    if (!ptrace(PTRACE_INTERRUPT, hold->tid, 0, 0))
+    if (hold_interrupt(hold))
         return 0;
     /* A thread that calls exec takes the number of the main one. */
     if (hold->tid != hold->pid && !errnum && !ptrace(PTRACE_INTERRUPT, hold->pid, 0, 0))
@@ -132,4 +136,33 @@ bool hold_is_after_wait(const struct hold *hold)
 bool hold_release(const struct hold *hold)
 {
     return !ptrace(PTRACE_DETACH, hold->tid, 0, (long)hold->signal);
+}
+
+bool hold_resume(const struct hold *hold)
+{
+    return !ptrace(PTRACE_SETOPTIONS, hold->tid, 0, PTRACE_O_TRACEEXEC) &&
+           !ptrace(PTRACE_CONT, hold->tid, 0, (long)hold->signal);
+}
+
+bool hold_interrupt(const struct hold *hold)
+{
+    return !ptrace(PTRACE_INTERRUPT, hold->tid, 0, 0);
+}
+
+bool hold_is_job_stopped(const struct hold *hold)
+{
+    return hold->status >> 8 == PTRACE_EVENT_STOP && (hold->status & 0xff) != SIGTRAP;
+}
+
+bool hold_is_in_exec(const struct hold *hold)
+{
+    return hold->status >> 8 == PTRACE_EVENT_EXEC;
+}
+
+int hold_signalling_fd(const struct hold *hold, int signal)
+{
+    siginfo_t info;
+    return hold->signal == signal && !ptrace(PTRACE_GETSIGINFO, hold->tid, 0, &info) && info.si_code == POLL_IN
+               ? info.si_fd
+               : -1;
 }

@@ -26,7 +26,9 @@ enum hold_state {
 
 /* Once, on the main thread, before any other starts. SIGCHLD then belongs to the tracer, and is blocked. */
 void hold_prepare(void);
-/* Gives 0 or an errno. `others_pending` says whether the caller has other holds; EAGAIN asks it to poll them. */
+/* Forgets that holds have changed, so poll them all next. */
+void hold_clear_news(void);
+/* Gives 0 or an errno. `others_pending` says whether the caller has other holds; EAGAIN means that one has changed. */
 int hold_request(struct hold *hold, bool others_pending);
 enum hold_state hold_poll(struct hold *hold);
 /* Waits until a pending hold may have changed, or for SIGCHLD from another thread, or until this monotonic time. */
@@ -42,3 +44,13 @@ bool hold_is_after_exec(const struct hold *hold);
 bool hold_is_after_wait(const struct hold *hold);
 /* False if it was killed meanwhile: the hold is then pending again, until its end is seen. */
 bool hold_release(const struct hold *hold);
+
+/* These keep ghcprof the tracer of a thread that runs, so that it stops at each signal. */
+bool hold_resume(const struct hold *hold);
+bool hold_interrupt(const struct hold *hold);
+/* Whether job control has stopped it, so that it must be released and not resumed. */
+bool hold_is_job_stopped(const struct hold *hold);
+/* Whether it has stopped inside an exec. Interrupt and resume it, and it stops again after that. */
+bool hold_is_in_exec(const struct hold *hold);
+/* The descriptor that sent it this signal, or -1. */
+int hold_signalling_fd(const struct hold *hold, int signal);

@@ -9,9 +9,10 @@
 struct traced_program {
     struct copier_program copied;
     uint64_t code_start; /* with copied.stack_start, it tells this program from the next; 0 before the first look */
-    bool before_exec;    /* the process still runs what forked it */
+    bool was_sampled;
+    bool before_exec; /* the process still runs what forked it */
 
-    struct map reported;        /* the mappings of the latest scan, by a hash of each */
+    struct map reported; /* the mappings of the latest scan, by a hash of each */
     uint64_t mapped_bytes, library_kb, scanned_cpu_ns;
 };
 

@@ -190,10 +190,26 @@ uint64_t traced_process_update(struct traced_process *process, uint64_t now_ns)
     return process->cpu_ns - before_ns;
 }
 
-void traced_process_forget_program(struct traced_process *process)
+/* After an exec, what was learnt of the threads no longer holds. */
+static void forget_program(struct traced_process *process)
 {
     VEC_FOR_EACH (thread, &process->watched)
         copier_thread_deinit(&(*thread)->copied);
     VEC_FOR_EACH (thread, &process->idle)
         copier_thread_deinit(&(*thread)->copied);
+}
+
+enum program_news traced_process_follow_program(struct traced_process *process, struct traced_thread *thread,
+                                                struct program_look look, struct thread_stat *state)
+{
+    *state = (struct thread_stat){0};
+    if (!thread_stat_read(&thread->files, process->pid, thread->tid, state))
+        return PROGRAM_UNREADY;
+    look.state = state;
+    look.tid = thread->tid;
+    look.cpu_ns = process->cpu_ns;
+    enum program_news news = traced_program_follow(&process->program, &look);
+    if (news == PROGRAM_NEW)
+        forget_program(process);
+    return news;
 }

@@ -15,7 +15,7 @@ struct traced_thread {
     uint64_t placed_ns;        /* the part of its CPU time that is in samples, lost, or from before the recording */
     uint64_t watched_until_ns;
     bool is_due;  /* it has run since it was last stopped or seen asleep */
-    bool is_held; /* so it must not be freed */
+    bool is_held; /* ghcprof is its tracer, so it must not be freed */
     bool has_ended;
     struct copier_thread copied;
 };
@@ -48,5 +48,6 @@ void traced_process_add_thread(struct traced_process *process, pid_t tid, uint64
 uint64_t traced_process_update(struct traced_process *process, uint64_t now_ns);
 /* Brings thread->clock up to date. False if the thread has ended. */
 bool traced_process_read_clock(struct traced_process *process, struct traced_thread *thread, uint64_t now_ns);
-/* After an exec: what was learnt of its threads no longer holds. */
-void traced_process_forget_program(struct traced_process *process);
+/* traced_program_follow through this thread, whose state it reads. It fills in the look's state, thread and clock. */
+enum program_news traced_process_follow_program(struct traced_process *process, struct traced_thread *thread,
+                                                struct program_look look, struct thread_stat *state);

@@ -17,7 +17,7 @@
 
 enum {
     BATCH_MS = 200,
-    FIRST_BATCH_MS = 10, /* so that the copier soon has its hints */
+    FIRST_BATCH_MS = 10, /* after the first sample of a program, so that the copier soon has its hint */
     BATCH_BYTES = 1 << 20,
     /* On a busy machine a thread may wait this long for a CPU to stop on. */
     LATE_STOP_MS = 2000,
@@ -33,10 +33,9 @@ struct ptrace_sampler {
 
     /* The thread has the lock except while it waits. */
     pthread_mutex_t lock;
-    pthread_cond_t settled; /* no hold is pending */
     struct family family;
-    struct ticks ticks;
-    bool suspended, stopping;
+    struct stops stops;
+    uint64_t stop_ns; /* when it was asked to, or 0 */
     uint64_t counted_cpu_ns;
     uint32_t warnings_passed;
 };
@@ -76,29 +75,37 @@ static void send_batch(struct ptrace_sampler *tracer)
     batch_queue_send(&tracer->queue);
 }
 
-/* The kernel lets go of a thread that is still held as this one ends. */
+static bool is_over(const struct ptrace_sampler *tracer)
+{
+    return tracer->stop_ns &&
+           (!stops_are_awaited(&tracer->stops) || monotonic_ns() > tracer->stop_ns + LATE_STOP_MS * NS_PER_MS);
+}
+
+/* The kernel lets go of any thread that is still traced as this one ends, and without waking it. */
 static void *take_ticks(void *context)
 {
     LOCKED struct ptrace_sampler *tracer = lock(context);
+    struct stops *stops = &tracer->stops;
     ask_to_wake_on_time();
-    uint64_t period_ns = tracer->ticks.period_ns, tick_ns = monotonic_ns();
-    for (uint64_t batch_ns = tick_ns + FIRST_BATCH_MS * NS_PER_MS; !tracer->stopping;) {
-        ticks_serve_pending(&tracer->ticks);
+    uint64_t tick_ns = monotonic_ns(), batch_ns = tick_ns + FIRST_BATCH_MS * NS_PER_MS;
+    for (stops_serve(stops); !is_over(tracer); stops_serve(stops)) {
         if (monotonic_ns() >= tick_ns) {
-            if (!tracer->suspended)
-                ticks_take(&tracer->ticks);
-            tick_ns += ((monotonic_ns() - tick_ns) / period_ns + 1) * period_ns;
+            if (!tracer->stop_ns)
+                ticks_take(stops);
+            tick_ns += ((monotonic_ns() - tick_ns) / stops->period_ns + 1) * stops->period_ns;
         }
+        if (stops->met_new_program)
+            batch_ns = MIN(batch_ns, monotonic_ns() + FIRST_BATCH_MS * NS_PER_MS);
+        stops->met_new_program = false;
         if (monotonic_ns() >= batch_ns || tracer->queue.filling->records.length >= BATCH_BYTES) {
             send_batch(tracer);
             batch_ns = monotonic_ns() + BATCH_MS * NS_PER_MS;
         }
-        if (tracer->suspended && !tracer->ticks.pending.count)
-            pthread_cond_signal(&tracer->settled);
         pthread_mutex_unlock(&tracer->lock);
         hold_wait(MIN(tick_ns, batch_ns));
         pthread_mutex_lock(&tracer->lock);
     }
+    stops_abandon(stops);
     family_update(&tracer->family, monotonic_ns());
     send_batch(tracer);
     return NULL;
@@ -109,20 +116,13 @@ static struct error *tracer_start(struct sampler *sampler)
     LOCKED struct ptrace_sampler *tracer = lock(sampler);
     if (sampler->ready_fd < 0)
         return error_from_errno(EMFILE, "cannot wait for samples");
+    /* Under Yama only descendants can be traced, and a daemon's parent may end before it has been seen. */
+    if (tracer->family.command)
+        prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+    tracer->stop_ns = 0;
     int errnum = thread_start(&tracer->thread, take_ticks, tracer);
     tracer->started = !errnum;
     return errnum ? error_from_errno(errnum, "cannot start a thread") : NULL;
-}
-
-static void tracer_suspend(struct sampler *sampler, bool suspended)
-{
-    LOCKED struct ptrace_sampler *tracer = lock(sampler);
-    tracer->suspended = suspended;
-    uint64_t until_ns = monotonic_ns() + LATE_STOP_MS * NS_PER_MS;
-    struct timespec until = {(time_t)(until_ns / NS_PER_SECOND), (long)(until_ns % NS_PER_SECOND)};
-    while (suspended && tracer->started && tracer->ticks.pending.count &&
-           !pthread_cond_clockwait(&tracer->settled, &tracer->lock, CLOCK_MONOTONIC, &until))
-        continue;
 }
 
 static void tracer_stop(struct sampler *sampler)
@@ -130,8 +130,7 @@ static void tracer_stop(struct sampler *sampler)
     struct ptrace_sampler *tracer = (struct ptrace_sampler *)sampler;
     if (!tracer->started)
         return;
-    tracer_suspend(sampler, true);
-    lock(sampler)->stopping = true;
+    lock(sampler)->stop_ns = monotonic_ns();
     pthread_kill(tracer->thread, SIGCHLD);
     unlock(&tracer);
     pthread_join(tracer->thread, NULL);
@@ -143,7 +142,7 @@ static void tracer_destroy(struct sampler *sampler)
 {
     struct ptrace_sampler *tracer = (struct ptrace_sampler *)sampler;
     tracer_stop(sampler);
-    ticks_deinit(&tracer->ticks);
+    stops_deinit(&tracer->stops);
     family_deinit(&tracer->family);
     batch_queue_deinit(&tracer->queue);
     copier_deinit();
@@ -164,7 +163,7 @@ static void tracer_recycle(struct sampler *sampler, struct batch *batch)
 static void pass_warnings(struct ptrace_sampler *tracer)
 {
     for (;;) {
-        const struct strings *all = &lock(&tracer->sampler)->ticks.warnings;
+        const struct strings *all = &lock(&tracer->sampler)->stops.warnings;
         bool more = tracer->warnings_passed + 1 < all->texts.count;
         SCOPED_FREE char *text = more ? xstrdup(strings_text(all, ++tracer->warnings_passed)) : NULL;
         unlock(&tracer);
@@ -182,10 +181,10 @@ static void tracer_count(struct sampler *sampler, struct recording_counters *cou
     counters->cpu_ns += cpu_ns - tracer->counted_cpu_ns;
     counters->has_cpu_ns = true;
     tracer->counted_cpu_ns = cpu_ns;
-    counters->lost[LOSS_SKIPPED] += tracer->family.unplaced_ns / tracer->ticks.period_ns;
-    tracer->family.unplaced_ns %= tracer->ticks.period_ns;
-    counters->lost[LOSS_QUEUE_FULL] += tracer->ticks.dropped;
-    tracer->ticks.dropped = 0;
+    counters->lost[LOSS_SKIPPED] += tracer->family.unplaced_ns / tracer->stops.period_ns;
+    tracer->family.unplaced_ns %= tracer->stops.period_ns;
+    counters->lost[LOSS_QUEUE_FULL] += tracer->stops.dropped;
+    tracer->stops.dropped = 0;
 }
 
 static bool tracer_has_threads(struct sampler *sampler)
@@ -209,6 +208,12 @@ static void tracer_teach(struct sampler *sampler, const uint64_t *constructors, 
     struct ptrace_sampler *tracer = lock(sampler);
     copier_teach(constructors, count);
     unlock(&tracer);
+}
+
+static void tracer_watch_stops(struct sampler *sampler, struct stop_watcher watcher)
+{
+    LOCKED struct ptrace_sampler *tracer = lock(sampler);
+    tracer->stops.watcher = watcher;
 }
 
 static const char *tracer_kernel_name(struct sampler *sampler, uint64_t address)
@@ -246,24 +251,21 @@ struct sampler *tracer_create(const struct tracer_options *options)
         .sampler = {.start = tracer_start,
                     .stop = tracer_stop,
                     .destroy = tracer_destroy,
-                    .suspend = tracer_suspend,
+                    .holds_threads = true,
                     .take = tracer_take,
                     .recycle = tracer_recycle,
                     .count = tracer_count,
                     .has_threads = tracer_has_threads,
                     .hint = tracer_hint,
                     .teach = tracer_teach,
+                    .watch_stops = tracer_watch_stops,
                     .kernel_name = tracer_kernel_name},
         .warnings = options->warnings,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .settled = PTHREAD_COND_INITIALIZER,
-        .ticks = {.family = &tracer->family, .period_ns = sampling_period_ns(options->sampling)}};
+        .stops = {.family = &tracer->family, .period_ns = sampling_period_ns(options->sampling)}};
     batch_queue_init(&tracer->queue, options->files);
     tracer->sampler.ready_fd = tracer->queue.ready_fd;
     family_init(&tracer->family, options->target, options->held_child, &tracer->queue);
-    /* Under Yama only descendants can be traced, and a daemon's parent may end before it has been seen. */
-    if (tracer->family.command)
-        prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
     copier_init(options->sampling);
     hold_prepare();
     return &tracer->sampler;

@@ -1,0 +1,314 @@
+#include "userspace/sources/alloc/stop_placer.h"
+
+#include "userspace/sources/alloc/nursery.h"
+#include "userspace/sources/alloc/watchpoint.h"
+#include "userspace/system/proc.h"
+#include "userspace/system/units.h"
+
+enum {
+    /* An overdue sample, and the stand-in for a word that is never written, lie up to this far ahead. */
+    NEAR_BYTES = 32 << 10,
+    FARTHEST_BYTES = 8 << 20,
+    MAX_TRIES = 8,
+};
+
+enum point {
+    POINT_WORD,
+    POINT_STAND_IN,
+    POINT_DESCRIPTOR, /* of the next block, which is written if the runtime takes this one for small arrays */
+    POINT_LARGE,
+    POINT_COUNT,
+};
+
+/* In bytes of the runtime's own count. */
+struct account {
+    uint64_t capability;
+    uint64_t accounted; /* in samples, in large objects, or from before it was met */
+    uint64_t gap;       /* from there to the next sample */
+    uint64_t large_pool, large_due;
+    struct nursery_path path;
+};
+
+struct placed_program {
+    struct process_key key;
+    VEC(struct account *) accounts;
+    uint64_t large_words_address, large_words;
+    size_t thread_count;
+};
+
+struct watched_thread {
+    struct placed_program *program;
+    struct account *account; /* of the capability that it had last */
+    uint64_t task;
+    struct watchpoint points[POINT_COUNT];
+};
+
+struct stop_placer {
+    uint64_t interval_bytes;
+    VEC(struct placed_program *) programs;
+    struct remote remote; /* the memory of the thread that is stopped */
+    unsigned short random_state[3];
+};
+
+struct stop_placer *stop_placer_create(uint64_t interval_bytes)
+{
+    struct stop_placer *placer = xcalloc(1, sizeof(*placer));
+    placer->interval_bytes = interval_bytes;
+    memcpy(placer->random_state, &(uint64_t){monotonic_ns()}, sizeof(placer->random_state));
+    return placer;
+}
+
+static void destroy_program(struct placed_program *program)
+{
+    VEC_FOR_EACH (account, &program->accounts) {
+        nursery_path_deinit(&(*account)->path);
+        free(*account);
+    }
+    VEC_DEINIT(&program->accounts);
+    free(program);
+}
+
+void stop_placer_destroy(struct stop_placer *placer)
+{
+    VEC_FOR_EACH (program, &placer->programs)
+        destroy_program(*program);
+    VEC_DEINIT(&placer->programs);
+    remote_deinit(&placer->remote);
+    free(placer);
+}
+
+static uint64_t random_below(struct stop_placer *placer, uint64_t limit)
+{
+    return (uint64_t)(erand48(placer->random_state) * (double)limit);
+}
+
+/* Anywhere from half to one and a half times `mean`, so that no loop keeps step with the samples. */
+static uint64_t jittered(struct stop_placer *placer, uint64_t mean)
+{
+    return mean / 2 + random_below(placer, mean);
+}
+
+/* 0 if it cannot be read. */
+static uint64_t word_at(struct stop_placer *placer, uint64_t address)
+{
+    uint64_t word;
+    return remote_word(&placer->remote, address, &word) ? word : 0;
+}
+
+static void begin_stop(struct stop_placer *placer, const struct watched_stop *stop)
+{
+    placer->remote.memory = proc_memory_reader(stop->tid);
+    remote_forget(&placer->remote);
+}
+
+static uint64_t total_bytes(struct stop_placer *placer, const struct watched_stop *stop, uint64_t capability)
+{
+    return 8 * word_at(placer, capability + stop->layout->cap_total_allocated);
+}
+
+static uint64_t unsampled_bytes(struct stop_placer *placer, const struct watched_stop *stop,
+                                const struct account *account)
+{
+    uint64_t total = total_bytes(placer, stop, account->capability);
+    return total - MIN(total, account->accounted);
+}
+
+static struct placed_program *program_of(struct stop_placer *placer, const struct process_key *key)
+{
+    VEC_FOR_EACH (program, &placer->programs)
+        if (!memcmp(&(*program)->key, key, sizeof(*key)))
+            return *program;
+    struct placed_program *program = xcalloc(1, sizeof(*program));
+    program->key = *key;
+    VEC_PUSH(&placer->programs, program);
+    return program;
+}
+
+static struct account *account_of(struct stop_placer *placer, const struct watched_stop *stop,
+                                  struct placed_program *program, uint64_t capability)
+{
+    VEC_FOR_EACH (account, &program->accounts)
+        if ((*account)->capability == capability)
+            return *account;
+    if (program->accounts.count == ALLOC_MAX_CAPABILITIES)
+        return NULL;
+    struct account *account = xmalloc(sizeof(*account));
+    *account = (struct account){.capability = capability,
+                                .accounted = total_bytes(placer, stop, capability),
+                                .gap = jittered(placer, placer->interval_bytes)};
+    VEC_PUSH(&program->accounts, account);
+    return account;
+}
+
+/*
+ * A sample that is due beyond a lap of the nursery cannot be aimed at yet. The thread is then stopped on the way, and
+ * aimed again from there.
+ */
+static void aim(struct stop_placer *placer, const struct watched_stop *stop, struct watched_thread *thread)
+{
+    struct account *account = thread->account;
+    struct nursery_path *path = &account->path;
+    uint64_t block = word_at(placer, account->capability + RTS_CAP_CURRENT_NURSERY);
+    uint64_t left = account->gap - MIN(account->gap, unsampled_bytes(placer, stop, account));
+    uint64_t ahead = left >= RTS_BLOCK_BYTES ? left : RTS_BLOCK_BYTES + random_below(placer, NEAR_BYTES);
+    nursery_path_observe(path, word_at(placer, account->capability + RTS_CAP_NURSERY));
+    struct nursery_place first = {0}, second = {0};
+    for (int try = 0; try < MAX_TRIES; try++) {
+        uint64_t reach =
+            path->lap_bytes ? path->lap_bytes - MIN(path->lap_bytes / 2, 2ULL * NEAR_BYTES) : FARTHEST_BYTES;
+        ahead = ahead < reach ? ahead : reach - random_below(placer, reach / 4);
+        if (nursery_path_find(path, &placer->remote, block, ahead, &first))
+            break;
+        ahead /= path->lap_bytes && ahead >= path->lap_bytes ? 1 : 2;
+    }
+    nursery_path_find(path, &placer->remote, block, ahead + jittered(placer, NEAR_BYTES), &second);
+    const uint64_t addresses[POINT_COUNT] = {
+        [POINT_WORD] = first.word_address,
+        [POINT_STAND_IN] = second.word_address,
+        [POINT_DESCRIPTOR] = first.next_descriptor ? first.next_descriptor + RTS_DESCRIPTOR_BACK : 0,
+        [POINT_LARGE] = thread->program->large_words_address};
+    for (enum point point = 0; point < POINT_COUNT; point++)
+        if (addresses[point])
+            watchpoint_aim(&thread->points[point], stop->tid, -1, addresses[point]);
+        else
+            watchpoint_switch_off(&thread->points[point]);
+}
+
+static void see_tick(void *context, const struct watched_stop *stop, uint64_t capability)
+{
+    struct stop_placer *placer = context;
+    if (!stop->layout->cap_total_allocated)
+        return;
+    begin_stop(placer, stop);
+    struct watched_thread *thread = *stop->state;
+    if (!thread) {
+        thread = *stop->state = xcalloc(1, sizeof(*thread));
+        thread->program = program_of(placer, stop->key);
+        thread->program->thread_count++;
+    }
+    struct placed_program *program = thread->program;
+    uint64_t block = word_at(placer, capability + RTS_CAP_CURRENT_NURSERY);
+    uint64_t generation = word_at(placer, block + RTS_DESCRIPTOR_GENERATION);
+    if (generation && !program->large_words_address) {
+        program->large_words_address = generation + RTS_GENERATION_NEW_LARGE_WORDS;
+        program->large_words = word_at(placer, program->large_words_address);
+    }
+    thread->task = word_at(placer, capability + RTS_CAP_RUNNING_TASK);
+    thread->account = account_of(placer, stop, program, capability);
+    if (thread->account)
+        aim(placer, stop, thread);
+}
+
+static bool has_capability(struct stop_placer *placer, const struct watched_thread *thread,
+                           const struct account *account)
+{
+    return account && word_at(placer, account->capability + RTS_CAP_RUNNING_TASK) == thread->task;
+}
+
+/* In C code the registers do not say which capability it has. False if that is none that a tick has met. */
+static bool follow_capability(struct stop_placer *placer, struct watched_thread *thread)
+{
+    if (has_capability(placer, thread, thread->account))
+        return true;
+    VEC_FOR_EACH (account, &thread->program->accounts) {
+        if (has_capability(placer, thread, *account)) {
+            thread->account = *account;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The thread holds the storage manager's lock, so no other adds to the count meanwhile. A collection sets it to 0. */
+static uint64_t take_large_bytes(struct stop_placer *placer, struct placed_program *program)
+{
+    uint64_t before = program->large_words;
+    program->large_words = word_at(placer, program->large_words_address);
+    return 8 * (program->large_words - (program->large_words >= before ? before : 0));
+}
+
+/* The smaller ones are pooled, and the one that fills the pool stands for it. */
+static uint64_t weigh_large(struct stop_placer *placer, struct account *account, uint64_t bytes)
+{
+    account->accounted += bytes;
+    if (bytes >= placer->interval_bytes / 4)
+        return bytes;
+    account->large_pool += bytes;
+    if (!bytes || account->large_pool < account->large_due)
+        return 0;
+    bytes = account->large_pool;
+    account->large_pool = 0;
+    account->large_due = jittered(placer, placer->interval_bytes / 2);
+    return bytes;
+}
+
+/* Whether this write fills in a new object or takes a block, and is neither the collector's nor a later update. */
+static bool is_allocation(struct stop_placer *placer, const struct watched_stop *stop,
+                          const struct watched_thread *thread, enum point point)
+{
+    uint64_t capability = thread->account->capability, address = thread->points[point].address;
+    uint64_t block = word_at(placer, capability + RTS_CAP_CURRENT_NURSERY), hp = stop->registers->r12;
+    if (point == POINT_DESCRIPTOR)
+        return word_at(placer, address) == block;
+    return stop->registers->r13 == capability + RTS_CAP_TO_BASEREG && address <= hp &&
+           hp - rts_block_of(block) < RTS_BLOCK_BYTES && (address ^ hp) < RTS_BLOCK_BYTES;
+}
+
+static void weigh_small(struct stop_placer *placer, const struct watched_stop *stop, struct watched_thread *thread,
+                        enum point point, struct watched_allocation *sample)
+{
+    struct account *account = thread->account;
+    uint64_t bytes = unsampled_bytes(placer, stop, account), address = thread->points[point].address;
+    /* The ends of blocks stay empty, so a word is reached a little before its bytes are. */
+    if (bytes + account->gap / 4 + 2 * RTS_BLOCK_BYTES >= account->gap) {
+        bool is_word = point != POINT_DESCRIPTOR;
+        uint64_t copied = is_word ? MIN(address % RTS_BLOCK_BYTES + 8, (uint64_t)ALLOC_HEAP_COPY_BYTES) : 0;
+        *sample = (struct watched_allocation){bytes, is_word ? ALLOCATION_WORD : ALLOCATION_SMALL, address + 8 - copied,
+                                              copied};
+        account->accounted += bytes;
+        account->gap = jittered(placer, placer->interval_bytes);
+    }
+    aim(placer, stop, thread);
+}
+
+static bool see_signal(void *context, const struct watched_stop *stop, int fd, struct watched_allocation *sample)
+{
+    struct stop_placer *placer = context;
+    struct watched_thread *thread = *stop->state;
+    enum point point = 0;
+    while (point < POINT_COUNT && !(thread->points[point].open && thread->points[point].fd == fd))
+        point++;
+    if (point == POINT_COUNT)
+        return false;
+    begin_stop(placer, stop);
+    uint64_t large_bytes = point == POINT_LARGE ? take_large_bytes(placer, thread->program) : 0;
+    if (!follow_capability(placer, thread))
+        return true;
+    if (point == POINT_LARGE)
+        *sample = (struct watched_allocation){.weight = weigh_large(placer, thread->account, large_bytes),
+                                              .kind = ALLOCATION_LARGE};
+    else if (is_allocation(placer, stop, thread, point))
+        weigh_small(placer, stop, thread, point, sample);
+    return true;
+}
+
+static void forget(void *context, void *state)
+{
+    struct stop_placer *placer = context;
+    SCOPED_FREE struct watched_thread *thread = state;
+    for (enum point point = 0; point < POINT_COUNT; point++)
+        watchpoint_deinit(&thread->points[point]);
+    if (--thread->program->thread_count)
+        return;
+    size_t kept = 0;
+    VEC_FOR_EACH (program, &placer->programs)
+        if (*program != thread->program)
+            placer->programs.items[kept++] = *program;
+    placer->programs.count = kept;
+    destroy_program(thread->program);
+}
+
+struct stop_watcher stop_placer_watcher(struct stop_placer *placer)
+{
+    return (struct stop_watcher){see_tick, see_signal, forget, placer};
+}

@@ -1,0 +1,45 @@
+#include "userspace/sources/alloc/stop_tracker.h"
+
+#include "userspace/recorder/recorder.h"
+#include "userspace/sources/alloc/attribution.h"
+#include "userspace/sources/alloc/stop_placer.h"
+
+struct stop_tracker {
+    struct event_source source;
+    struct stop_placer *placer;
+    struct attribution attribution;
+};
+
+static bool complete_record(struct event_source *source, struct walked_snapshot *record)
+{
+    return attribution_complete_record(&((struct stop_tracker *)source)->attribution, source, record);
+}
+
+static void write_totals(struct event_source *source, struct process *process, bool last)
+{
+    if (process->recorded)
+        alloc_totals_write_bytes(source, process, recorder_allocated(process)->total_bytes, last);
+}
+
+static void destroy(struct event_source *source)
+{
+    struct stop_tracker *tracker = (struct stop_tracker *)source;
+    stop_placer_destroy(tracker->placer);
+    attribution_deinit(&tracker->attribution);
+    free(tracker);
+}
+
+struct event_source *stop_tracker_create(const struct source_options *options)
+{
+    uint64_t interval_bytes = alloc_interval_bytes(&options->sampling->alloc);
+    struct stop_tracker *tracker = xmalloc(sizeof(*tracker));
+    *tracker = (struct stop_tracker){.source = {.complete_record = complete_record,
+                                                .write_totals = write_totals,
+                                                .destroy = destroy,
+                                                .state_bytes = sizeof(struct alloc_totals),
+                                                .period[EVENT_ALLOC] = interval_bytes},
+                                     .placer = stop_placer_create(interval_bytes)};
+    struct sampler *sampler = options->recorder->sampler;
+    sampler->watch_stops(sampler, stop_placer_watcher(tracker->placer));
+    return &tracker->source;
+}

@@ -1,0 +1,43 @@
+/*
+ * What is done with a thread once it has stopped: it is copied and let go. A tick's sample weighs the CPU time that its
+ * thread has used since the one before, in whole periods.
+ */
+#pragma once
+
+#include "base/strings.h"
+#include "userspace/sources/ptrace/family.h"
+#include "userspace/sources/ptrace/hold.h"
+
+struct held_thread {
+    struct hold hold;
+    struct traced_process *process;
+    struct traced_thread *thread;
+    void *watcher_state;
+
+    bool is_awaited; /* a tick has asked it to stop. Otherwise it is traced for the watcher */
+    bool shares_cpu; /* with the sampler, which may thus have just taken it from the thread */
+    uint64_t runs;   /* of the thread, before the request */
+};
+
+struct stops {
+    struct family *family;
+    uint64_t period_ns;
+    struct stop_watcher watcher; /* or zero */
+    VEC(struct held_thread) held;
+
+    /* The owner takes these. */
+    uint64_t dropped; /* samples, for want of room in the queue */
+    struct strings warnings;
+    bool met_new_program;
+};
+
+void stops_deinit(struct stops *stops);
+/* Deals with the threads that have stopped or ended. */
+void stops_serve(struct stops *stops);
+bool stops_are_awaited(const struct stops *stops);
+/* Just before the tracer's thread ends. */
+void stops_abandon(struct stops *stops);
+/* Keeps a warning that starts with the process's name. */
+void stops_warn(struct stops *stops, pid_t pid, const char *rest);
+/* The weight of a sample that is taken now, which may be 0. Adds to `lost_ns` what is too old to be placed by it. */
+uint64_t stops_weigh(struct traced_thread *thread, uint64_t period_ns, uint64_t *lost_ns);
