@@ -34,6 +34,12 @@ void hold_clear_news(void)
     hold_wait(0);
 }
 
+/* An exec that comes before the interrupt must stop the thread too. */
+static int seize(pid_t tid)
+{
+    return ptrace(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACEEXEC) ? errno : 0;
+}
+
 /*
  * Seizing waits for an exec to end, and an exec waits for the tracer to bury the other threads. So news of a pending
  * hold must break off the wait, which the kernel would otherwise take up again. It may have succeeded just before.
@@ -43,14 +49,14 @@ static int seize_unless_needed(pid_t tid)
     if (sigsetjmp(out_of_seize, false))
         return EAGAIN;
     pthread_sigmask(SIG_UNBLOCK, &child_signal, NULL);
-    int errnum = ptrace(PTRACE_SEIZE, tid, 0, 0) ? errno : 0;
+    int errnum = seize(tid);
     pthread_sigmask(SIG_BLOCK, &child_signal, NULL);
     return errnum;
 }
 
 int hold_request(struct hold *hold, bool others_pending)
 {
-    int errnum = others_pending ? seize_unless_needed(hold->tid) : ptrace(PTRACE_SEIZE, hold->tid, 0, 0) ? errno : 0;
+    int errnum = others_pending ? seize_unless_needed(hold->tid) : seize(hold->tid);
     if (errnum && errnum != EAGAIN)
         return errnum;
     if (hold_interrupt(hold))
@@ -140,8 +146,7 @@ bool hold_release(const struct hold *hold)
 
 bool hold_resume(const struct hold *hold)
 {
-    return !ptrace(PTRACE_SETOPTIONS, hold->tid, 0, PTRACE_O_TRACEEXEC) &&
-           !ptrace(PTRACE_CONT, hold->tid, 0, (long)hold->signal);
+    return !ptrace(PTRACE_CONT, hold->tid, 0, (long)hold->signal);
 }
 
 bool hold_interrupt(const struct hold *hold)

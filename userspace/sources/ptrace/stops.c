@@ -6,9 +6,6 @@
 #include "userspace/system/units.h"
 
 enum {
-    /* One sample stands for no more than the larger of these. */
-    HEAVIEST_MS = 50,
-    HEAVIEST_PERIODS = 16,
     MAX_WARNINGS = 8,
 };
 
@@ -16,19 +13,6 @@ void stops_deinit(struct stops *stops)
 {
     VEC_DEINIT(&stops->held);
     strings_deinit(&stops->warnings);
-}
-
-/* Rounding up makes good the time after a thread's last sample, which is half a period on average too. */
-uint64_t stops_weigh(struct traced_thread *thread, uint64_t period_ns, uint64_t *lost_ns)
-{
-    if (thread->clock.cpu_ns <= thread->placed_ns)
-        return 0;
-    uint64_t weight_ns = (thread->clock.cpu_ns - thread->placed_ns + period_ns - 1) / period_ns * period_ns;
-    thread->placed_ns += weight_ns;
-    if (weight_ns <= MAX(HEAVIEST_MS * NS_PER_MS, HEAVIEST_PERIODS * period_ns))
-        return weight_ns;
-    *lost_ns += weight_ns - period_ns;
-    return period_ns;
 }
 
 void stops_warn(struct stops *stops, pid_t pid, const char *rest)
@@ -40,15 +24,6 @@ void stops_warn(struct stops *stops, pid_t pid, const char *rest)
     strings_intern(&stops->warnings, text);
 }
 
-/*
- * A thread that was waiting for a CPU is where it was woken or pushed aside, which is not where its time goes. On the
- * sampler's own CPU every thread waits, and only those that were woken can be told apart.
- */
-static bool is_fair(const struct held_thread *held)
-{
-    return held->thread->clock.runs == held->runs || (held->shares_cpu && !hold_is_after_wait(&held->hold));
-}
-
 static struct watched_stop stop_for_watcher(struct held_thread *held, const struct copy_request *request)
 {
     return (struct watched_stop){&request->program->key, &request->program->hint.layout, &request->registers,
@@ -58,10 +33,14 @@ static struct watched_stop stop_for_watcher(struct held_thread *held, const stru
 static void copy_for_tick(struct stops *stops, struct held_thread *held, struct copy_request *request)
 {
     held->thread->is_due = false;
-    if (!traced_process_read_clock(held->process, held->thread, request->time_ns) || !is_fair(held))
+    if (!traced_process_read_clock(held->process, held->thread, request->time_ns))
         return;
-    request->weight = stops_weigh(held->thread, stops->period_ns, &held->process->unplaced_ns);
-    request->flags = (int64_t)held->hold.registers.orig_rax >= 0 ? RECORD_IN_KERNEL : 0;
+    struct tick_stop stopped = {.time_ns = request->time_ns,
+                                .clock = held->thread->clock,
+                                .after_call = (int64_t)held->hold.registers.orig_rax >= 0,
+                                .after_wait = hold_is_after_wait(&held->hold)};
+    request->weight = weights_take(&held->request, &stopped, &held->thread->placed_ns, &held->process->unplaced_ns);
+    request->flags = stopped.after_call ? RECORD_IN_KERNEL : 0;
     uint64_t capability = request->weight ? copier_read(request) : 0;
     struct watched_stop stop = stop_for_watcher(held, request);
     if (capability && stops->watcher.see_tick && request->program->hint.has_layout)

@@ -1,12 +1,10 @@
-/*
- * What is done with a thread once it has stopped: it is copied and let go. A tick's sample weighs the CPU time that its
- * thread has used since the one before, in whole periods.
- */
+/* What is done with a thread once it has stopped: it is copied and let go. */
 #pragma once
 
 #include "base/strings.h"
 #include "userspace/sources/ptrace/family.h"
 #include "userspace/sources/ptrace/hold.h"
+#include "userspace/sources/ptrace/weights.h"
 
 struct held_thread {
     struct hold hold;
@@ -15,8 +13,7 @@ struct held_thread {
     void *watcher_state;
 
     bool is_awaited; /* a tick has asked it to stop. Otherwise it is traced for the watcher */
-    bool shares_cpu; /* with the sampler, which may thus have just taken it from the thread */
-    uint64_t runs;   /* of the thread, before the request */
+    struct tick_request request;
 };
 
 struct stops {
@@ -39,5 +36,3 @@ bool stops_are_awaited(const struct stops *stops);
 void stops_abandon(struct stops *stops);
 /* Keeps a warning that starts with the process's name. */
 void stops_warn(struct stops *stops, pid_t pid, const char *rest);
-/* The weight of a sample that is taken now, which may be 0. Adds to `lost_ns` what is too old to be placed by it. */
-uint64_t stops_weigh(struct traced_thread *thread, uint64_t period_ns, uint64_t *lost_ns);

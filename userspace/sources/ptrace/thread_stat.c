@@ -22,7 +22,8 @@ bool thread_clock_read(struct thread_files *files, pid_t pid, pid_t tid, struct 
     if (!read_file(&files->clock_fd, pid, tid, "schedstat", text, sizeof(text)))
         return false;
     clock->cpu_ns = strtoull(text, &at, 10);
-    clock->runs = strtoull(strrchr(at, ' ') ?: at, NULL, 10);
+    clock->waited_ns = strtoull(at, &at, 10);
+    clock->runs = strtoull(at, NULL, 10);
     return true;
 }
 

@@ -60,15 +60,14 @@ static struct held_thread *ask_to_stop(struct stops *stops, struct traced_proces
     return &stops->held.items[stops->held.count - 1];
 }
 
-static void sample(struct stops *stops, struct traced_process *process, struct traced_thread *thread, int cpu)
+static void sample(struct stops *stops, struct traced_process *process, struct traced_thread *thread, struct tick_request request)
 {
     struct held_thread *held = ask_to_stop(stops, process, thread);
     if (!held)
         return;
     held->is_awaited = true;
-    held->shares_cpu = cpu == sched_getcpu();
-    held->runs = thread->clock.runs;
-    uint64_t until_ns = held->shares_cpu ? 0 : monotonic_ns() + SPIN_NS;
+    held->request = request;
+    uint64_t until_ns = request.shares_cpu ? 0 : monotonic_ns() + SPIN_NS;
     while (is_awaited(stops, thread) && monotonic_ns() < until_ns)
         stops_serve(stops);
 }
@@ -82,7 +81,7 @@ static bool is_still_ghcprof(const struct stops *stops, const struct traced_proc
            thread_stat_read(&thread->files, process->pid, thread->tid, &state) && state.before_exec;
 }
 
-static void visit(struct stops *stops, struct traced_process *process, struct traced_thread *thread)
+static void visit(struct stops *stops, struct traced_process *process, struct traced_thread *thread, struct tick_request request)
 {
     if (!thread->is_due || is_awaited(stops, thread) || is_still_ghcprof(stops, process, thread))
         return;
@@ -97,19 +96,22 @@ static void visit(struct stops *stops, struct traced_process *process, struct tr
     if (news == PROGRAM_SCANNED || news == PROGRAM_NEW)
         thread_stat_read(&thread->files, process->pid, thread->tid, &state);
     thread->is_due = state.letter == 'R';
+    request.clock = thread->clock;
+    request.shares_cpu = state.cpu == sched_getcpu();
     if (state.letter == 'Z')
         process->has_ended |= !proc_is_running(process->pid);
     else if (thread->is_due && state.hidden)
         note_refusal(stops, process, thread);
     else if (thread->is_due && news != PROGRAM_UNREADY)
-        sample(stops, process, thread, state.cpu);
+        sample(stops, process, thread, request);
 }
 
-void ticks_take(struct stops *stops)
+void ticks_take(struct stops *stops, uint64_t due_ns)
 {
-    family_update(stops->family, monotonic_ns());
+    struct tick_request request = {.period_ns = stops->period_ns, .due_ns = due_ns, .woken_ns = monotonic_ns()};
+    family_update(stops->family, request.woken_ns);
     VEC_FOR_EACH (member, &stops->family->members)
         VEC_FOR_EACH (thread, &(*member)->watched)
-            visit(stops, *member, *thread);
+            visit(stops, *member, *thread, request);
     stops_serve(stops);
 }

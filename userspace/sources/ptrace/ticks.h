@@ -3,4 +3,4 @@
 
 #include "userspace/sources/ptrace/stops.h"
 
-void ticks_take(struct stops *stops);
+void ticks_take(struct stops *stops, uint64_t due_ns);

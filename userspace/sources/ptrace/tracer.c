@@ -91,7 +91,7 @@ static void *take_ticks(void *context)
     for (stops_serve(stops); !is_over(tracer); stops_serve(stops)) {
         if (monotonic_ns() >= tick_ns) {
             if (!tracer->stop_ns)
-                ticks_take(stops);
+                ticks_take(stops, tick_ns);
             tick_ns += ((monotonic_ns() - tick_ns) / stops->period_ns + 1) * stops->period_ns;
         }
         if (stops->met_new_program)

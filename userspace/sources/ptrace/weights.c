@@ -1,0 +1,39 @@
+#include "userspace/sources/ptrace/weights.h"
+
+#include "base/memory.h"
+#include "userspace/system/units.h"
+
+enum {
+    /* A sampler that wakes later than this got its CPU when the scheduler chose, and not at its timer's interrupt. */
+    PROMPT_NS = 150000,
+    /* How much must be owed before a thread that was waiting is sampled after all. */
+    PERIODS_IN_ITS_OWN_CODE = 3,
+    PERIODS_AFTER_A_CALL = 10,
+    /* One sample stands for no more than the larger of these. */
+    HEAVIEST_MS = 50,
+    HEAVIEST_PERIODS = 16,
+};
+
+static bool was_running(const struct tick_request *request, const struct tick_stop *stop)
+{
+    if (stop->clock.runs == request->clock.runs)
+        return true;
+    /* On the sampler's own CPU every thread waits, but the one that was running began to wait at the tick. */
+    return request->shares_cpu && !stop->after_wait && request->woken_ns <= request->due_ns + PROMPT_NS &&
+           stop->clock.waited_ns - request->clock.waited_ns <= stop->time_ns - request->due_ns;
+}
+
+uint64_t weights_take(const struct tick_request *request, const struct tick_stop *stop, uint64_t *placed_ns,
+                      uint64_t *lost_ns)
+{
+    uint64_t period_ns = request->period_ns, owed_ns = stop->clock.cpu_ns - MIN(stop->clock.cpu_ns, *placed_ns);
+    /* Rounding up makes good the time after a thread's last sample, which is half a period on average too. */
+    uint64_t periods = (owed_ns + period_ns - 1) / period_ns, weight_ns = periods * period_ns;
+    if (!was_running(request, stop) && periods < (stop->after_call ? PERIODS_AFTER_A_CALL : PERIODS_IN_ITS_OWN_CODE))
+        return 0;
+    *placed_ns += weight_ns;
+    if (periods <= HEAVIEST_PERIODS || weight_ns <= HEAVIEST_MS * NS_PER_MS)
+        return weight_ns;
+    *lost_ns += weight_ns - period_ns;
+    return period_ns;
+}

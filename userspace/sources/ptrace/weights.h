@@ -1,0 +1,29 @@
+/*
+ * Whether a stop makes a sample, and its weight: the CPU time that the thread has used since its previous one, in whole
+ * periods. A thread that was waiting for a CPU is where it was woken or pushed aside, mostly in a system call, and that
+ * is not where its time goes. So its time is kept for a stop that finds it running, as long as one may still come.
+ */
+#pragma once
+
+#include "userspace/sources/ptrace/thread_stat.h"
+
+struct tick_request {
+    uint64_t period_ns;
+    uint64_t due_ns, woken_ns; /* of the tick */
+    bool shares_cpu;           /* the thread was last on the sampler's CPU */
+    struct thread_clock clock; /* the thread's, before it was asked to stop */
+};
+
+struct tick_stop {
+    uint64_t time_ns;
+    struct thread_clock clock;
+    bool after_call; /* it is on its way out of a system call */
+    bool after_wait; /* one in which threads sleep */
+};
+
+/*
+ * Gives 0 for no sample. `placed_ns` is the part of the thread's CPU time that is accounted for. What is too old to be
+ * placed by this sample is added to `lost_ns`.
+ */
+uint64_t weights_take(const struct tick_request *request, const struct tick_stop *stop, uint64_t *placed_ns,
+                      uint64_t *lost_ns);
