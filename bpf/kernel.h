@@ -81,6 +81,7 @@ struct signal_struct {
 
 struct task_struct {
     unsigned int flags;
+    unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
     unsigned int in_execve : 1;
     int pid, tgid;
     struct mm_struct *mm;

@@ -41,7 +41,7 @@ struct user_registers {
 enum record_source {
     SOURCE_TICK,
     SOURCE_WATCH,  /* a watchpoint in the nursery */
-    SOURCE_PROBE,  /* a probe in the runtime's allocator */
+    SOURCE_PROBE,  /* a probe in the runtime's allocator, or a thread that falls asleep */
     SOURCE_TOTALS, /* no sample, only one section of counters; a capability's address is 0 if it could not be read */
 };
 
@@ -76,6 +76,7 @@ enum section_kind {
     SECTION_CLOSURES,  /* of struct closure_head, nearest first; the address is Sp */
     SECTION_CLUE,      /* see compiler_protocol.h */
     SECTION_COLLECTOR, /* a struct collector_counts */
+    SECTION_PAUSE,     /* see pause_protocol.h */
 };
 
 enum {

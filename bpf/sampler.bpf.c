@@ -2,6 +2,7 @@
 /* The programs. They copy and do not walk, and they write nothing to the target. */
 #include "bpf/alloc.bpf.h"
 #include "bpf/collector.bpf.h"
+#include "bpf/pause.bpf.h"
 #include "bpf/sample.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

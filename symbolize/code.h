@@ -12,8 +12,9 @@ struct runtime_sites {
     uint64_t leave;      /* stg_gc_noregs is about to return to the scheduler */
     uint64_t next_block; /* stg_gc_noregs is about to take the nursery's next block */
     uint64_t large;      /* allocateMightFail has a large object's words in rsi, and its capability in rdi */
-    uint64_t collection_calls[SITES_MAX_COLLECTIONS]; /* five-byte calls of GarbageCollect */
-    uint64_t collection_ends[SITES_MAX_COLLECTIONS];  /* reached once each call has returned */
+    uint64_t collection_calls[SITES_MAX_COLLECTIONS];    /* five-byte calls of GarbageCollect */
+    uint64_t collection_ends[SITES_MAX_COLLECTIONS];     /* reached once each call has returned */
+    uint64_t collection_requests[SITES_MAX_COLLECTIONS]; /* reached as the function that makes it begins */
 };
 
 MUST_CHECK struct error *code_runtime_sites(struct symbolizer *symbolizer, uint32_t file, struct runtime_sites *sites);

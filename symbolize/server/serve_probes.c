@@ -1,4 +1,4 @@
-/* The child's half of what -e alloc and --count ask. */
+/* The child's half of what -e alloc, -e pause and --count ask. */
 #include "symbolize/code.h"
 #include "symbolize/code/heap_check.h"
 #include "symbolize/code/target_name.h"
@@ -28,6 +28,12 @@ struct error *serve_runtime_sites(struct served_file *file, struct cursor *reque
                 collect_address = file->rts->index.ranges.items[*member].start;
         }
         sites_find(file->image, info.return_to_sched_address, collect_address, &sites);
+        VEC_FOR_EACH (member, &file->rts->members) {
+            struct address_range function = file->rts->index.ranges.items[*member];
+            for (size_t i = 0; i < SITES_MAX_COLLECTIONS; i++)
+                if (sites.collection_calls[i] >= function.start && sites.collection_calls[i] < function.end)
+                    sites.collection_requests[i] = sites_entry_of(file->image, function.start);
+        }
     }
     buffer_append(reply, &sites, sizeof(sites));
     return NULL;

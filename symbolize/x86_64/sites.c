@@ -102,6 +102,11 @@ static uint64_t cheap_place_from(const struct image *image, uint64_t start)
     return start;
 }
 
+uint64_t sites_entry_of(const struct image *image, uint64_t function_address)
+{
+    return cheap_place_from(image, function_address);
+}
+
 void sites_find(const struct image *image, uint64_t anchor, uint64_t collect_address, struct runtime_sites *sites)
 {
     *sites = (struct runtime_sites){0};

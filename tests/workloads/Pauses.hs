@@ -46,11 +46,12 @@ main = do
         myThreadId >>= (`labelThread` mode)
         forever (action >> yield)
   case mode of
-    "sleep" -> beside (sleeper done 20000)
-    "spin" -> beside (spinner done 20000)
+    "sleep" -> beside (sleeper done 60000)
+    "spin" -> beside (spinner done 60000)
     "short" -> beside (spinner done 600)
+    "hang" -> beside (threadDelay 700000 >> sleeper done 60000000)
     "safe" -> beside (polite done 20000)
-    "loop" -> beside (readIORef done >>= evaluate . tightLoop 10000000 >>= writeIORef done)
+    "loop" -> beside (readIORef done >>= evaluate . tightLoop 40000000 >>= writeIORef done)
     "crowd" -> replicateM_ 5 . forkOn 0 . forever $ readIORef done >>= evaluate . (`churn` Map.empty) . (+ 1)
     "sparks" -> forM_ [1 .. 100] $ \n -> let x = tightLoop 1000 n in x `par` pure ()
     "grow" -> threadDelay 1500000 >> setNumCapabilities 3 >> threadDelay 500000

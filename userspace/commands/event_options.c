@@ -41,10 +41,11 @@ static void settle(struct argp_state *state, struct sampling *sampling, const st
                    alloc->every_bytes ? "--alloc-every" : "--no-watchpoints");
     if (choices->wall_hz && !sampling->wall_hz)
         argp_error(state, "--wall-frequency is about wall-clock time; add -e wall, or -e cpu,wall");
-    if (!sampling_wants(sampling, EVENT_CPU) && sampling->frequency_hz && !sampling->wall_hz)
+    bool uses_ticks = sampling_wants(sampling, EVENT_CPU) || sampling_wants(sampling, EVENT_PAUSE);
+    if (!uses_ticks && sampling->frequency_hz && !sampling->wall_hz)
         argp_error(state, "-F is about time; for allocation use --alloc-every, or add -e cpu,alloc");
     uint64_t wall_hz = choices->wall_hz;
-    if (!sampling_wants(sampling, EVENT_CPU) && !wall_hz) {
+    if (!uses_ticks && !wall_hz) {
         wall_hz = sampling->frequency_hz;
         sampling->frequency_hz = 0;
     }
@@ -96,9 +97,9 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 const struct argp event_options_argp = {
     .options =
         (const struct argp_option[]){
-            {"event", 'e', "EVENTS", 0, "cpu (default), alloc, wall, or a list such as cpu,alloc", 0},
+            {"event", 'e', "EVENTS", 0, "cpu (default), alloc, wall, pause, or a list such as cpu,alloc", 0},
             {"wall-frequency", OPTION_WALL_FREQUENCY, "HZ", 0,
-             "With -e wall: how often each thread is looked at (default 49). Without cpu, -F sets it too", 0},
+             "With -e wall: how often each thread is looked at (default 49). Without cpu or pause, -F sets it too", 0},
             {"alloc-every", OPTION_ALLOC_EVERY, "SIZE", 0,
              "With -e alloc: the mean distance between samples (default: about 300 samples a second)", 0},
             {"no-watchpoints", OPTION_NO_WATCHPOINTS, NULL, 0,

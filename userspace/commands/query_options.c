@@ -10,7 +10,7 @@
 #define KEY (0x1000 + __COUNTER__)
 
 static const struct argp_option sample_options[] = {
-    {"event", 'e', "EVENT", 0, "cpu, alloc, wall or calls (default: the first of these that was recorded)", 0},
+    {"event", 'e', "EVENT", 0, "cpu, alloc, wall, calls or pause (default: the first of these that was recorded)", 0},
     {"pid", KEY, "PID[,PID]", 0, "Only these processes", 0},
     {"process", KEY, "NAME", 0, "Only processes of this name; * is a wildcard", 0},
     {"thread", KEY, "ID[,ID]", 0, "Only these Haskell threads", 0},
@@ -41,8 +41,8 @@ static const struct argp_option stack_options[] = {
     {"gc", KEY, "MODE", 0, "apart (default), or caller: under the stack that was running when it began", 0},
     {"fold-recursion", KEY, NULL, 0, "Cut cycles of mutual recursion out of stacks", 0},
     {"raw", KEY, NULL, 0, "Every frame, under its raw name", 0},
-    {"show-arguments", KEY, NULL, 0, "Put command-line arguments, which may be secret, in a page or speedscope file",
-     0},
+    {"show-arguments", KEY, NULL, 0,
+     "Put command-line arguments, which may be secret, in a page, speedscope file or trace", 0},
     {0},
 };
 

@@ -100,7 +100,7 @@ static void print_samples(struct summary_screen *screen)
         if (!period || !event_is_sampled(event))
             continue;
         ADD_PART(screen, ", ", "%s %s", units_count(summary->by_event[event].samples).text, event_kinds[event].key);
-        if (event_measures_time(event) && !screen->profile->mixed_periods)
+        if (event_measures_time(event) && event != EVENT_PAUSE && !screen->profile->mixed_periods)
             ADD_PART(screen, " ", "at %.0f Hz", 1e9 / (double)period);
     }
     uint64_t lost = summary_lost(summary);

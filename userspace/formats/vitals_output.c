@@ -1,6 +1,7 @@
 #include "userspace/formats/vitals_output.h"
 
 #include "userspace/formats/json.h"
+#include "userspace/profile/pause_culprits.h"
 #include "userspace/system/units.h"
 #include "userspace/terminal/table.h"
 
@@ -118,17 +119,21 @@ void vitals_describe_pauses(const struct summary *summary, struct buffer *line)
 
 void vitals_print_worst_pauses(const struct summary *summary, FILE *out)
 {
-    static const struct table_column columns[] = {{"Pause", TABLE_FIGURES, 0, 9},
-                                                  {"Waiting", TABLE_FIGURES, 2, 0},
-                                                  {"Generation", TABLE_FIGURES, 2, 0},
-                                                  {"At", TABLE_FIGURES, 2, 0},
-                                                  {"Process", TABLE_CODE, 2, 0}};
+    static const struct table_column columns[] = {
+        {"Pause", TABLE_FIGURES, 0, 9}, {"Waiting", TABLE_FIGURES, 2, 0}, {"Generation", TABLE_FIGURES, 2, 0},
+        {"At", TABLE_FIGURES, 2, 0},    {"Process", TABLE_CODE, 2, 0},    {"Kept waiting by", TABLE_CODE, 2, 0}};
     const struct profile *profile = summary->view->profile;
     const struct vital_signs *signs = vitals_of_summary(summary);
     if (summary->view->event != EVENT_PAUSE || !signs || !signs->pauses.count)
         return;
-    SCOPED_TABLE struct table table = TABLE_OF(columns);
-    for (size_t i = 0; i < MIN(signs->pauses.count, (uint64_t)WORST_PAUSES); i++) {
+    SCOPED(pause_culprits_deinit) struct pause_culprits culprits;
+    pause_culprits_init(&culprits, profile, &summary->view->query);
+    size_t count = MIN(signs->pauses.count, (uint64_t)WORST_PAUSES);
+    bool any_culprit = false;
+    for (size_t i = 0; i < count; i++)
+        any_culprit |= pause_culprit(&culprits, &signs->pauses.worst[i]) != NULL;
+    SCOPED_TABLE struct table table = table_of(columns, ARRAY_LENGTH(columns) - !any_culprit);
+    for (size_t i = 0; i < count; i++) {
         const struct recording_pause *pause = &signs->pauses.worst[i];
         const struct recording_process *process = &profile->processes.items[pause->process];
         table_add_text(&table, units_duration(pause->pause_ns).text);
@@ -139,6 +144,8 @@ void vitals_print_worst_pauses(const struct summary *summary, FILE *out)
             table_add(&table, "%u", pause->generation);
         table_add(&table, "+%.3fs", (double)(pause->time_ns - MIN(pause->time_ns, profile->start_ns)) / 1e9);
         table_add(&table, "%s (pid %u)", process->name, process->pid);
+        if (any_culprit)
+            table_add_text(&table, pause_culprit(&culprits, pause) ?: "");
     }
     fputc('\n', out);
     table_print(&table, out);

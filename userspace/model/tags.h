@@ -7,7 +7,8 @@
 #include <stdint.h>
 
 #define TAG_CAPABILITY "capability"
-#define TAG_LABEL "label" /* from labelThread */
+#define TAG_GENERATION "generation" /* of a collection, under -e pause */
+#define TAG_LABEL "label"           /* from labelThread */
 
 enum {
     MAX_TAGS = 16 /* of one sample */

@@ -120,7 +120,8 @@ static void add_stack(struct summary *summary, const struct profile_sample *samp
     build_costs_add(&summary->build, summary->view->profile, sample);
     add_amount(&summary->all, amount);
     add_amount(&summary->by_activity[sample->activity], amount);
-    if (sample->activity != ACTIVITY_UNSAMPLED) {
+    /* A collection is timed as a whole, and has no stack either. */
+    if (sample->activity != ACTIVITY_UNSAMPLED && !(sample->event == EVENT_PAUSE && sample->activity == ACTIVITY_GC)) {
         add_amount(&summary->walked, amount);
         add_amount(&summary->by_walk_end[sample->walk_end], amount);
         add_naming(summary, sample, stack.running, amount);
@@ -326,7 +327,7 @@ double summary_activity_share(const struct summary *summary, enum activity activ
 
 char *summary_sparse_warning(enum event event, uint64_t samples)
 {
-    if (!samples || samples >= ENOUGH_SAMPLES || !event_is_sampled(event))
+    if (!samples || samples >= ENOUGH_SAMPLES || !event_is_sampled(event) || event == EVENT_PAUSE)
         return NULL;
     return xasprintf("only %s %s sample%s: a share may be off by %.0f points; record for longer, or with %s",
                      units_count(samples).text, event_kinds[event].key, samples == 1 ? "" : "s",

@@ -106,6 +106,12 @@ uint64_t process_vitals_collections(const struct process_vitals *vitals)
     return sum;
 }
 
+const struct process_vitals *vital_signs_of(const struct vital_signs *signs, uint32_t process)
+{
+    const uint64_t *number = map_find(&signs->index, process);
+    return number ? &signs->processes.items[*number - 1] : NULL;
+}
+
 static int compare_processes(const struct process_vitals *a, const struct process_vitals *b)
 {
     return COMPARE(process_vitals_busy_ns(a) + a->collector_ns, process_vitals_busy_ns(b) + b->collector_ns)

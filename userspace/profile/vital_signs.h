@@ -52,6 +52,8 @@ void vital_signs_add(struct vital_signs *signs, const struct recording_vitals *v
 void vital_signs_add_pause(struct vital_signs *signs, const struct recording_pause *pause);
 void vital_signs_deinit(struct vital_signs *signs);
 
+/* NULL if it has no reading. */
+const struct process_vitals *vital_signs_of(const struct vital_signs *signs, uint32_t process);
 /* The process that used the most CPU time, or else the largest. NULL if there is none. */
 const struct process_vitals *vital_signs_main(const struct vital_signs *signs);
 uint64_t process_vitals_busy_ns(const struct process_vitals *vitals);

@@ -1,4 +1,5 @@
-/* What the user asks of -e alloc and --count. Zeroed asks for nothing, and then no probe is used. */
+/* What the user asks of the probes: -e alloc, --count and -e pause. Zeroed asks for nothing, and then no probe is used.
+ */
 #pragma once
 
 #include "bpf/alloc_protocol.h"
@@ -15,6 +16,7 @@ enum {
 
 struct alloc_options {
     bool bytes;           /* -e alloc */
+    bool pauses;          /* -e pause */
     bool no_watchpoints;  /* sample with probes alone, as on a machine without any */
     uint64_t every_bytes; /* or 0 */
     const char *counted[ALLOC_MAX_COUNTED];
@@ -34,5 +36,5 @@ static inline bool alloc_may_probe_each_block(const struct alloc_options *option
 
 static inline bool alloc_uses_probes(const struct alloc_options *options)
 {
-    return options->bytes || options->counted_count;
+    return options->bytes || options->counted_count || options->pauses;
 }

@@ -41,6 +41,12 @@ void recorder_add_vitals(struct recorder *recorder, struct process *process, str
     recording_add_vitals(recorder->writer, &vitals);
 }
 
+void recorder_add_pause(struct recorder *recorder, struct process *process, struct recording_pause pause)
+{
+    pause.process = process_id(recorder, process);
+    recording_add_pause(recorder->writer, &pause);
+}
+
 static void write_totals(struct recorder *recorder, struct process *process, bool last)
 {
     if (!recorder->retired) {

@@ -68,7 +68,8 @@ void recorder_add_sample(struct recorder *recorder, struct process *process, con
 /* Writes what a process's runtime did since the previous call, unless that is nothing. Fills in the time and process.
  */
 void recorder_add_runtime(struct recorder *recorder, struct process *process, struct recording_runtime runtime);
-/* Fills in the process. */
+/* Both fill in the process. */
+void recorder_add_pause(struct recorder *recorder, struct process *process, struct recording_pause pause);
 void recorder_add_vitals(struct recorder *recorder, struct process *process, struct recording_vitals vitals);
 /* For a source's catch_up: whether the process has become another program by that time. */
 bool recorder_execs_by(const struct recorder *recorder, const struct process *process, uint64_t time_ns);

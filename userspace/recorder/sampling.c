@@ -32,6 +32,7 @@ struct error *sampling_set_events(struct sampling *sampling, const char *what, c
     }
     sampling->events = events;
     sampling->alloc.bytes = sampling_wants(sampling, EVENT_ALLOC);
+    sampling->alloc.pauses = sampling_wants(sampling, EVENT_PAUSE);
     sampling->wall_hz = sampling_wants(sampling, EVENT_WALL) ? PIPELINE_DEFAULT_WALL_HZ : 0;
     return NULL;
 }
@@ -58,9 +59,11 @@ bool sampling_wants(const struct sampling *sampling, enum event event)
 
 uint32_t sampling_frequency_hz(const struct sampling *sampling)
 {
-    return sampling->frequency_hz
-               ?: sampling->sampler == SAMPLER_PTRACE ? PIPELINE_DEFAULT_PTRACE_HZ
-                                                      : PIPELINE_DEFAULT_HZ;
+    if (sampling->frequency_hz)
+        return sampling->frequency_hz;
+    if (sampling->events == 1U << EVENT_PAUSE)
+        return PIPELINE_DEFAULT_PAUSE_HZ;
+    return sampling->sampler == SAMPLER_PTRACE ? PIPELINE_DEFAULT_PTRACE_HZ : PIPELINE_DEFAULT_HZ;
 }
 
 uint64_t sampling_period_ns(const struct sampling *sampling)

@@ -3,10 +3,12 @@
 #include "userspace/recorder/recorder.h"
 #include "userspace/sources/alloc/tracker.h"
 #include "userspace/sources/cpu/cpu.h"
+#include "userspace/sources/pause/pause.h"
 #include "userspace/sources/vitals/vitals.h"
 #include "userspace/sources/wall/wall.h"
 
-static const struct source_kind *const kinds[] = {&wall_source, &alloc_source, &cpu_source, &vitals_source};
+static const struct source_kind *const kinds[] = {&wall_source, &pause_source, &alloc_source, &cpu_source,
+                                                  &vitals_source};
 _Static_assert(ARRAY_LENGTH(kinds) <= RECORDER_MAX_SOURCES, "each process has a slot for each source's state");
 
 uint64_t sources_privileges(const struct sampling *sampling)

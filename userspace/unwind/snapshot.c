@@ -65,6 +65,10 @@ static bool add_section(struct snapshot *snapshot, const struct section_header *
     case SECTION_COLLECTOR:
         snapshot->collector = (const struct collector_counts *)payload;
         return section->bytes == sizeof(*snapshot->collector);
+    case SECTION_PAUSE:
+        snapshot->pause_step = section->detail;
+        snapshot->pause_times = section->bytes ? (const struct pause_times *)payload : NULL;
+        return section->bytes == (section->detail == PAUSE_ASLEEP ? 0 : sizeof(*snapshot->pause_times));
     case SECTION_CLUE:
         return add_clue(snapshot, section, payload);
     case SECTION_THREAD:
@@ -87,6 +91,8 @@ bool snapshot_read(struct snapshot *snapshot, const void *record, size_t length)
     snapshot->kernel_frame_count = snapshot->thread_count = snapshot->slices.count = snapshot->c_runs.count = 0;
     snapshot->capability = snapshot->allocation = NULL;
     snapshot->collector = NULL;
+    snapshot->pause_step = PAUSE_NO_STEP;
+    snapshot->pause_times = NULL;
     snapshot->closure_count = snapshot->clue_count = 0;
     struct cursor cursor = cursor_over(record, length);
     const uint8_t *header, *payload;

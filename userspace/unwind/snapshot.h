@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/compiler_protocol.h"
+#include "bpf/pause_protocol.h"
 #include "userspace/unwind/c_walk.h"
 #include "userspace/unwind/stg_walk.h"
 
@@ -40,6 +41,8 @@ struct snapshot {
     size_t allocation_bytes;
     uint16_t allocation_kind;
     const struct collector_counts *collector; /* or NULL */
+    enum pause_step pause_step;
+    const struct pause_times *pause_times; /* or NULL */
     const struct closure_head *closures;
     size_t closure_count;
     struct snapshot_clue clues[MAX_CLUES];

@@ -48,6 +48,27 @@ static struct error *plan_runtime(struct probe_plan *plan, const struct plan_req
     return NULL;
 }
 
+/* The last probe of a pause goes in first, so that none is seen to begin and never to end. */
+static struct error *plan_pauses(struct probe_plan *plan, const struct plan_request *request, uint32_t file,
+                                 const struct file_info *info, const char *path)
+{
+    struct runtime_sites sites;
+    TRY(code_runtime_sites(request->symbolizer, file, &sites));
+    if (!sites.collection_calls[0])
+        return error_create(ERROR_FAILURE,
+                            "cannot time the pauses of %s: the collector of its GHC %s runtime was not recognised; "
+                            "record it with -e cpu, or build it with a supported GHC",
+                            path, info->rts.version);
+    for (size_t i = 0; i < SITES_MAX_COLLECTIONS && sites.collection_calls[i]; i++) {
+        add_probe(plan, info, PROBE_PAUSE_END, sites.collection_ends[i], 0);
+        add_probe(plan, info, PROBE_PAUSE_COLLECT, sites.collection_calls[i], 0);
+    }
+    for (size_t i = 0; i < SITES_MAX_COLLECTIONS && info->rts.threaded; i++)
+        if (!i || sites.collection_requests[i] != sites.collection_requests[i - 1])
+            add_probe(plan, info, PROBE_PAUSE_REQUEST, sites.collection_requests[i], 0);
+    return NULL;
+}
+
 static struct error *plan_count(struct probe_plan *plan, const struct plan_request *request, uint32_t file,
                                 const struct file_info *info, size_t index)
 {
@@ -76,6 +97,8 @@ struct error *probe_plan_init(struct probe_plan *plan, const struct plan_request
     plan->has_runtime = info.rts.present;
     struct error *error =
         info.rts.present && request->options->bytes ? plan_runtime(plan, request, file, &info, path) : NULL;
+    if (!error && info.rts.present && request->options->pauses)
+        error = plan_pauses(plan, request, file, &info, path);
     for (size_t i = 0; info.haskell && !error && i < request->options->counted_count; i++)
         error =
             error_prefix(plan_count(plan, request, file, &info, i), "cannot count %s", request->options->counted[i]);

@@ -10,6 +10,9 @@ enum probe_kind {
     PROBE_LARGE_OBJECT,
     PROBE_COLLECTION_START,
     PROBE_COLLECTION_END,
+    PROBE_PAUSE_REQUEST,
+    PROBE_PAUSE_COLLECT,
+    PROBE_PAUSE_END,
     PROBE_COUNTED_ENTRY, /* its cookie is the function's index in alloc_options.counted */
 };
 

@@ -4,6 +4,7 @@
 #include "userspace/system/proc.h"
 #include "userspace/system/threads.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sampler.skel.h>
@@ -118,6 +119,9 @@ static const struct bpf_program *program_for(const struct sampler_bpf *bpf, enum
                                                   [PROBE_LARGE_OBJECT] = bpf->progs.on_large_object,
                                                   [PROBE_COLLECTION_START] = bpf->progs.on_collection_start,
                                                   [PROBE_COLLECTION_END] = bpf->progs.on_collection_end,
+                                                  [PROBE_PAUSE_REQUEST] = bpf->progs.on_pause_request,
+                                                  [PROBE_PAUSE_COLLECT] = bpf->progs.on_pause_collect,
+                                                  [PROBE_PAUSE_END] = bpf->progs.on_pause_end,
                                                   [PROBE_COUNTED_ENTRY] = bpf->progs.on_counted_entry};
     return programs[kind];
 }
@@ -167,6 +171,8 @@ static struct error *attach_plan(struct prober *prober, const struct probe_targe
             break;
         }
         VEC_PUSH(&attachment.links, link);
+        if (probe->kind == PROBE_PAUSE_REQUEST)
+            bpf_map_update_elem(bpf_map__fd(prober->bpf->maps.pausing_processes), &target->pid, &(uint8_t){1}, BPF_ANY);
     }
     pthread_mutex_lock(&prober->lock);
     VEC_PUSH(&prober->attachments, attachment);
@@ -254,6 +260,7 @@ static void do_job(struct prober *prober, struct job job, link_list *unwanted)
     SCOPED_FD int fd = job.fd;
     SCOPED_FREE char *path = job.path;
     if (fd < 0) {
+        bpf_map_delete_elem(bpf_map__fd(prober->bpf->maps.pausing_processes), &job.pid);
         detach(prober, job.pid, unwanted);
         return;
     }

@@ -16,6 +16,8 @@ void lifecycle_attach(const struct sampler_bpf *bpf, struct lifecycle *lifecycle
 {
     const struct bpf_program *tracepoint = bpf->progs.on_ending_tracepoint, *function = bpf->progs.on_ending_function;
     keep(lifecycle, bpf_program__attach_raw_tracepoint(bpf->progs.on_fork, "sched_process_fork"));
+    if (bpf_program__autoload(bpf->progs.on_switch))
+        keep(lifecycle, bpf_program__attach_raw_tracepoint(bpf->progs.on_switch, "sched_switch"));
     /* Without this source of events, libbpf would define a probe in tracefs, which outlives a killed ghcprof. */
     bool has_kprobes = !access("/sys/bus/event_source/devices/kprobe/type", R_OK);
     /* This tracepoint came with Linux 6.10. */

@@ -1,6 +1,7 @@
 /*
- * Has the kernel run the programs that read a runtime's counters at each fork, exec and exit. They write to no process.
- * Where the kernel has no such hook, a process's totals stop at its last sample.
+ * Has the kernel run the programs that read a runtime's counters at each fork, exec and exit, and the one for
+ * sleeping threads of -e pause. They write to no process. Where the kernel has no such hook, a process's totals stop at
+ * its last sample.
  */
 #pragma once
 

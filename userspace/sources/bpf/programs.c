@@ -60,6 +60,15 @@ static void configure_probes(struct sampler_bpf *bpf, const struct alloc_options
     bpf_program__set_autoload(bpf->progs.on_collection_start, options->bytes);
     bpf_program__set_autoload(bpf->progs.on_collection_end, options->bytes);
     bpf_program__set_autoload(bpf->progs.on_counted_entry, options->counted_count > 0);
+    bpf_program__set_autoload(bpf->progs.on_pause_request, options->pauses);
+    bpf_program__set_autoload(bpf->progs.on_pause_collect, options->pauses);
+    bpf_program__set_autoload(bpf->progs.on_pause_end, options->pauses);
+    bpf_program__set_autoload(bpf->progs.on_switch, options->pauses);
+    if (!options->pauses) {
+        bpf_map__set_max_entries(bpf->maps.pauses_by_thread, 1);
+        bpf_map__set_max_entries(bpf->maps.sleeping_threads, 1);
+        bpf_map__set_max_entries(bpf->maps.pausing_processes, 1);
+    }
     if (alloc_uses_probes(options))
         return;
     bpf_map__set_max_entries(bpf->maps.process_accounts, 1);

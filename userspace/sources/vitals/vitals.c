@@ -5,10 +5,8 @@
 #include "userspace/system/units.h"
 
 enum {
-    /* Fewer ticks would say little of how busy a capability was. */
-    TICKS_AN_INTERVAL = 50,
-    SHORTEST_INTERVAL_MS = 100,
-    LONGEST_INTERVAL_MS = 1000,
+    INTERVAL_MS = 100,
+    MACHINE_INTERVAL_MS = 1000, /* there may be hundreds of programs, and a daemon keeps their readings for days */
 };
 
 struct vitals {
@@ -140,10 +138,8 @@ static bool is_wanted(__attribute__((unused)) const struct sampling *sampling)
 
 static struct error *create(const struct source_options *options, struct event_source **source)
 {
-    uint64_t interval_ns = TICKS_AN_INTERVAL * sampling_period_ns(options->sampling);
     struct rounds *rounds;
-    TRY(rounds_start(MIN(MAX(interval_ns, SHORTEST_INTERVAL_MS * NS_PER_MS), LONGEST_INTERVAL_MS * NS_PER_MS),
-                     &rounds));
+    TRY(rounds_start((target_spans_cpus(options->target) ? MACHINE_INTERVAL_MS : INTERVAL_MS) * NS_PER_MS, &rounds));
     struct vitals *vitals = xmalloc(sizeof(*vitals));
     *vitals = (struct vitals){.source = {.see_process = see_process,
                                          .see_tick = see_tick,
