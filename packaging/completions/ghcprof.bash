@@ -19,7 +19,7 @@ _ghcprof() {
         *:-e | *:--event) words='cpu alloc wall' ;;
         dump:-f | dump:--format | symbols:-f | symbols:--format) words='text json' ;;
         diff:-f | diff:--format) words='text json svg html' ;;
-        *:-f | *:--format) words='summary top tree folded svg html speedscope pprof json' ;;
+        *:-f | *:--format) words='summary top tree folded svg html speedscope trace pprof json' ;;
         top:--by) words='function module package label owner' ;;
         *:--by) words='function owner line module package closure compiled-package compiled-module phase declaration compiled-line family' ;;
         *:--split) words='pid thread os-thread label capability owner compiled-package compiled-module phase declaration compiled-line family' ;;

@@ -25,7 +25,7 @@ def content(path):
     return gzip.decompress(raw) if path.endswith(".gz") else raw
 
 
-@pytest.mark.parametrize("output", ["p.html", "p.svg", "p.folded", "p.speedscope.json", "p.pb.gz"])
+@pytest.mark.parametrize("output", ["p.html", "p.svg", "p.folded", "p.speedscope.json", "p.trace.json", "p.pb.gz"])
 def test_a_report(recording, output):
     ghcprof("report", recording, "-o", output)
     assert b"server" in content(output) and b"hunter2" not in content(output)

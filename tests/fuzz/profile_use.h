@@ -6,7 +6,8 @@
 static inline void render_profile(const struct profile *profile, size_t choice)
 {
     /* Not the page, which reads the source files that a profile names. */
-    static const char *const names[] = {"summary", "top", "tree", "folded", "svg", "speedscope", "pprof", "json"};
+    static const char *const names[] = {"summary",    "top",   "tree",  "folded", "svg",
+                                        "speedscope", "trace", "pprof", "json"};
     const struct format *format = NULL;
     struct query query = {.by = choice / 8 % (UNIT_KEY + 1), .by_key = "owner", .gc_caller = choice / 48 % 2};
     SCOPED_FILE FILE *nowhere = fopen("/dev/null", "w");

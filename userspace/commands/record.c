@@ -57,11 +57,12 @@ static const struct argp record_argp = {
             {"duration", 'd', "DURATION", 0, "Stop sampling after this long; a command runs on", 0},
             {"output", 'o', "FILE", 0,
              "Write this file; may repeat. The suffix picks the format: .data, .folded, .svg, .html, .json, "
-             ".speedscope.json or .pb.gz; - is folded on standard output. Default: ghcprof.data and ghcprof.html",
+             ".speedscope.json, .trace.json or .pb.gz; - is folded on standard output. Default: ghcprof.data and "
+             "ghcprof.html",
              0},
             {"format", 'f', "FORMAT", 0, "The format for any other suffix, and for -", 0},
             {"show-arguments", OPTION_SHOW_ARGUMENTS, NULL, 0,
-             "Put command-line arguments, which may be secret, in a page or speedscope file", 0},
+             "Put command-line arguments, which may be secret, in a page, speedscope file or trace", 0},
             {0},
         },
     .parser = parse_option,

@@ -31,10 +31,11 @@ struct report {
 };
 
 static const struct argp_option options[] = {
-    {"format", 'f', "FORMAT", 0, "summary (default), top, tree, folded, svg, html, speedscope, pprof or json", 0},
+    {"format", 'f', "FORMAT", 0, "summary (default), top, tree, folded, svg, html, speedscope, trace, pprof or json",
+     0},
     {"output", 'o', "FILE", 0,
      "Write here, and not to standard output. Without -f the suffix picks the format: .folded, .svg, .html, .json, "
-     ".speedscope.json or .pb.gz; - is folded. May repeat",
+     ".speedscope.json, .trace.json or .pb.gz; - is folded. May repeat",
      0},
     {"input", 'i', "RECORDING", 0, "The same as the argument", 0},
     {"debug-file", OPTION_DEBUG_FILE, "FILE", 0,
@@ -54,7 +55,7 @@ static struct error *choose_formats(struct report *report)
         if (!output->format)
             return error_create(ERROR_USAGE,
                                 "cannot tell the format of %s: name it with -f, or end the name in .folded, .svg, "
-                                ".html, .json, .speedscope.json or .pb.gz",
+                                ".html, .json, .speedscope.json, .trace.json or .pb.gz",
                                 output->path);
         if (output->format->binary && !strcmp(output->path, "-") && isatty(STDOUT_FILENO))
             return error_create(ERROR_USAGE, "%s is not for a terminal; add -o profile%s", output->format->name,

@@ -10,6 +10,7 @@
 #include "userspace/formats/summary_json.h"
 #include "userspace/formats/summary_text.h"
 #include "userspace/formats/text.h"
+#include "userspace/formats/trace.h"
 #include "userspace/profile/summary.h"
 
 static struct error *render_summary(const struct profile *profile, const struct query *query, FILE *out)
@@ -35,6 +36,7 @@ static const struct format formats[] = {
     {"svg", ".svg", false, svg_render, svg_render_comparison},
     {"html", ".html", false, html_render, html_render_comparison},
     {"speedscope", ".speedscope.json", false, speedscope_render, NULL},
+    {"trace", ".trace.json", false, trace_render, NULL},
     {"pprof", ".pb.gz", true, pprof_render, NULL},
     {"json", ".json", false, render_json, comparison_write_json},
 };

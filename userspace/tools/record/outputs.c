@@ -21,7 +21,7 @@ struct error *outputs_add(struct outputs *outputs, const char *path, const struc
     if (!format && !format_path_is_recording(path) && !(format = named))
         return error_create(ERROR_USAGE,
                             "cannot tell the format of '%s'; end its name in .data, .folded, .svg, .html, .json, "
-                            ".speedscope.json or .pb.gz, or give -f",
+                            ".speedscope.json, .trace.json or .pb.gz, or give -f",
                             path);
     VEC_FOR_EACH (output, &outputs->list)
         if (!strcmp(output->path, path))
