@@ -70,6 +70,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_PLAIN:
         top->plain = true;
         return 0;
+    case 'e':
+        command_check_option(state, sampling_set_events(&top->pipeline.sampling, "-e", argument));
+        /* The lines above the table are of CPU time. */
+        top->pipeline.sampling.events |= 1U << EVENT_CPU;
+        return 0;
     case 'd':
         command_check_option(state, units_parse_duration("-d", argument, &top->duration_ns));
         return 0;
@@ -86,6 +91,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp argp = {
     .options =
         (const struct argp_option[]){
+            {"event", 'e', "EVENTS", 0, "cpu (default), alloc, wall, pause, or a list; the table shows the first", 0},
             {"by", OPTION_BY, "UNIT", 0, "Start grouped by function (default), module, package, label or owner", 0},
             {"sort", OPTION_SORT, "ORDER", 0, "Start sorted by self (default), total or name", 0},
             {"filter", OPTION_FILTER, "TEXT", 0, "Start with only the names that hold TEXT", 0},

@@ -7,7 +7,7 @@
 #include <curses.h>
 
 enum {
-    TABLE_TOP = 5,
+    TABLE_TOP = 7,
     ESCAPE = 27,
     RUB_OUT = 127,
 };
@@ -84,8 +84,10 @@ static void draw_header(const struct screen *screen)
     put(A_BOLD, sheet->subject);
     put_line(1, A_NORMAL, sheet->load);
     put_line(2, A_NORMAL, sheet->split);
+    put_line(3, A_NORMAL, sheet->memory);
+    put_line(4, A_NORMAL, sheet->threads);
     const char *notice = screen->message ?: screen->ending;
-    put_line(3, notice ? COLOR_PAIR(PAIR_NOTICE) : A_BOLD, notice ?: sheet->owners);
+    put_line(5, notice ? COLOR_PAIR(PAIR_NOTICE) : A_BOLD, notice ?: sheet->owners);
 }
 
 static void draw_row(const struct screen *screen, size_t index, int line, int detail_column)

@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "userspace/formats/text.h"
+#include "userspace/formats/vitals_output.h"
 #include "userspace/system/proc.h"
 #include "userspace/terminal/width.h"
 
@@ -55,6 +56,43 @@ static void describe_load(struct sheet *sheet, const struct window *window, cons
                              text_percent(by[ACTIVITY_KERNEL], weight));
 }
 
+static char *take_line(struct buffer *line)
+{
+    char *text = xstrdup(line->length ? (const char *)line->bytes : "");
+    line->length = 0;
+    return text;
+}
+
+/* Sizes and capabilities are those of the busiest program, which the first line names. */
+static void describe_vitals(struct sheet *sheet, const struct vital_signs *signs)
+{
+    const struct process_vitals *main = vital_signs_main(signs);
+    SCOPED_BUFFER struct buffer line = {0};
+    if (main && main->resident.last_bytes) {
+        buffer_printf(&line, "Resident %s", units_bytes(main->resident.last_bytes).text);
+        if (main->heap.last_bytes)
+            buffer_printf(&line, ", heap %s", units_bytes(main->heap.last_bytes).text);
+        if (main->major_live.last_bytes)
+            buffer_printf(&line, ", live %s", units_bytes(main->major_live.last_bytes).text);
+        buffer_printf(&line, "%s", main->generation_count ? "; " : "");
+    }
+    vitals_describe_collections(signs, &line);
+    sheet->memory = take_line(&line);
+    if (main)
+        vitals_describe_capabilities(main, &line);
+    if (signs->pauses.count)
+        buffer_printf(&line, "%spauses: 99%% within %s, longest %s", line.length ? "; " : "",
+                      units_duration(pause_totals_percentile_ns(&signs->pauses, 0.99)).text,
+                      units_duration(signs->pauses.worst[0].pause_ns).text);
+    sheet->threads = take_line(&line);
+}
+
+static struct units_text heap_of(const struct vital_signs *signs, uint32_t process)
+{
+    const struct process_vitals *vitals = vital_signs_of(signs, process);
+    return vitals && vitals->heap.last_bytes ? units_bytes(vitals->heap.last_bytes) : (struct units_text){"-"};
+}
+
 /* Whether this is still the program that its pid runs. `seen` has the pids of the later processes. */
 static bool still_runs(const struct recording_process *process, struct map *seen)
 {
@@ -72,7 +110,7 @@ static int compare_programs(const void *left, const void *right, void *totals)
 }
 
 static void list_programs(struct sheet *sheet, const struct window *window, const window_process_totals *all,
-                          const char *filter)
+                          const struct vital_signs *signs, const char *filter)
 {
     uint64_t duration_ns = window_duration_ns(window);
     SCOPED_MAP struct map seen = {0};
@@ -85,15 +123,16 @@ static void list_programs(struct sheet *sheet, const struct window *window, cons
             !(strcasestr(process->name, filter) || strcasestr(process->command_line, filter)))
             continue;
         struct sheet_row row = {.id = (uint32_t)id, .name = process->name, .detail = process->command_line};
-        snprintf(row.figures, sizeof(row.figures), "%7u %5.0f%% %4.0f%% %11.11s %-7.7s", process->pid,
+        snprintf(row.figures, sizeof(row.figures), "%7u %5.0f%% %4.0f%% %11.11s %9.9s %-7.7s", process->pid,
                  text_percent(totals->weight, duration_ns),
                  text_percent(totals->by_activity[ACTIVITY_GC], totals->weight),
-                 allocation_rate(totals, duration_ns).text, *process->ghc_version ? process->ghc_version : "?");
+                 allocation_rate(totals, duration_ns).text, heap_of(signs, (uint32_t)id).text,
+                 *process->ghc_version ? process->ghc_version : "?");
         VEC_PUSH(&sheet->rows, row);
     }
     if (sheet->rows.count)
         qsort_r(sheet->rows.items, sheet->rows.count, sizeof(*sheet->rows.items), compare_programs, all->items);
-    sheet->heading = xasprintf("%7s %6s %5s %11s %-7s  PROGRAM", "PID", "CPU", "GC", "ALLOCATION", "GHC");
+    sheet->heading = xasprintf("%7s %6s %5s %11s %9s %-7s  PROGRAM", "PID", "CPU", "GC", "ALLOCATION", "HEAP", "GHC");
     sheet->detail_heading = "COMMAND";
     sheet->when_empty = "No GHC program has been seen yet.";
 }
@@ -218,10 +257,17 @@ void sheet_init(struct sheet *sheet, const struct window *window, const struct s
     *sheet = (struct sheet){.subject = describe_subject(window->profile, &by_process, process),
                             .owners = owners_line(window, process)};
     describe_load(sheet, window, &totals);
+    SCOPED(vital_signs_deinit) struct vital_signs signs = {0};
+    window_vital_signs(window, process, &signs);
+    describe_vitals(sheet, &signs);
     if (choice->programs)
-        list_programs(sheet, window, &by_process, choice->filter);
+        list_programs(sheet, window, &by_process, &signs, choice->filter);
     else
-        list_code(sheet, window, choice, totals.weight);
+        list_code(sheet, window, choice, totals.shown_weight);
+    if (window->event != EVENT_CPU && !choice->programs) {
+        SCOPED_FREE char *subject = sheet->subject;
+        sheet->subject = xasprintf("%s, by %s", subject, event_kinds[window->event].phrase);
+    }
     if (*choice->filter)
         sheet->when_empty = "Nothing matches the filter.";
     if (!window->steps.count)
@@ -233,6 +279,8 @@ void sheet_deinit(struct sheet *sheet)
     free(sheet->subject);
     free(sheet->load);
     free(sheet->split);
+    free(sheet->memory);
+    free(sheet->threads);
     free(sheet->owners);
     free(sheet->heading);
     VEC_DEINIT(&sheet->rows);

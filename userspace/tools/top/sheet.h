@@ -28,7 +28,8 @@ struct sheet_row {
 
 struct sheet {
     char *subject, *load, *split; /* the three lines above the table */
-    char *owners;                 /* a fourth, if there is code of the user's; or "" */
+    char *memory, *threads;       /* two of vital signs, or "" */
+    char *owners;                 /* one more, if there is code of the user's; or "" */
     char *heading;                /* over the figures and the names */
     const char *detail_heading;   /* or "" */
     VEC(struct sheet_row) rows;

@@ -55,7 +55,7 @@ static struct error *take_chunks(void *context, const uint8_t *bytes, size_t len
     }
     if (starts_segment && !top->screen.paused && remembers_too_much(&top->window)) {
         window_deinit(&top->window);
-        window_init(&top->window, top->options->window_ns);
+        window_init(&top->window, top->options->pipeline.sampling.first_event, top->options->window_ns);
         top->started_afresh = true;
     }
     if (top->interactive)
@@ -95,8 +95,10 @@ static struct error *print_tables(const struct top *top)
     time_t now = time(NULL);
     strftime(clock, sizeof(clock), "%T", localtime_r(&now, &(struct tm){0}));
     printf("%s  %s\n%s\n%s\n", clock, sheet.subject, sheet.load, sheet.split);
-    if (*sheet.owners)
-        printf("%s\n", sheet.owners);
+    const char *more[] = {sheet.memory, sheet.threads, sheet.owners};
+    for (size_t i = 0; i < ARRAY_LENGTH(more); i++)
+        if (*more[i])
+            printf("%s\n", more[i]);
     sheet_print(&sheet, top->options->limit, stdout);
     if (choice.programs && sheet.rows.count) {
         choice.programs = false;
@@ -249,7 +251,7 @@ struct error *top_run(const struct top_options *options, int *command_status)
 {
     struct top top = {
         .options = options, .session.signal_fd = -1, .interactive = !options->plain && terminal_is_usable()};
-    window_init(&top.window, options->window_ns);
+    window_init(&top.window, options->pipeline.sampling.first_event, options->window_ns);
     struct error *error = run(&top);
 
     const struct warnings *warnings = &options->pipeline.warnings;

@@ -2,16 +2,16 @@
 
 const char *const grouping_names[GROUP_COUNT] = {"function", "module", "package", "label", "owner"};
 
-void window_init(struct window *window, uint64_t length_ns)
+void window_init(struct window *window, enum event event, uint64_t length_ns)
 {
-    static const struct query queries[GROUP_COUNT] = {
-        [GROUP_FUNCTION] = {.has_event = true, .event = EVENT_CPU},
-        [GROUP_MODULE] = {.has_event = true, .event = EVENT_CPU, .by = UNIT_MODULE},
-        [GROUP_PACKAGE] = {.has_event = true, .event = EVENT_CPU, .by = UNIT_PACKAGE},
-        [GROUP_LABEL] = {.has_event = true, .event = EVENT_CPU, .by = UNIT_PACKAGE, .split = {{TAG_LABEL}, 1}},
-        [GROUP_OWNER] = {.has_event = true, .event = EVENT_CPU, .by = UNIT_KEY, .by_key = "owner"},
+    const struct query queries[GROUP_COUNT] = {
+        [GROUP_FUNCTION] = {.has_event = true, .event = event},
+        [GROUP_MODULE] = {.has_event = true, .event = event, .by = UNIT_MODULE},
+        [GROUP_PACKAGE] = {.has_event = true, .event = event, .by = UNIT_PACKAGE},
+        [GROUP_LABEL] = {.has_event = true, .event = event, .by = UNIT_PACKAGE, .split = {{TAG_LABEL}, 1}},
+        [GROUP_OWNER] = {.has_event = true, .event = event, .by = UNIT_KEY, .by_key = "owner"},
     };
-    *window = (struct window){.profile = profile_create(), .length_ns = length_ns};
+    *window = (struct window){.profile = profile_create(), .event = event, .length_ns = length_ns};
     for (int grouping = 0; grouping < GROUP_COUNT; grouping++)
         window->views[grouping] = view_create(window->profile, &queries[grouping]);
 }
@@ -21,6 +21,10 @@ static void step_deinit(struct window_step *step)
     VEC_DEINIT(&step->samples);
     VEC_DEINIT(&step->frames);
     VEC_DEINIT(&step->runtimes);
+    VEC_FOR_EACH (vitals, &step->vitals)
+        free((void *)vitals->busy_ns);
+    VEC_DEINIT(&step->vitals);
+    VEC_DEINIT(&step->pauses);
 }
 
 void window_deinit(struct window *window)
@@ -37,9 +41,10 @@ static void add_sample(struct window *window, struct window_step *step, const st
 {
     struct window_sample kept = {.weight = sample->weight,
                                  .process = sample->process,
+                                 .event = sample->event,
                                  .activity = sample->activity,
                                  .complete = sample->walk_end == WALK_COMPLETE};
-    for (int grouping = 0; grouping < GROUP_COUNT; grouping++) {
+    for (int grouping = 0; grouping < GROUP_COUNT && sample->event == window->event; grouping++) {
         struct view *view = window->views[grouping];
         struct view_stack stack = view_stack(view, sample);
         if (grouping == GROUP_LABEL) {
@@ -82,11 +87,20 @@ void window_advance(struct window *window, uint64_t duration_ns)
     const struct view *view = window->views[GROUP_FUNCTION];
     for (size_t i = 0; i < view->samples.count; i++)
         add_sample(window, &step, view_sample(view, i));
+    VEC_FOR_EACH (sample, &window->profile->samples)
+        if (sample->event == EVENT_CPU && window->event != EVENT_CPU)
+            add_sample(window, &step, sample);
     VEC_FOR_EACH (counters, &window->profile->counters)
         for (int cause = 0; cause < LOSS_COUNT; cause++)
             step.lost += counters->lost[cause];
     VEC_FOR_EACH (runtime, &window->profile->runtimes)
         VEC_PUSH(&step.runtimes, *runtime);
+    VEC_FOR_EACH (vitals, &window->profile->vitals) {
+        VEC_PUSH(&step.vitals, *vitals);
+        vitals->busy_ns = NULL;
+    }
+    VEC_FOR_EACH (pause, &window->profile->pauses)
+        VEC_PUSH(&step.pauses, *pause);
     profile_drop_samples(window->profile);
     VEC_PUSH(&window->steps, step);
     forget_old_steps(window);
@@ -108,8 +122,11 @@ uint64_t window_lost(const struct window *window)
     return lost;
 }
 
-static void count_sample(struct window_totals *totals, const struct window_sample *sample)
+static void count_sample(const struct window *window, struct window_totals *totals, const struct window_sample *sample)
 {
+    totals->shown_weight += sample->event == window->event ? sample->weight : 0;
+    if (sample->event != EVENT_CPU)
+        return;
     totals->weight += sample->weight;
     totals->by_activity[sample->activity] += sample->weight;
     totals->samples++;
@@ -128,7 +145,7 @@ struct window_totals window_totals(const struct window *window, uint32_t process
     VEC_FOR_EACH (step, &window->steps) {
         VEC_FOR_EACH (sample, &step->samples)
             if (process == RECORDING_NONE || sample->process == process)
-                count_sample(&totals, sample);
+                count_sample(window, &totals, sample);
         VEC_FOR_EACH (runtime, &step->runtimes)
             if (process == RECORDING_NONE || runtime->process == process)
                 count_runtime(&totals, runtime);
@@ -136,12 +153,24 @@ struct window_totals window_totals(const struct window *window, uint32_t process
     return totals;
 }
 
+void window_vital_signs(const struct window *window, uint32_t process, struct vital_signs *signs)
+{
+    VEC_FOR_EACH (step, &window->steps) {
+        VEC_FOR_EACH (vitals, &step->vitals)
+            if (process == RECORDING_NONE || vitals->process == process)
+                vital_signs_add(signs, vitals);
+        VEC_FOR_EACH (pause, &step->pauses)
+            if (process == RECORDING_NONE || pause->process == process)
+                vital_signs_add_pause(signs, pause);
+    }
+}
+
 void window_totals_by_process(const struct window *window, window_process_totals *totals)
 {
     VEC_RESIZE(totals, window->profile->processes.count);
     VEC_FOR_EACH (step, &window->steps) {
         VEC_FOR_EACH (sample, &step->samples)
-            count_sample(&totals->items[sample->process], sample);
+            count_sample(window, &totals->items[sample->process], sample);
         VEC_FOR_EACH (runtime, &step->runtimes)
             count_runtime(&totals->items[runtime->process], runtime);
     }
