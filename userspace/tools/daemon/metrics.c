@@ -10,7 +10,7 @@ enum {
     STALLED_SECONDS = 90 /* naming one file may take a minute before it is given up */
 };
 
-void metrics_deinit(struct metrics *metrics)
+static void drop_segment(struct metrics *metrics)
 {
     if (metrics->summary)
         summary_destroy(TAKE_POINTER(metrics->summary));
@@ -18,10 +18,16 @@ void metrics_deinit(struct metrics *metrics)
         profile_destroy(TAKE_POINTER(metrics->profile));
 }
 
+void metrics_deinit(struct metrics *metrics)
+{
+    drop_segment(metrics);
+    services_deinit(&metrics->services);
+}
+
 void metrics_count(struct metrics *metrics, const uint8_t *bytes, size_t length, bool starts_segment, bool stored)
 {
     if (starts_segment) {
-        metrics_deinit(metrics);
+        drop_segment(metrics);
         metrics->profile = profile_create();
         metrics->summary = summary_create(metrics->profile, NULL);
     }
@@ -30,6 +36,7 @@ void metrics_count(struct metrics *metrics, const uint8_t *bytes, size_t length,
     error_destroy(profile_feed(metrics->profile, bytes, length));
     metrics->lost[LOSS_NOT_STORED] += stored ? 0 : metrics->profile->samples.count;
     summary_update(summary);
+    services_update(&metrics->services, metrics->profile);
     for (int event = 0; event < EVENT_COUNT; event++)
         metrics->samples[event] += summary->by_event[event].samples - before.by_event[event].samples;
     for (int cause = 0; cause < LOSS_COUNT; cause++)
@@ -130,10 +137,11 @@ static void print_cost(FILE *out)
     print_metric(out, "ghcprof_open_fds", "The daemon's open file descriptors.", descriptors);
 }
 
-void metrics_print(const struct metrics *metrics, FILE *out)
+void metrics_print(struct metrics *metrics, FILE *out)
 {
     print_sampling(metrics, out);
     if (metrics->pushing)
         print_pushing(metrics, out);
     print_cost(out);
+    services_print(&metrics->services, out);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "userspace/profile/summary.h"
+#include "userspace/tools/daemon/services.h"
 
 #include <stdatomic.h>
 
@@ -25,6 +26,8 @@ struct metrics {
     atomic_uint_fast64_t pushed_until_ns; /* since 1970 */
     atomic_bool pushing, push_failing;
 
+    struct services services;
+
     /* The sampling thread's own. */
     struct profile *profile; /* holds the chunks that were last counted */
     struct summary *summary;
@@ -34,6 +37,6 @@ void metrics_deinit(struct metrics *metrics);
 /* Counts the samples in chunks on their way to the store. */
 void metrics_count(struct metrics *metrics, const uint8_t *bytes, size_t length, bool starts_segment, bool stored);
 /* In Prometheus's text format. */
-void metrics_print(const struct metrics *metrics, FILE *out);
+void metrics_print(struct metrics *metrics, FILE *out);
 /* What is wrong, or NULL. */
 const char *metrics_problem(const struct metrics *metrics);
