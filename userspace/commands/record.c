@@ -70,7 +70,7 @@ static const struct argp record_argp = {
     .doc = "Sample the stacks of GHC programs, by default at 997 Hz with BPF, or at 199 Hz without root.\v"
            "Examples:\n"
            "  ghcprof record -- ./my-program input.txt\n"
-           "  sudo ghcprof record -p \"$(pidof my-service)\" -d 30 -o service.svg\n"
+           "  ghcprof record -p \"$(pidof my-service)\" -d 30 -o service.svg\n"
            "  sudo ghcprof record -e cpu,alloc -- ./my-program\n"
            "  ghcprof record -- cabal build\n"
            "  sudo ghcprof record -a -d 60",

@@ -107,10 +107,10 @@ static const struct argp argp = {
     .doc = "Show where GHC programs are spending their time, refreshed each second. It samples at 199 Hz unless -F is "
            "given. Press ? for the keys.\v"
            "Examples:\n"
-           "  sudo ghcprof top -p 4242\n"
+           "  ghcprof top -p 4242\n"
            "  sudo ghcprof top -a\n"
-           "  sudo ghcprof top --by package -- cabal build\n"
-           "  sudo ghcprof top -p 4242 -d 60 >> top.log",
+           "  ghcprof top --by package -- cabal build\n"
+           "  ghcprof top -p 4242 -d 60 >> top.log",
     .children = (const struct argp_child[]){{&target_argp, 0, "Target:", 1},
                                             {&sampling_argp, 0, "Sampling:", 2},
                                             {&debug_options_argp, 0, "Names:", 3},
