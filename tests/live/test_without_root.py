@@ -11,8 +11,10 @@ import test_dump
 import test_elusive_targets
 import test_plugin
 import test_shares
+import test_vitals
 import test_whole_stacks
 from support import builds, compilers, product
+from support.pauses import collections_by_generation, pauses_program
 from support.product import AS_USER, GHCPROF, ROOT, as_recording_user, ghcprof, run
 from support.recording import DENSE, Recording, attach, launch, started, wait_for_runtime
 
@@ -47,6 +49,15 @@ def test_a_daemon():
 @pytest.mark.alone
 def test_wall_clock_time():
     test_dump.test_wall_clock_time_of_a_thread_that_computes_sleeps_and_waits(compilers.GHC_9_6, ("-threaded",), False)
+
+
+def test_vital_signs_lack_only_the_last_moment():
+    ghc = compilers.GHC_9_6
+    recording = launch(ghc.command(pauses_program(ghc, strip=True), "none", 60, "+RTS", "-G3", "-s"))
+    counts = test_vitals.vitals_of(recording, "pauses")["collections"]
+    true_count = sum(collections_by_generation(recording.output))
+    assert 0.5 * true_count < sum(counts) <= true_count
+    assert recording.says(f"at least {sum(counts):,} collections")
 
 
 def test_top():

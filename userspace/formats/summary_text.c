@@ -166,7 +166,11 @@ static void print_memory(struct summary_screen *screen)
                      units_duration(runtime->pause_ns).text, units_duration(runtime->pause_ns / timed).text,
                      units_duration(runtime->longest_pause_ns).text);
     } else if (signs) {
-        vitals_describe_collections(signs, &screen->line);
+        SCOPED_BUFFER struct buffer counts = {0};
+        vitals_describe_collections(signs, &counts);
+        /* Only BPF can read the counts once more as a process ends. */
+        if (counts.length)
+            ADD_PART(screen, "", "%s%s", strcmp(screen->profile->sampler, "ptrace") ? "" : "at least ", counts.bytes);
     }
     end_line(screen, "GC");
 }
