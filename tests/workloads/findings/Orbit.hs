@@ -1,0 +1,7 @@
+-- | Arithmetic that is overloaded in another module.
+module Main (main) where
+
+import Integrate
+
+main :: IO ()
+main = print (simulate 6000000 (1e-4 :: Double) (State 1 0 0 1))
