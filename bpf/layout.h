@@ -102,6 +102,9 @@ enum {
     RTS_PLAIN_TASK_INCALL = 8,
     RTS_THREADED_TASK_CAP_FIRST = 112,
     RTS_THREADED_TASK_CAP_LAST = 136,
+    /* From a TSO's field what_next, and the flag that is set while its exceptions are masked. */
+    RTS_TSO_WHAT_NEXT_TO_FLAGS = 4,
+    RTS_TSO_MASKED = 4,
     /* From a TSO's capability field. */
     RTS_TSO_CAP_TO_TRANSACTION = 8,
     /* From the end of a stack chunk's header. */
@@ -153,6 +156,10 @@ enum {
     RTS_BLACK_HOLE_MESSAGE_THUNK = 2,
     RTS_THROW_MESSAGE_TARGET = 2,
     RTS_BLOCKING_QUEUE_OWNER = 2,
+    RTS_ATOMICALLY_CODE = 0,
+    RTS_ATOMICALLY_RESULT = 1,
+    RTS_TVAR_VALUE = 0,
+    RTS_TVAR_COMMITS = 2, /* counted only with threads */
     RTS_TRANSACTION_CHUNK = 1,
     RTS_TREC_CHUNK_COUNT = 1,
     RTS_TREC_CHUNK_ENTRIES = 2,

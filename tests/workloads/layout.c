@@ -87,6 +87,12 @@ int main(void)
     SHOW(RTS_BLACK_HOLE_MESSAGE_THUNK, FIELD(MessageBlackHole, bh));
     SHOW(RTS_THROW_MESSAGE_TARGET, FIELD(MessageThrowTo, target));
     SHOW(RTS_BLOCKING_QUEUE_OWNER, FIELD(StgBlockingQueue, owner));
+    SHOW(RTS_TSO_WHAT_NEXT_TO_FLAGS, offsetof(StgTSO, flags) - offsetof(StgTSO, what_next));
+    SHOW(RTS_TSO_MASKED, TSO_BLOCKEX);
+    SHOW(RTS_ATOMICALLY_CODE, FIELD(StgAtomicallyFrame, code));
+    SHOW(RTS_ATOMICALLY_RESULT, FIELD(StgAtomicallyFrame, result));
+    SHOW(RTS_TVAR_VALUE, FIELD(StgTVar, current_value));
+    SHOW(RTS_TVAR_COMMITS, FIELD(StgTVar, num_updates));
     SHOW(RTS_TRANSACTION_CHUNK, FIELD(StgTRecHeader, current_chunk));
     SHOW(RTS_TREC_CHUNK_ENTRIES, FIELD(StgTRecChunk, entries));
 #if __GLASGOW_HASKELL__ >= 906

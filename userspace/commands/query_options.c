@@ -17,6 +17,7 @@ static const struct argp_option sample_options[] = {
     {"os-thread", KEY, "TID[,TID]", 0, "Only these OS threads", 0},
     {"capability", KEY, "N[,N]", 0, "Only these capabilities", 0},
     {"label", KEY, "LABEL", 0, "Only Haskell threads with this label; * is a wildcard", 0},
+    {"idle-managers", KEY, NULL, 0, "With -e wall, also the runtime's timer and I/O managers while they wait", 0},
     {"since", KEY, "TIME", 0,
      "From this time: +2s (into the recording), -10m (ago), 03:00, '2026-03-01 03:00'. "
      "A bare 10m is ago for a folder, and otherwise into the recording",
@@ -33,7 +34,7 @@ static const struct argp_option stack_options[] = {
     {"invert", KEY, NULL, 0, "Turn stacks over, leaf first", 0},
     {"by", KEY, "UNIT", 0, "function (default), owner, line, module, package, closure, or a key of --split", 0},
     {"split", KEY, "KEY[,KEY]", 0,
-     "Keep apart each pid, thread, os-thread, label, capability or owner; in a build, each compiled-package, "
+     "Keep apart each pid, thread, os-thread, label, capability, owner or role; in a build, each compiled-package, "
      "compiled-module, phase, declaration, compiled-line or family",
      0},
     {"own", KEY, "NAME", 0,

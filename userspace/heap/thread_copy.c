@@ -4,9 +4,13 @@
 
 enum {
     MAX_CHUNKS = 8192,
+    MAX_WORDS_SEARCHED = 1024,
     /* So few words could all lie inside one frame, so no slice is cut this near to the end of a chunk. */
     SCRAP_BYTES = 512,
 };
+
+/* Code that is not position-independent lies further than this below the heap, and libraries further above. */
+#define NEAR_BYTES (RTS_HEAP_USUAL_START / 2)
 
 struct chunk {
     uint64_t start, sp, end;
@@ -143,6 +147,22 @@ bool thread_copy_is_current(const struct thread_copy *copy, struct remote *remot
     return copy->waiting.state == STATE_FINISHED ||
            (copy->slices.count && remote_word(remote, copy->address + remote->layout.tso_stackobj, &top_chunk) &&
             read_chunk(remote, top_chunk, &chunk) && chunk.sp == copy->slices.items[0].saved_sp);
+}
+
+struct frame_place thread_copy_outermost_frame(const struct thread_copy *copy, struct remote *remote,
+                                               enum closure_type type)
+{
+    size_t tried = 0;
+    for (size_t at = copy->slices.count; at--;) {
+        const struct stg_slice *slice = &copy->slices.items[at];
+        for (size_t i = slice->count; i-- && tried++ < MAX_WORDS_SEARCHED;) {
+            /* The heap holds no code, and what looks like a table there would be remembered as one. */
+            bool in_heap = slice->words[i] - slice->address + NEAR_BYTES < 2 * NEAR_BYTES;
+            if (!in_heap && closure_table_at(remote, slice->words[i]).type == type)
+                return (struct frame_place){slice->words + i, slice->count - i};
+        }
+    }
+    return (struct frame_place){0};
 }
 
 enum walk_end thread_copy_walk(const struct thread_copy *copy, const struct code_lookup *lookup, address_list *frames)

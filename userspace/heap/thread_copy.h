@@ -25,5 +25,14 @@ MUST_CHECK bool thread_copy_init(struct thread_copy *copy, struct remote *remote
 void thread_copy_deinit(struct thread_copy *copy);
 /* Whether the thread, which may have run meanwhile, still has the state and the stack that were copied. */
 bool thread_copy_is_current(const struct thread_copy *copy, struct remote *remote);
+/* Words of a copied stack, from a frame to the end of its slice. Zeroed if there is no such frame. */
+struct frame_place {
+    const uint64_t *words;
+    size_t count;
+};
+
+/* Searches from the root, so that it meets a running thread's live frames before its stale words. */
+struct frame_place thread_copy_outermost_frame(const struct thread_copy *copy, struct remote *remote,
+                                               enum closure_type type);
 /* Appends the frames of a thread that is not running, and MARKER_INCOMPLETE unless they reach the root. */
 enum walk_end thread_copy_walk(const struct thread_copy *copy, const struct code_lookup *lookup, address_list *frames);

@@ -15,7 +15,8 @@ const struct state_words state_words[STATE_COUNT] = {
 };
 
 enum {
-    MAX_FREE_VARIABLES = 16
+    MAX_FREE_VARIABLES = 16,
+    MAX_MANAGER_WORDS = 64,
 };
 
 static enum thread_state state_of(uint16_t why_blocked)
@@ -65,13 +66,20 @@ static void read_black_hole(struct remote *remote, uint64_t message, struct wait
         set_other_thread(remote, owner, waiting);
 }
 
+bool waiting_transaction_chunk(struct remote *remote, uint64_t thread, uint64_t *chunk, uint64_t *count)
+{
+    uint64_t transaction;
+    return remote_word(remote, thread + remote->layout.tso_cap + RTS_TSO_CAP_TO_TRANSACTION, &transaction) &&
+           !closure_is_constructor(closure_type_of(remote, transaction)) &&
+           closure_field(remote, transaction, RTS_TRANSACTION_CHUNK, chunk) &&
+           closure_type_of(remote, *chunk) == CLOSURE_TREC_CHUNK &&
+           closure_field(remote, *chunk, RTS_TREC_CHUNK_COUNT, count);
+}
+
 static void read_transaction(struct remote *remote, uint64_t thread, struct waiting *waiting)
 {
-    uint64_t transaction, chunk, count, word;
-    if (!remote_word(remote, thread + remote->layout.tso_cap + RTS_TSO_CAP_TO_TRANSACTION, &transaction) ||
-        !closure_field(remote, transaction, RTS_TRANSACTION_CHUNK, &chunk) ||
-        closure_type_of(remote, chunk) != CLOSURE_TREC_CHUNK ||
-        !closure_field(remote, chunk, RTS_TREC_CHUNK_COUNT, &count))
+    uint64_t chunk, count, word;
+    if (!waiting_transaction_chunk(remote, thread, &chunk, &count))
         return;
     for (size_t i = 0; i < MIN(count, WAITING_MAX_OBJECTS); i++)
         if (closure_field(remote, chunk, RTS_TREC_CHUNK_ENTRIES + i * closure_transaction_entry_words(remote), &word) &&
@@ -118,6 +126,16 @@ static uint64_t adjacent_handler(struct remote *remote, const uint64_t *stack, s
     return table.type == CLOSURE_CATCH_FRAME && at < words ? stack[at] : 0;
 }
 
+/* Whether it is a constructor of base's event managers, or a variable that holds one. */
+static bool names_event_code(struct remote *remote, uint64_t pointer, char name[CLOSURE_DESCRIPTION_BYTES])
+{
+    uint32_t type = closure_type_of(remote, pointer);
+    if ((type == CLOSURE_MUT_VAR_CLEAN || type == CLOSURE_MUT_VAR_DIRTY) && !closure_field(remote, pointer, 0, &pointer))
+        return false;
+    return closure_constructor(remote, pointer, name) &&
+           (strstr(name, ":GHC.Event.") || strstr(name, ":GHC.Internal.Event."));
+}
+
 /* threadDelay's handler holds the queue of timers, to leave it; threadWaitRead's holds the I/O manager's back end. */
 static enum thread_state state_by_handler(struct remote *remote, uint64_t handler)
 {
@@ -127,12 +145,8 @@ static enum thread_state state_by_handler(struct remote *remote, uint64_t handle
         return STATE_MVAR;
     enum thread_state state = STATE_MVAR;
     for (uint64_t i = 0, variable; i < MAX_FREE_VARIABLES && closure_pointer(remote, &closure, i, &variable); i++) {
-        uint32_t type = closure_type_of(remote, variable);
         char name[CLOSURE_DESCRIPTION_BYTES];
-        if (((type == CLOSURE_MUT_VAR_CLEAN || type == CLOSURE_MUT_VAR_DIRTY) &&
-             !closure_field(remote, variable, 0, &variable)) ||
-            !closure_constructor(remote, variable, name) ||
-            (!strstr(name, ":GHC.Event.") && !strstr(name, ":GHC.Internal.Event.")))
+        if (!names_event_code(remote, variable, name))
             continue;
         if (strstr(name, ".PSQ.") || strstr(name, ".TimerManager."))
             return STATE_DELAY;
@@ -149,4 +163,13 @@ void waiting_refine(struct remote *remote, const uint64_t *stack, size_t words, 
     waiting->state = state_by_handler(remote, adjacent_handler(remote, stack, words));
     if (waiting->state != STATE_MVAR)
         waiting->object_count = 0;
+}
+
+bool waiting_is_manager(struct remote *remote, const uint64_t *stack, size_t words)
+{
+    char name[CLOSURE_DESCRIPTION_BYTES];
+    for (size_t i = 0; i < MIN(words, (size_t)MAX_MANAGER_WORDS); i++)
+        if (names_event_code(remote, stack[i], name) && strstr(name, "Manager.Running"))
+            return true;
+    return false;
 }

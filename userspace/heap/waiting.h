@@ -35,7 +35,7 @@ enum {
 struct waiting {
     enum thread_state state;
     uint16_t why_blocked;
-    uint32_t other_thread; /* the id of the one that evaluates the thunk, or is thrown to; or 0 */
+    uint32_t other_thread; /* the id of the one that evaluates the thunk, holds the lock, or is thrown to; or 0 */
     int fd;                /* or -1 */
     uint32_t object_count;
     uint64_t objects[WAITING_MAX_OBJECTS]; /* the addresses of an MVar, a thunk or TVars */
@@ -44,3 +44,7 @@ struct waiting {
 MUST_CHECK bool waiting_read(struct remote *remote, uint64_t thread, struct waiting *waiting);
 /* With threads, a delay and I/O are waits on an MVar. The top of the stack tells them from a program's own. */
 void waiting_refine(struct remote *remote, const uint64_t *stack, size_t words, struct waiting *waiting);
+/* Whether the stack is that of the timer manager or an I/O manager: only their loops hold the manager's state. */
+bool waiting_is_manager(struct remote *remote, const uint64_t *stack, size_t words);
+/* The newest chunk of a thread's log, and how many entries it has. False if the thread is in no transaction. */
+bool waiting_transaction_chunk(struct remote *remote, uint64_t thread, uint64_t *chunk, uint64_t *count);

@@ -14,6 +14,7 @@
 #include <stddef.h>
 
 #define RECORDING_NONE UINT32_MAX
+#define WAIT_FOR_LOCK "[wait: lock]" /* a marker that reports look for */
 
 /* What a sample was doing. A collection counts as GC also while it is in libc or the kernel. */
 enum activity {

@@ -10,6 +10,12 @@
 #define TAG_GENERATION "generation" /* of a collection, under -e pause */
 #define TAG_LABEL "label"           /* from labelThread */
 
+/* Of wall-clock samples. */
+#define TAG_ROLE "role"
+#define ROLE_OF_MANAGER "idle manager"
+#define ROLE_OF_HOLDER "holds a lock"
+#define ROLE_OF_RERUN "runs again"
+
 enum {
     MAX_TAGS = 16 /* of one sample */
 };

@@ -22,6 +22,7 @@ static const char *const marker_names[MARKER_COUNT] = {
     [MARKER_RUNNABLE] = "[runnable]",
     [MARKER_FOREIGN_CALL] = "[foreign call]",
     [MARKER_WAIT_MVAR] = "[wait: MVar]",
+    [MARKER_WAIT_LOCK] = WAIT_FOR_LOCK,
     [MARKER_WAIT_STM] = "[wait: STM]",
     [MARKER_WAIT_BLACK_HOLE] = "[wait: black hole]",
     [MARKER_WAIT_DELAY] = "[wait: delay]",

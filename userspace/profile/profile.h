@@ -138,6 +138,12 @@ static inline const char *profile_label(const struct profile *profile, const str
     return profile_tag(profile, sample, SAMPLE_KEY_LABEL);
 }
 
+static inline const char *profile_role(const struct profile *profile, const struct profile_sample *sample)
+{
+    uint32_t key = profile_find_key(profile, TAG_ROLE);
+    return key == RECORDING_NONE ? "" : profile_tag(profile, sample, key);
+}
+
 /* How many samples this one stands for. */
 static inline uint64_t profile_sample_count(const struct profile *profile, const struct profile_sample *sample)
 {

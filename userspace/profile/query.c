@@ -149,6 +149,7 @@ struct error *query_set(struct query *query, const char *name, const char *value
         {"os-thread", .numbers = &query->os_threads},
         {"capability", .numbers = &query->capabilities},
         {"label", .terms = &query->labels},
+        {"idle-managers", .flag = &query->idle_managers},
         {"since", .set = set_since},
         {"until", .set = set_until},
         {"sample-weight", .set = set_sample_weight},
@@ -338,11 +339,19 @@ static bool allows_capability(const struct query *query, const struct profile *p
     return *capability && numbers_allow(&query->capabilities, strtoull(capability, NULL, 10));
 }
 
+static bool hides_as_manager(const struct query *query, const struct profile *profile,
+                             const struct profile_sample *sample)
+{
+    if (sample->event != EVENT_WALL || query->idle_managers || query->threads.count || query->labels.count)
+        return false;
+    return !strcmp(profile_role(profile, sample), ROLE_OF_MANAGER);
+}
+
 bool query_wants_thread(const struct query *query, const struct profile *profile, const struct profile_sample *sample)
 {
     return query_wants_process(query, &profile->processes.items[sample->process]) &&
            numbers_allow(&query->threads, sample->thread) && numbers_allow(&query->os_threads, sample->os_thread) &&
-           allows_capability(query, profile, sample) &&
+           allows_capability(query, profile, sample) && !hides_as_manager(query, profile, sample) &&
            (!query->labels.count || terms_allow(&query->labels, profile_label(profile, sample)));
 }
 

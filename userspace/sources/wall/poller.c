@@ -1,5 +1,6 @@
 #include "userspace/sources/wall/poller.h"
 
+#include "userspace/sources/wall/roles.h"
 #include "userspace/system/threads.h"
 #include "userspace/system/units.h"
 
@@ -37,6 +38,7 @@ struct watched {
     uint64_t first_period; /* that no poll stands for yet */
     struct pending_look pending;
     struct map fingerprints; /* by the id of each thread in the previous look */
+    struct role_finder roles;
 };
 
 struct poller {
@@ -202,6 +204,7 @@ static enum census_result try_poll(struct poller *poller, struct watched *watche
     poll->timing = is_late(look) ? POLL_LATE : look->held_up ? POLL_HELD_UP : POLL_ON_TIME;
     poll->after_collection = collected && poll->timing == POLL_HELD_UP;
     poll->periods = (struct period_range){watched->first_period, look->due_period, look->end_period};
+    role_finder_mark(&watched->roles, census, poller->stack_bytes, poll);
     compare_threads(watched, poll);
     if (poll->timing == POLL_LATE && poll->thread_count > POLLER_THREADS_A_POLL)
         remember_other_threads(poller, watched);
@@ -381,6 +384,7 @@ void poller_unwatch(struct poller *poller, pid_t pid)
         poller->watched.items[i] = poller->watched.items[--poller->watched.count];
         census_deinit(&watched->census);
         map_deinit(&watched->fingerprints);
+        role_finder_deinit(&watched->roles);
         free(watched);
     }
     pthread_mutex_unlock(&poller->watch_lock);

@@ -15,10 +15,24 @@ enum {
 
 struct poller;
 
+struct polled_role {
+    enum {
+        ROLE_NONE,
+        ROLE_MANAGER,    /* the runtime's, for timers or I/O */
+        ROLE_HOLDS_LOCK, /* for which another waits */
+        ROLE_RUNS_AGAIN, /* its transaction does */
+    } kind;
+    /* The role lasts while the stack has this many frames with this info pointer. */
+    uint64_t frame;
+    uint32_t frame_count;
+};
+
 struct polled_thread {
     struct thread_copy copy; /* without slices if it is running, or its stack changed under the copy */
     size_t stands_for;       /* threads, itself included */
     bool unchanged;          /* it had the same state and allocation at the previous look */
+    bool waits_for_lock;
+    struct polled_role role;
 };
 
 /* What a look proves about the instants of its periods. */

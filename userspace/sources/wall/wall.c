@@ -26,6 +26,7 @@ struct unplaced_time {
     uint32_t capability, thread;
     int64_t allocated_bytes; /* that thread's, when it was last seen running */
     uint64_t weight_ns, time_ns;
+    struct polled_role role;
 };
 
 struct wall_process {
@@ -33,7 +34,8 @@ struct wall_process {
     VEC(struct unplaced_time) unplaced; /* one for each capability */
     struct kept_ticks ticks;
     uint64_t first_period; /* that is not in the recording yet; 0 before its first poll */
-    size_t thread_count;   /* at its latest poll */
+    size_t thread_count;   /* at its latest poll, without the managers */
+    struct map managers;   /* by id */
 };
 
 static struct wall_process *state_of(struct wall *wall, struct process *process)
@@ -80,6 +82,15 @@ static struct recording_sample sample_of(struct wall_thread thread, uint64_t tim
                                      .activity = ACTIVITY_BLOCKED};
 }
 
+static void add_role(struct recording_sample *sample, struct polled_role role)
+{
+    static const char *const words[] = {[ROLE_NONE] = "",
+                                        [ROLE_MANAGER] = ROLE_OF_MANAGER,
+                                        [ROLE_HOLDS_LOCK] = ROLE_OF_HOLDER,
+                                        [ROLE_RUNS_AGAIN] = ROLE_OF_RERUN};
+    tags_add(&sample->tags, TAG_ROLE, words[role.kind]);
+}
+
 /* A sample with no stack: MARKER_GC, MARKER_OFF_CPU or MARKER_UNSAMPLED. */
 static void add_marker(struct wall *wall, struct process *process, struct recording_sample sample, uint64_t marker)
 {
@@ -99,7 +110,9 @@ static void give_up_placing(struct wall *wall, struct process *process, struct u
                             const char *label, enum marker marker)
 {
     struct wall_thread thread = {unplaced->thread, unplaced->capability, label};
-    add_marker(wall, process, sample_of(thread, unplaced->time_ns, unplaced->weight_ns), marker);
+    struct recording_sample sample = sample_of(thread, unplaced->time_ns, unplaced->weight_ns);
+    add_role(&sample, unplaced->role);
+    add_marker(wall, process, sample, marker);
     unplaced->weight_ns = 0;
 }
 
@@ -111,9 +124,10 @@ static struct unplaced_time *unplaced_on(struct wall *wall, struct process *proc
     return NULL;
 }
 
-static void add_running(struct wall *wall, struct process *process, const struct thread_copy *copy, uint64_t time_ns,
-                        uint64_t weight_ns)
+static void add_running(struct wall *wall, struct process *process, const struct polled_thread *thread,
+                        uint64_t time_ns, uint64_t weight_ns)
 {
+    const struct thread_copy *copy = &thread->copy;
     if (!unplaced_on(wall, process, copy->capability) &&
         state_of(wall, process)->unplaced.count < CENSUS_MAX_CAPABILITIES)
         VEC_PUSH(&state_of(wall, process)->unplaced, (struct unplaced_time){.capability = copy->capability});
@@ -126,7 +140,7 @@ static void add_running(struct wall *wall, struct process *process, const struct
         give_up_placing(wall, process, unplaced, copy->label, MARKER_OFF_CPU);
     *unplaced =
         (struct unplaced_time){copy->capability, copy->id, copy->allocated_bytes, unplaced->weight_ns + weight_ns,
-                               unplaced->weight_ns ? unplaced->time_ns : time_ns};
+                               unplaced->weight_ns ? unplaced->time_ns : time_ns, thread->role};
 }
 
 /* Gives each instant to the threads that a tick met just before it, and fills in wall->ticked_ns. */
@@ -197,6 +211,11 @@ static void add_thread(struct wall *wall, struct process *process, const struct 
     if (!sample.weight || copy->waiting.state == STATE_FINISHED)
         return;
     bool running = copy->waiting.state == STATE_RUNNING;
+    /* A manager is known by its call, and stays one between calls. */
+    struct map *managers = &state_of(wall, process)->managers;
+    if (thread->role.kind == ROLE_MANAGER && managers->count < 2 * (size_t)CENSUS_MAX_CAPABILITIES)
+        map_upsert(managers, copy->id, NULL);
+    add_role(&sample, map_find(managers, copy->id) ? (struct polled_role){.kind = ROLE_MANAGER} : thread->role);
     const uint64_t *collected_ns = map_find(&state_of(wall, process)->ticks.busy_threads, copy->id);
     bool moved_on = !thread->unchanged || (collected_ns && !running);
     /* The thread that began a collection may be waiting by the time that it is seen. */
@@ -206,12 +225,12 @@ static void add_thread(struct wall *wall, struct process *process, const struct 
     } else if (poll->timing == POLL_HELD_UP && (began_collection || (running && poll->after_collection))) {
         add_marker(wall, process, sample, MARKER_GC);
     } else if (running) {
-        add_running(wall, process, copy, poll->time_ns, sample.weight);
+        add_running(wall, process, thread, poll->time_ns, sample.weight);
     } else {
         address_list *frames = &wall->frames;
         struct code_lookup lookup = space_lookup(&process->space);
         frames->count = 0;
-        VEC_PUSH(frames, state_words[copy->waiting.state].marker);
+        VEC_PUSH(frames, thread->waits_for_lock ? MARKER_WAIT_LOCK : state_words[copy->waiting.state].marker);
         sample.walk_end = thread_copy_walk(copy, &lookup, frames);
         recorder_add_sample(wall->source.recorder, process, frames, &sample);
     }
@@ -231,7 +250,7 @@ static void add_poll(struct wall *wall, struct poll *poll)
             add_thread(wall, process, poll, thread);
         struct wall_process *state = state_of(wall, process);
         state->first_period = poll->periods.end;
-        state->thread_count = poll->thread_count;
+        state->thread_count = poll->thread_count - MIN(poll->thread_count, state->managers.count);
         kept_ticks_drop_before(&state->ticks, state->first_period);
     }
     poll_destroy(poll);
@@ -243,6 +262,15 @@ static void catch_up(struct event_source *source, uint64_t time_ns)
     wall->finishing = time_ns == UINT64_MAX;
     for (struct poll *poll; (poll = poller_take(wall->poller, time_ns));)
         add_poll(wall, poll);
+}
+
+/* The tick comes up to a millisecond after the look, when the lock may be free again or the transaction over. */
+static bool keeps_role(const struct walked_snapshot *tick, const struct unplaced_time *unplaced)
+{
+    uint32_t count = 0;
+    VEC_FOR_EACH (address, &tick->stack->frames)
+        count += *address == unplaced->role.frame;
+    return tick->sample.thread == unplaced->thread && count >= unplaced->role.frame_count;
 }
 
 static void see_tick(struct event_source *source, const struct walked_snapshot *tick)
@@ -258,6 +286,8 @@ static void see_tick(struct event_source *source, const struct walked_snapshot *
     sample.event = EVENT_WALL;
     sample.weight = unplaced->weight_ns;
     sample.thread_allocated = unplaced->weight_ns = 0;
+    if (keeps_role(tick, unplaced))
+        add_role(&sample, unplaced->role);
     recorder_add_sample(source->recorder, tick->process, &tick->stack->frames, &sample);
 }
 
@@ -294,6 +324,7 @@ static void deinit_state(void *state)
 {
     VEC_DEINIT(&((struct wall_process *)state)->unplaced);
     kept_ticks_deinit(&((struct wall_process *)state)->ticks);
+    map_deinit(&((struct wall_process *)state)->managers);
 }
 
 static void stop(struct event_source *source)
