@@ -1,10 +1,15 @@
-#include "userspace/profile/findings.h"
+#include "userspace/profile/finding_rules.h"
+#include "userspace/system/units.h"
 
 enum {
-    LEAST_SAMPLES = 200
+    LEAST_SAMPLES = 200,
+    LEAST_CPU_MS = 400,
 };
 
-#define GC_BOUND_SHARE 0.5
+/* Of the CPU time or the waiting of all Haskell programs. */
+#define LEAST_PART_OF_A_PROCESS 0.25
+
+#define BIT(kind) (1U << (kind))
 
 const char *const finding_keys[FINDING_KIND_COUNT] = {
     [FINDING_UNSPECIALISED] = "unspecialised", [FINDING_GC_BOUND] = "gc_bound",
@@ -13,21 +18,92 @@ const char *const finding_keys[FINDING_KIND_COUNT] = {
     [FINDING_INTERPRETED] = "interpreted",
 };
 
+/* A cause comes before its effects, and those that it explains are left out. */
+static const struct {
+    bool (*find)(const struct subject *subject, struct finding *finding);
+    enum finding_kind kind;
+    uint32_t explains;
+} rules[] = {
+    {finding_of_bytecode, FINDING_INTERPRETED,
+     BIT(FINDING_UNSPECIALISED) | BIT(FINDING_GC_BOUND) | BIT(FINDING_IDLE_CAPABILITIES)},
+    {finding_of_sync, FINDING_SLOW_SYNC, BIT(FINDING_GC_BOUND) | BIT(FINDING_IDLE_CAPABILITIES)},
+    {finding_of_contention, FINDING_CONTENTION, BIT(FINDING_IDLE_CAPABILITIES)},
+    {finding_of_growth, FINDING_GROWING_HEAP, BIT(FINDING_GC_BOUND)},
+    {finding_of_dictionaries, FINDING_UNSPECIALISED, 0},
+    {finding_of_collector, FINDING_GC_BOUND, 0},
+    {finding_of_idleness, FINDING_IDLE_CAPABILITIES, 0},
+};
+
+bool subject_has_worked(const struct subject *subject)
+{
+    struct symptom_sum cpu = subject->symptoms->sums[SYMPTOM_CPU];
+    return cpu.samples >= LEAST_SAMPLES && cpu.ns >= LEAST_CPU_MS * NS_PER_MS;
+}
+
+const char *subject_culprit(const struct subject *subject, enum symptom symptom)
+{
+    SCOPED_VEC culprits list = {0};
+    symptoms_list_culprits(&subject->summary->symptoms, subject->symptoms, symptom, &list);
+    return list.count && 2 * (double)list.items[0].ns >= subject_ns(subject, symptom) ? list.items[0].name : NULL;
+}
+
+void finding_add_place(struct finding *finding, struct buffer *text, const char *function)
+{
+    if (!function)
+        return;
+    buffer_printf(text, ", mostly in %s", function);
+    free(finding->function);
+    finding->function = xstrdup(function);
+}
+
+char *finding_take_text(struct buffer *text)
+{
+    char *taken = (char *)text->bytes;
+    *text = (struct buffer){0};
+    return taken;
+}
+
+static double part_of(const struct symptoms *all, const struct process_symptoms *process, const uint64_t totals[2])
+{
+    if (all->processes.count == 1)
+        return 1;
+    return MAX(finding_ratio((double)process->sums[SYMPTOM_CPU].ns, (double)totals[0]),
+               finding_ratio((double)process->sums[SYMPTOM_WORKING].ns, (double)totals[1]));
+}
+
+static void examine(struct findings *findings, const struct summary *summary, const struct process_symptoms *process,
+                    bool among_others)
+{
+    struct subject subject = {summary, process, &(struct process_vitals){0}};
+    VEC_FOR_EACH (vitals, &summary->vitals.processes)
+        subject.vitals = vitals->process == process->process ? vitals : subject.vitals;
+    uint32_t skipped = 0;
+    for (size_t i = 0; i < findings->count; i++)
+        skipped |= BIT(findings->items[i].kind);
+    for (size_t i = 0; i < ARRAY_LENGTH(rules) && findings->count < FINDINGS_SHOWN; i++) {
+        struct finding finding = {.kind = rules[i].kind};
+        if (skipped & BIT(finding.kind) || !rules[i].find(&subject, &finding))
+            continue;
+        skipped |= rules[i].explains;
+        if (among_others) {
+            const struct recording_process *named = &summary->view->profile->processes.items[process->process];
+            SCOPED_FREE char *text = finding.text;
+            finding.text = xasprintf("%s (pid %u): %s", named->name, named->pid, text);
+        }
+        findings->items[findings->count++] = finding;
+    }
+}
+
 void findings_init(struct findings *findings, const struct summary *summary)
 {
     *findings = (struct findings){0};
-    const struct view *view = summary->view;
-    if (view->profile->folded || view->event != EVENT_CPU || query_filters_stacks(&view->query) ||
-        query_filters_threads(&view->query) || summary->all.samples < LEAST_SAMPLES)
+    const struct symptoms *all = &summary->symptoms;
+    if (query_filters_stacks(&summary->view->query) || query_filters_threads(&summary->view->query))
         return;
-    double share = summary_activity_share(summary, ACTIVITY_GC);
-    if (share >= GC_BOUND_SHARE)
-        findings->items[findings->count++] = (struct finding){
-            .kind = FINDING_GC_BOUND,
-            .share = share,
-            .text = xasprintf("The garbage collector takes %.0f%% of the CPU time.", 100 * share),
-            .advice = xasprintf("Run with +RTS -A64m, so that it collects less often."),
-        };
+    uint64_t totals[] = {symptoms_total(all, SYMPTOM_CPU).ns, symptoms_total(all, SYMPTOM_WORKING).ns};
+    VEC_FOR_EACH (process, &all->processes)
+        if (part_of(all, process, totals) >= LEAST_PART_OF_A_PROCESS)
+            examine(findings, summary, process, all->processes.count > 1);
 }
 
 void findings_deinit(struct findings *findings)

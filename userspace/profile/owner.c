@@ -17,7 +17,7 @@ bool owner_name_matches(const char *own_name, const struct name *name)
                                                                          (!module[length] || module[length] == '.')));
 }
 
-static bool is_own(const struct owner_finder *finder, const struct name *name)
+bool owner_finder_is_own(const struct owner_finder *finder, const struct name *name)
 {
     bool asked = finder->own_names->count;
     const char *const *names = asked ? finder->own_names->items : finder->profile->own_names.items;
@@ -64,7 +64,7 @@ static uint8_t traits_of(const struct owner_finder *finder, const struct name *n
         return name->kind == NAME_RTS && strstr(name->raw, "upd_frame") ? TRAIT_UPDATE : 0;
     if (is_library_copy(name))
         return TRAIT_LIBRARY | TRAIT_COMMONPLACE;
-    return is_own(finder, name) ? TRAIT_OWN : TRAIT_LIBRARY | (is_commonplace(name) ? TRAIT_COMMONPLACE : 0);
+    return owner_finder_is_own(finder, name) ? TRAIT_OWN : TRAIT_LIBRARY | (is_commonplace(name) ? TRAIT_COMMONPLACE : 0);
 }
 
 bool owner_finder_has_own_code(struct owner_finder *finder)

@@ -27,6 +27,7 @@ struct owner_finder {
 /* Looks at the locations of `stack`, root first, from `start` on. */
 struct owner owner_find(struct owner_finder *finder, const struct profile_sample *sample, const uint32_t *stack,
                         uint32_t start);
+bool owner_finder_is_own(const struct owner_finder *finder, const struct name *name);
 /* Whether the profile has any code of the user's. */
 bool owner_finder_has_own_code(struct owner_finder *finder);
 void owner_finder_deinit(struct owner_finder *finder);

@@ -117,6 +117,7 @@ static void add_stack(struct summary *summary, const struct profile_sample *samp
     add_to_groups(summary, &stack, amount.weight);
     struct view_stack owner = view_stack(summary->owners_view, sample);
     function_table_add_stack(&summary->owners, summary->owners_view, &owner, amount.weight, amount.samples);
+    symptoms_add(&summary->symptoms, sample, &owner);
     build_costs_add(&summary->build, summary->view->profile, sample);
     add_amount(&summary->all, amount);
     add_amount(&summary->by_activity[sample->activity], amount);
@@ -211,6 +212,7 @@ void summary_update(struct summary *summary)
     index->location_generation = profile->location_generation;
     VEC_RESIZE(&index->by_location, profile->locations.count);
     VEC_RESIZE(&summary->processes, profile->processes.count);
+    symptoms_begin_update(&summary->symptoms);
 
     VEC_FOR_EACH (sample, &profile->samples) {
         if (!view_selects(view, sample))
@@ -221,6 +223,8 @@ void summary_update(struct summary *summary)
             add_to_thread(summary, sample, amount);
         if (sample->event == view->event)
             add_stack(summary, sample, amount);
+        else
+            symptoms_add(&summary->symptoms, sample, NULL);
         if (sample->event == EVENT_CALLS) {
             struct view_stack stack = view_stack(summary->calls_view, sample);
             function_table_add_stack(&summary->calls, summary->calls_view, &stack, amount.weight, amount.samples);
@@ -245,6 +249,7 @@ struct summary *summary_create(const struct profile *profile, const struct query
     by_owner.by = UNIT_KEY;
     by_owner.by_key = "owner";
     summary->owners_view = view_create(profile, &by_owner);
+    summary->symptoms.owners_view = summary->owners_view;
     summary->calls_view = view_create(profile, &(struct query){.has_event = true, .event = EVENT_CALLS});
     summary->index = xcalloc(1, sizeof(*summary->index));
     return summary;
@@ -258,6 +263,7 @@ void summary_destroy(struct summary *summary)
     view_destroy(summary->calls_view);
     view_destroy(summary->owners_view);
     vital_signs_deinit(&summary->vitals);
+    symptoms_deinit(&summary->symptoms);
     build_costs_deinit(&summary->build);
     function_table_deinit(&summary->owners);
     function_table_deinit(&summary->functions);

@@ -6,6 +6,7 @@
 
 #include "userspace/profile/build_costs.h"
 #include "userspace/profile/function_table.h"
+#include "userspace/profile/symptoms.h"
 #include "userspace/profile/vital_signs.h"
 
 struct summary_amount {
@@ -60,6 +61,7 @@ struct summary {
     /* Of every event. */
     struct summary_amount by_event[EVENT_COUNT];
     summary_threads threads; /* when there are very many, those that did least are left out */
+    struct symptoms symptoms;
     struct view *calls_view;
     struct function_table calls; /* `self` is the entries of each --count function */
 

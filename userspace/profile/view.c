@@ -166,6 +166,11 @@ bool view_has_own_code(struct view *view)
     return owner_finder_has_own_code(&view->rules->owners);
 }
 
+bool view_is_own(const struct view *view, const struct name *name)
+{
+    return owner_finder_is_own(&view->rules->owners, name);
+}
+
 uint64_t view_key_value(struct view *view, const struct profile_sample *sample, uint32_t key)
 {
     bool inferred;

@@ -70,6 +70,7 @@ const uint32_t *view_locations(struct view *view, const struct profile_sample *s
 /* The frame that the sample is charged to under --by owner: a function, or a marker such as [no owner]. */
 uint32_t view_owner(struct view *view, const struct profile_sample *sample, bool *inferred);
 bool view_has_own_code(struct view *view);
+bool view_is_own(const struct view *view, const struct name *name);
 /* The frame with this role and name among those seen so far, or RECORDING_NONE. */
 uint32_t view_find_frame(const struct view *view, enum frame_role role, const char *name);
 

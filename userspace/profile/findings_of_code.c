@@ -1,0 +1,106 @@
+/* Findings about how the code was compiled. */
+#include "userspace/profile/finding_rules.h"
+#include "userspace/profile/naming_advice.h"
+
+enum {
+    LEAST_LOOKUPS = 3,
+    FUNCTIONS_NAMED = 3,
+    CLASSES_NAMED = 2,
+};
+
+/* Of a function's own time. Lookups are so short that they only show the cause; the cost is in the overhead. */
+#define LEAST_LOOKUP_SHARE 0.001
+#define LEAST_OVERHEAD_SHARE 0.3
+#define MOST_LIBRARY_SHARE 0.25
+/* Of the process's. */
+#define LEAST_FUNCTION_SHARE 0.03
+#define LEAST_UNSPECIALISED_SHARE 0.25
+/* Of the time outside the collector. */
+#define LEAST_BYTECODE_SHARE 0.3
+
+static double owner_share(const struct owner_symptoms *owner, enum symptom symptom)
+{
+    return finding_ratio((double)owner->sums[symptom].ns, (double)owner->sums[SYMPTOM_CPU].ns);
+}
+
+static bool is_unspecialised(const struct subject *subject, const struct owner_symptoms *owner)
+{
+    const struct view_frame *frame = &subject->summary->owners_view->frames.items[owner->frame];
+    double lookups = owner_share(owner, SYMPTOM_LOOKUP);
+    /* main has no constraints, so its lookups are those of code that it only runs. */
+    return !(frame->flags & NAME_UNNAMED) && strcmp(frame->name + (*frame->name == '~'), "Main.main") != 0 &&
+           (double)owner->sums[SYMPTOM_CPU].ns >= LEAST_FUNCTION_SHARE * subject_ns(subject, SYMPTOM_CPU) &&
+           lookups >= LEAST_LOOKUP_SHARE && lookups > owner_share(owner, SYMPTOM_LIBRARY_LOOKUP) &&
+           lookups + owner_share(owner, SYMPTOM_OVERHEAD) >= LEAST_OVERHEAD_SHARE &&
+           owner_share(owner, SYMPTOM_LIBRARY) <= MOST_LIBRARY_SHARE;
+}
+
+static void add_to_name(culprits *list, const char *name, uint64_t amount)
+{
+    VEC_FOR_EACH (each, list) {
+        if (!strcmp(each->name + (*each->name == '~'), name + (*name == '~'))) {
+            *each = (struct culprit){*name == '~' ? each->name : name, each->ns + amount};
+            return;
+        }
+    }
+    VEC_PUSH(list, (struct culprit){name, amount});
+}
+
+/* "a, b and c", or "a, b, c and others". */
+static void print_names(struct buffer *text, culprits *list, size_t most)
+{
+    symptoms_sort_culprits(list);
+    size_t count = MIN(list->count, most);
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(text, "%s%s", !i ? "" : i + 1 == list->count ? " and " : ", ", list->items[i].name);
+    buffer_printf(text, "%s", count < list->count ? " and others" : "");
+}
+
+bool finding_of_dictionaries(const struct subject *subject, struct finding *finding)
+{
+    SCOPED_VEC culprits functions = {0};
+    SCOPED_VEC culprits classes = {0};
+    uint64_t ns = 0, lookups = 0;
+    VEC_FOR_EACH (owner, &subject->symptoms->owners) {
+        if (!is_unspecialised(subject, owner))
+            continue;
+        ns += owner->sums[SYMPTOM_CPU].ns;
+        lookups += owner->sums[SYMPTOM_LOOKUP].samples;
+        add_to_name(&functions, subject->summary->owners_view->frames.items[owner->frame].name,
+                    owner->sums[SYMPTOM_CPU].ns);
+        VEC_FOR_EACH (each, &owner->classes)
+            add_to_name(&classes, each->name, each->samples);
+    }
+    finding->share = finding_ratio((double)ns, subject_ns(subject, SYMPTOM_CPU));
+    if (!subject_has_worked(subject) || lookups < LEAST_LOOKUPS || finding->share < LEAST_UNSPECIALISED_SHARE)
+        return false;
+    bool one = functions.count == 1;
+    struct buffer text = {0};
+    buffer_printf(&text, "%.0f%% of the CPU time goes to code that is not specialised: ", 100 * finding->share);
+    print_names(&text, &functions, FUNCTIONS_NAMED);
+    buffer_printf(&text, " look%s up the methods of ", one ? "s" : "");
+    print_names(&text, &classes, CLASSES_NAMED);
+    buffer_printf(&text, " at run time.");
+    finding->text = finding_take_text(&text);
+    finding->function = xstrdup(functions.items[0].name);
+    finding->advice = xasprintf("Mark %s, and the overloaded functions that call %s, INLINABLE. Or compile every module "
+                                "with -O -fexpose-all-unfoldings -fspecialise-aggressively.",
+                                one ? "it" : "them", one ? "it" : "them");
+    return true;
+}
+
+bool finding_of_bytecode(const struct subject *subject, struct finding *finding)
+{
+    double mutator_ns = subject_ns(subject, SYMPTOM_CPU) - subject_ns(subject, SYMPTOM_GC);
+    if (!subject_has_worked(subject) ||
+        finding_ratio(subject_ns(subject, SYMPTOM_BYTECODE), mutator_ns) < LEAST_BYTECODE_SHARE)
+        return false;
+    const char *version = subject->summary->view->profile->processes.items[subject->symptoms->process].ghc_version;
+    const char *names = naming_has_ipe(version) ? "-finfo-table-map" : "-g";
+    finding->share = subject_share(subject, SYMPTOM_BYTECODE, SYMPTOM_CPU);
+    finding->text = xasprintf("%.0f%% of the CPU time goes to interpreting bytecode, which is slow and has no names.",
+                              100 * finding->share);
+    finding->advice = xasprintf("Give ghci the flags -fobject-code -O %s, or compile the program with ghc -O %s.",
+                                names, names);
+    return true;
+}

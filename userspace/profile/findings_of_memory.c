@@ -1,0 +1,116 @@
+/* Findings about the heap and its collector. */
+#include "userspace/profile/finding_rules.h"
+#include "userspace/system/units.h"
+
+enum {
+    LARGE_NURSERY_BYTES = 24 << 20,
+    LEAST_GROWTH_BYTES = 32 << 20,
+    LEAST_GROWTH_SECONDS = 5,
+    LEAST_RISES = 2, /* from one major collection to the next */
+    STRETCHES = 4,
+};
+
+#define LEAST_GC_SHARE 0.5
+/* Of one core. Below it, the collections of a program that mostly sleeps do no harm. */
+#define LEAST_GC_LOAD 0.1
+#define LEAST_GROWTH_FACTOR 1.5
+
+/* Of all its capabilities together; 0 if it is not known. */
+static uint64_t nursery_bytes(const struct subject *subject)
+{
+    uint64_t collections = process_vitals_collections(subject->vitals);
+    return collections ? subject->summary->processes.items[subject->symptoms->process].allocated_bytes / collections : 0;
+}
+
+static const char *collector_advice(const struct subject *subject)
+{
+    const struct process_vitals *vitals = subject->vitals;
+    if (subject_share(subject, SYMPTOM_GC_WAIT, SYMPTOM_GC) >= 0.5)
+        return "Most of that is its threads waiting for one another. Run with +RTS -A64m -qg, or with a smaller -N. "
+               "record -e pause shows whether one thread holds up the rest.";
+    if (nursery_bytes(subject) >= LARGE_NURSERY_BYTES * MAX(vitals->busy_ns.count, (size_t)1))
+        return "The nursery is large already, so keep less alive: ghcprof heap shows what is. +RTS -F4 trades more "
+               "memory for fewer major collections.";
+    if (vitals->generation_count > 1 &&
+        4 * vitals->collections[vitals->generation_count - 1] > 3 * process_vitals_collections(vitals))
+        return "Nearly all its collections are major. Remove calls of performGC, or if the program is often idle, "
+               "run with +RTS -Iw60.";
+    return "Run with +RTS -A64m, so that less is still alive at each collection. If that is not enough, ghcprof heap "
+           "shows what stays alive.";
+}
+
+bool finding_of_collector(const struct subject *subject, struct finding *finding)
+{
+    finding->share = subject_share(subject, SYMPTOM_GC, SYMPTOM_CPU);
+    if (!subject_has_worked(subject) || finding->share < LEAST_GC_SHARE ||
+        subject_ns(subject, SYMPTOM_GC) < LEAST_GC_LOAD * (double)subject->vitals->covered_ns)
+        return false;
+    struct buffer text = {0};
+    buffer_printf(&text, "%.0f%% of the CPU time goes to the garbage collector", 100 * finding->share);
+    if (subject->vitals->major_live.peak_bytes)
+        buffer_printf(&text, ", with up to %s alive", units_bytes(subject->vitals->major_live.peak_bytes).text);
+    buffer_printf(&text, ".");
+    finding->text = finding_take_text(&text);
+    finding->advice = xstrdup(collector_advice(subject));
+    return true;
+}
+
+/* What major collections left, which is the only size without garbage. */
+struct growth {
+    struct heap_point first, last;
+    size_t rises;
+    bool fell;
+};
+
+static struct growth growth_of(const struct process_symptoms *process)
+{
+    struct growth growth = {0};
+    uint64_t peak_bytes = 0;
+    VEC_FOR_EACH (point, &process->heap) {
+        if (!point->major_live_bytes || point->major_live_bytes == growth.last.major_live_bytes)
+            continue;
+        growth.first = growth.first.major_live_bytes ? growth.first : *point;
+        growth.rises += peak_bytes && point->major_live_bytes > peak_bytes;
+        growth.fell |= point->major_live_bytes < peak_bytes - peak_bytes / 10 && peak_bytes >= LEAST_GROWTH_BYTES;
+        peak_bytes = MAX(peak_bytes, point->major_live_bytes);
+        growth.last = *point;
+    }
+    return growth;
+}
+
+/* A program that loads its data and then works on it grows only at first. */
+static bool grows_throughout(const struct process_symptoms *process)
+{
+    const struct heap_point *points = process->heap.items;
+    size_t last = process->heap.count - 1;
+    double least = ((double)points[last].live_bytes - (double)points[0].live_bytes) / STRETCHES / 3;
+    for (size_t i = 0; i < STRETCHES; i++)
+        if ((double)points[last * (i + 1) / STRETCHES].live_bytes - (double)points[last * i / STRETCHES].live_bytes <
+            MAX(least, 1.0))
+            return false;
+    return true;
+}
+
+bool finding_of_growth(const struct subject *subject, struct finding *finding)
+{
+    const struct process_symptoms *process = subject->symptoms;
+    struct growth growth = growth_of(process);
+    /* A compiler keeps every module that it has compiled. */
+    if (growth.rises < LEAST_RISES || growth.fell || subject_share(subject, SYMPTOM_COMPILING, SYMPTOM_CPU) > 0.1)
+        return false;
+    uint64_t from = growth.first.major_live_bytes, to = growth.last.major_live_bytes;
+    uint64_t start_ns = process->heap.items[0].time_ns;
+    uint64_t span_ns = process->heap.items[process->heap.count - 1].time_ns - start_ns;
+    /* A major collection comes when the heap has doubled, so steady growth brings one in the last half or so. */
+    if (span_ns < LEAST_GROWTH_SECONDS * NS_PER_SECOND || growth.last.time_ns - start_ns < span_ns / 5 * 2 ||
+        to < from + LEAST_GROWTH_BYTES || (double)to < LEAST_GROWTH_FACTOR * (double)from || !grows_throughout(process))
+        return false;
+    finding->share = finding_ratio((double)(to - from), (double)to);
+    finding->text =
+        xasprintf("The live heap grew from %s to %s in %s, and was still growing at the end: %.0f%% of it is new.",
+                  units_bytes(from).text, units_bytes(to).text,
+                  units_duration(growth.last.time_ns - growth.first.time_ns).text, 100 * finding->share);
+    finding->advice = xstrdup("Unless it is meant to keep more and more, that is a leak. ghcprof heap, with -p PID or "
+                              "the command, shows what holds the memory.");
+    return true;
+}
