@@ -3,6 +3,7 @@
 #include "userspace/formats/heap_summary.h"
 #include "userspace/formats/json.h"
 #include "userspace/formats/summary_build.h"
+#include "userspace/formats/summary_waiting.h"
 #include "userspace/formats/vitals_output.h"
 #include "userspace/model/words.h"
 #include "userspace/profile/findings.h"
@@ -211,6 +212,7 @@ struct error *summary_write_json(const struct summary *summary, FILE *out)
     set_samples(root, summary);
     set_costs(root, summary);
     vitals_set_json(summary, root);
+    SET(root, "waiting", summary_waiting_json(summary));
     set_quality(root, summary);
     set_origin(root, summary);
     heap_summary_set_json(summary->view->profile, root);

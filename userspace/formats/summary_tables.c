@@ -14,6 +14,9 @@ enum {
     OWNER_COLUMNS = 17,
     FUNCTION_ROWS = 12,
     OWNER_ROWS = 8,
+    BRIEF_ROWS = 5,
+    BRIEF_LEAST_PERCENT = 1,
+    LABELS_LEAST_PERCENT = 3, /* the runtime labels its own threads, which do less */
 };
 
 #define PID_COLUMN ((struct table_column){"pid", TABLE_FIGURES, 1, 8})
@@ -25,7 +28,7 @@ double summary_percent(const struct summary_screen *screen, uint64_t weight)
 
 size_t summary_row_limit(const struct summary_screen *screen, size_t usual)
 {
-    return screen->view->query.has_limit ? screen->view->query.limit ?: SIZE_MAX : usual;
+    return screen->view->query.has_limit ? screen->view->query.limit ?: SIZE_MAX : screen->brief ? MIN(usual, (size_t)BRIEF_ROWS) : usual;
 }
 
 const char *summary_weight_word(const struct summary_screen *screen)
@@ -33,6 +36,11 @@ const char *summary_weight_word(const struct summary_screen *screen)
     return event_kinds[screen->view->event].unit == IN_BYTES ? "bytes"
            : screen->view->event == EVENT_CALLS              ? "calls"
                                                              : "time";
+}
+
+static bool is_worth_a_row(const struct summary_screen *screen, uint64_t weight)
+{
+    return screen->view->query.has_limit || summary_percent(screen, weight) >= (screen->brief ? BRIEF_LEAST_PERCENT : 0.05);
 }
 
 static void print_table(const struct summary_screen *screen, struct table *table)
@@ -68,7 +76,7 @@ static void print_owners(const struct summary_screen *screen)
     SCOPED_VEC function_rows rows = {0};
     function_table_list(&screen->summary->owners, view, FUNCTION_ORDER_SELF, &rows);
     size_t count = MIN(rows.count, summary_row_limit(screen, OWNER_ROWS));
-    while (count > 1 && !view->query.has_limit && summary_percent(screen, rows.items[count - 1].self) < 0.05)
+    while (count > 1 && !is_worth_a_row(screen, rows.items[count - 1].self))
         count--;
     size_t name_width = text_name_width(view, rows.items, count, NAME_COLUMNS);
     SCOPED_FREE char *title =
@@ -88,8 +96,7 @@ static void print_by_self(const struct summary_screen *screen)
 {
     SCOPED_VEC function_rows rows = {0};
     function_table_list(&screen->summary->functions, screen->view, FUNCTION_ORDER_SELF, &rows);
-    while (rows.count > 1 && !screen->view->query.has_limit &&
-           summary_percent(screen, rows.items[rows.count - 1].self) < 0.05)
+    while (rows.count > 1 && !is_worth_a_row(screen, rows.items[rows.count - 1].self))
         rows.count--;
     SCOPED_FREE char *title =
         xasprintf("Top %ss by own %s", query_unit_name(&screen->view->query), summary_weight_word(screen));
@@ -193,9 +200,11 @@ static void print_remainder(const struct summary_screen *screen, size_t shown, s
 
 static void print_processes(const struct summary_screen *screen)
 {
-    if (screen->processes.count < 2)
-        return;
     size_t count = MIN(screen->processes.count, summary_row_limit(screen, SUMMARY_OTHER_ROWS));
+    while (count && !is_worth_a_row(screen, screen->summary->processes.items[screen->processes.items[count - 1]].amount.weight))
+        count--;
+    if (screen->processes.count < 2 || (screen->brief && count < 2))
+        return;
     const struct table_column columns[] = {
         TEXT_TOTAL_COLUMN, {"", TABLE_FIGURES, 1, 9}, PID_COLUMN, TEXT_NAME_COLUMN("Processes")};
     SCOPED_TABLE struct table table = TABLE_OF(columns);
@@ -215,6 +224,21 @@ static void print_processes(const struct summary_screen *screen)
     print_remainder(screen, count, screen->processes.count);
 }
 
+bool summary_has_labels(const struct summary_screen *screen)
+{
+    SCOPED_VEC summary_threads threads = {0};
+    summary_list_threads(screen->summary, &threads);
+    const char *first = NULL;
+    uint64_t first_weight = 0, other_weight = 0;
+    VEC_FOR_EACH (thread, &threads) {
+        if (!*thread->label)
+            continue;
+        first = first ?: thread->label;
+        *(strcmp(thread->label, first) ? &other_weight : &first_weight) += thread->amount.weight;
+    }
+    return summary_percent(screen, MIN(first_weight, other_weight)) >= LABELS_LEAST_PERCENT;
+}
+
 static void print_threads(const struct summary_screen *screen)
 {
     SCOPED_VEC summary_threads threads = {0};
@@ -223,7 +247,7 @@ static void print_threads(const struct summary_screen *screen)
     bool worthwhile = threads.count > 1 && screen->processes.count == 1;
     VEC_FOR_EACH (thread, &threads)
         worthwhile |= *thread->label && threads.count > 1;
-    if (!worthwhile)
+    if (!worthwhile || (screen->brief && screen->view->event != EVENT_ALLOC && !summary_has_labels(screen)))
         return;
     size_t count = MIN(threads.count, summary_row_limit(screen, SUMMARY_OTHER_ROWS));
     const struct table_column columns[] = {
@@ -269,14 +293,16 @@ void summary_tables_print(const struct summary_screen *screen)
         const struct query *query = &screen->view->query;
         if (query->by == UNIT_FUNCTION)
             summary_build_print(screen);
-        if (query_is_by_owner(query) || (query->by != UNIT_KEY && view_has_own_code(screen->summary->owners_view)))
+        bool has_owners = query->by != UNIT_KEY && view_has_own_code(screen->summary->owners_view);
+        bool is_build = build_leads(screen->summary->build.weight, screen->summary->all.weight);
+        if (query_is_by_owner(query) || has_owners)
             print_owners(screen);
         if (!query_is_by_owner(query))
             print_by_self(screen);
-        if (query->by != UNIT_CLOSURE && query->by != UNIT_KEY)
+        if (query->by != UNIT_CLOSURE && query->by != UNIT_KEY && !(screen->brief && (has_owners || is_build)))
             print_by_total(screen);
         print_plugins(screen);
-        if (query->by != UNIT_KEY)
+        if (query->by != UNIT_KEY && !screen->brief)
             print_packages(screen);
         print_processes(screen);
         print_threads(screen);

@@ -16,12 +16,15 @@ struct summary_screen {
     const struct view *view;
     const struct profile *profile;
     summary_process_ids processes;
+    bool brief;         /* it is to fit one screen: short tables, and only those that say something */
     struct buffer line; /* the paragraph so far */
 };
 
 double summary_percent(const struct summary_screen *screen, uint64_t weight);
-/* How many rows a table may have: `usual`, unless --limit says otherwise. */
+/* How many rows a table may have: `usual`, or fewer on a brief screen, unless --limit says otherwise. */
 size_t summary_row_limit(const struct summary_screen *screen, size_t usual);
 /* What the view's event counts, such as "time". */
 const char *summary_weight_word(const struct summary_screen *screen);
+/* Whether the program has labelled threads that did a real part of the work. */
+bool summary_has_labels(const struct summary_screen *screen);
 void summary_tables_print(const struct summary_screen *screen);

@@ -2,9 +2,11 @@
 
 #include "userspace/formats/heap_summary.h"
 #include "userspace/formats/summary_tables.h"
+#include "userspace/formats/summary_waiting.h"
 #include "userspace/formats/text.h"
 #include "userspace/formats/vitals_output.h"
 #include "userspace/model/words.h"
+#include "userspace/profile/findings.h"
 #include "userspace/profile/moment.h"
 #include "userspace/profile/naming_advice.h"
 #include "userspace/terminal/width.h"
@@ -12,6 +14,8 @@
 enum {
     LABEL_COLUMNS = 12,
     VERSIONS_SHOWN = 4,
+    BRIEF_UNNAMED_PACKAGES = 3,
+    BRIEF_UNNAMED_PERCENT = 2,
 };
 
 /* Adds to the line, after `separator` unless it is empty. */
@@ -34,6 +38,17 @@ static uint64_t span_ns(const struct summary_screen *screen)
 {
     struct time_range span = query_span(&screen->view->query, screen->profile);
     return span.until_ns - span.since_ns;
+}
+
+static void print_findings(struct summary_screen *screen, const struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        ADD_PART(screen, "", "%s", findings->items[i].text);
+        end_line(screen, "Finding");
+        ADD_PART(screen, "", "%s", findings->items[i].advice);
+        end_line(screen, "Try");
+        fputc('\n', screen->out);
+    }
 }
 
 static void print_program(struct summary_screen *screen)
@@ -190,7 +205,14 @@ static void print_vitals(struct summary_screen *screen)
     end_line(screen, "Memory");
     vitals_describe_capabilities(main, &screen->line);
     end_line(screen, "Cores");
-    vitals_print_worst_pauses(screen->summary, screen->out);
+}
+
+static void print_waiting(struct summary_screen *screen)
+{
+    summary_describe_locks(screen->summary, &screen->line);
+    end_line(screen, "Locks");
+    summary_describe_reruns(screen->summary, &screen->line);
+    end_line(screen, "STM");
 }
 
 /* Packages that have the same remedy share a paragraph. */
@@ -199,20 +221,22 @@ static void print_unnamed(struct summary_screen *screen)
     SCOPED_VEC summary_groups packages = {0};
     summary_list_unnamed(screen->summary, &packages);
     const char *label = "Unnamed";
+    double least = screen->brief ? BRIEF_UNNAMED_PERCENT : SUMMARY_LEAST_PERCENT;
+    size_t most = screen->brief ? BRIEF_UNNAMED_PACKAGES : SUMMARY_OTHER_ROWS;
     VEC_FOR_EACH (first, &packages) {
-        if (summary_percent(screen, first->unnamed) < SUMMARY_LEAST_PERCENT)
+        if (summary_percent(screen, first->unnamed) < least)
             continue;
         const char *advice = naming_advice(screen->profile, first);
         size_t listed = 0;
         VEC_FOR_EACH (package, &packages) {
             if (naming_advice(screen->profile, package) != advice)
                 continue;
-            if (summary_percent(screen, package->unnamed) >= SUMMARY_LEAST_PERCENT && listed++ < SUMMARY_OTHER_ROWS)
+            if (summary_percent(screen, package->unnamed) >= least && listed++ < most)
                 ADD_PART(screen, ", ", "%.1f%% in %s", summary_percent(screen, package->unnamed), package->name);
             package->unnamed = 0;
         }
         ADD_PART(screen, ": ", "%s", advice);
-        fputs(*label ? "\n" : "", screen->out);
+        fputs(*label && !screen->brief ? "\n" : "", screen->out);
         end_line(screen, label);
         label = "";
     }
@@ -238,6 +262,30 @@ static void print_notes(struct summary_screen *screen)
     }
 }
 
+/* Only -e wall can tell whether they run again. */
+static bool has_unexamined_transactions(const struct summary_screen *screen)
+{
+    const struct symptoms *symptoms = &screen->summary->symptoms;
+    const struct process_vitals *main = vital_signs_main(&screen->summary->vitals);
+    return !screen->profile->period[EVENT_WALL] && main && main->busy_ns.count > 1 &&
+           symptoms_total(symptoms, SYMPTOM_TRANSACTION).ns > symptoms_total(symptoms, SYMPTOM_CPU).ns / 4;
+}
+
+static void print_next_steps(struct summary_screen *screen)
+{
+    if (!screen->brief || !screen->summary->all.samples)
+        return;
+    if (has_unexamined_transactions(screen))
+        ADD_PART(screen, "", "ghcprof record -e cpu,wall shows whether its transactions conflict");
+    else if (summary_has_labels(screen))
+        ADD_PART(screen, "", "ghcprof report -f top --by label compares the labels of its threads");
+    else
+        ADD_PART(screen, "", "ghcprof annotate FUNCTION shows the lines, and report -f tree --callers FUNCTION the callers");
+    end_line(screen, "Next");
+    ADD_PART(screen, "", "ghcprof report --limit 10 adds totals, packages, processes and threads");
+    end_line(screen, "");
+}
+
 static void print_folded(struct summary_screen *screen)
 {
     ADD_PART(screen, "", "%s %s in folded stacks", units_count(screen->summary->all.weight).text,
@@ -248,6 +296,10 @@ static void print_folded(struct summary_screen *screen)
 
 static void print_recording(struct summary_screen *screen)
 {
+    SCOPED(findings_deinit) struct findings findings;
+    findings_init(&findings, screen->summary);
+    screen->brief = !screen->view->query.has_limit;
+    print_findings(screen, &findings);
     print_program(screen);
     if (screen->profile->start_ns)
         print_times(screen);
@@ -256,9 +308,13 @@ static void print_recording(struct summary_screen *screen)
         print_quality(screen);
     print_memory(screen);
     print_vitals(screen);
+    print_waiting(screen);
+    vitals_print_worst_pauses(screen->summary, screen->out);
     summary_tables_print(screen);
+    fputs(screen->brief && screen->summary->all.samples ? "\n" : "", screen->out);
     print_unnamed(screen);
     print_notes(screen);
+    print_next_steps(screen);
 }
 
 static void print_heap(struct summary_screen *screen)
