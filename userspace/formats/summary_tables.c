@@ -28,7 +28,9 @@ double summary_percent(const struct summary_screen *screen, uint64_t weight)
 
 size_t summary_row_limit(const struct summary_screen *screen, size_t usual)
 {
-    return screen->view->query.has_limit ? screen->view->query.limit ?: SIZE_MAX : screen->brief ? MIN(usual, (size_t)BRIEF_ROWS) : usual;
+    return screen->view->query.has_limit ? screen->view->query.limit ?: SIZE_MAX
+           : screen->brief               ? MIN(usual, (size_t)BRIEF_ROWS)
+                                         : usual;
 }
 
 const char *summary_weight_word(const struct summary_screen *screen)
@@ -40,7 +42,8 @@ const char *summary_weight_word(const struct summary_screen *screen)
 
 static bool is_worth_a_row(const struct summary_screen *screen, uint64_t weight)
 {
-    return screen->view->query.has_limit || summary_percent(screen, weight) >= (screen->brief ? BRIEF_LEAST_PERCENT : 0.05);
+    return screen->view->query.has_limit ||
+           summary_percent(screen, weight) >= (screen->brief ? BRIEF_LEAST_PERCENT : 0.05);
 }
 
 static void print_table(const struct summary_screen *screen, struct table *table)
@@ -201,7 +204,8 @@ static void print_remainder(const struct summary_screen *screen, size_t shown, s
 static void print_processes(const struct summary_screen *screen)
 {
     size_t count = MIN(screen->processes.count, summary_row_limit(screen, SUMMARY_OTHER_ROWS));
-    while (count && !is_worth_a_row(screen, screen->summary->processes.items[screen->processes.items[count - 1]].amount.weight))
+    while (count &&
+           !is_worth_a_row(screen, screen->summary->processes.items[screen->processes.items[count - 1]].amount.weight))
         count--;
     if (screen->processes.count < 2 || (screen->brief && count < 2))
         return;

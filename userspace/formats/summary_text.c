@@ -104,6 +104,8 @@ static void print_times(struct summary_screen *screen)
     end_line(screen, "CPU time");
     if (screen->profile->period[EVENT_WALL])
         ADD_PART(screen, "", "%s, summed over threads", units_duration(summary->by_event[EVENT_WALL].weight).text);
+    if (summary->hid_managers)
+        ADD_PART(screen, " ", "(without the runtime's idle managers)");
     end_line(screen, "Wall time");
 }
 
@@ -280,7 +282,7 @@ static void print_next_steps(struct summary_screen *screen)
     else if (summary_has_labels(screen))
         ADD_PART(screen, "", "ghcprof report -f top --by label compares the labels of its threads");
     else
-        ADD_PART(screen, "", "ghcprof annotate FUNCTION shows the lines, and report -f tree --callers FUNCTION the callers");
+        ADD_PART(screen, "", "ghcprof annotate FUNCTION shows its lines, and report -f tree the call paths");
     end_line(screen, "Next");
     ADD_PART(screen, "", "ghcprof report --limit 10 adds totals, packages, processes and threads");
     end_line(screen, "");

@@ -43,7 +43,8 @@ static json_t *part_json(const struct summary *summary, enum symptom symptom)
     symptoms_list_culprits(&summary->symptoms, NULL, symptom, &list);
     json_t *owners = json_array();
     VEC_FOR_EACH (culprit, &list)
-        json_array_append_new(owners, json_pack("{ss so}", "name", culprit->name, "seconds", json_seconds(culprit->ns)));
+        json_array_append_new(owners,
+                              json_pack("{ss so}", "name", culprit->name, "seconds", json_seconds(culprit->ns)));
     return json_pack("{so so}", "seconds", json_seconds(symptoms_total(&summary->symptoms, symptom).ns), "owners",
                      owners);
 }

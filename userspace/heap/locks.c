@@ -64,7 +64,8 @@ static enum lock_hold hold_by_handler(struct remote *remote, uint64_t handler, u
     return LOCK_HELD;
 }
 
-enum lock_hold lock_find_hold(struct remote *remote, struct lock lock, const struct thread_copy *thread, uint32_t *handlers)
+enum lock_hold lock_find_hold(struct remote *remote, struct lock lock, const struct thread_copy *thread,
+                              uint32_t *handlers)
 {
     uint64_t value;
     *handlers = 0;

@@ -24,4 +24,5 @@ enum lock_hold {
  * Whether this thread holds it. `handlers` is how many catch frames it has from its root up to the lock's own, or 0 if
  * it has been handed the lock and has not run yet.
  */
-enum lock_hold lock_find_hold(struct remote *remote, struct lock lock, const struct thread_copy *thread, uint32_t *handlers);
+enum lock_hold lock_find_hold(struct remote *remote, struct lock lock, const struct thread_copy *thread,
+                              uint32_t *handlers);

@@ -34,7 +34,8 @@ bool reach_from_frame(struct remote *remote, const uint64_t *words, size_t count
     struct info_fields table = count ? closure_table_at(remote, words[0]) : (struct info_fields){0};
     size_t slots = table.type == CLOSURE_RET_SMALL ? MIN(info_small_frame_words(&table), count - 1) : 0;
     for (size_t i = 0; i < slots; i++)
-        if (!(table.bitmap >> (RTS_SMALL_BITMAP_SHIFT + i) & 1) && reach_from_closure(remote, words[1 + i], target, steps))
+        if (!(table.bitmap >> (RTS_SMALL_BITMAP_SHIFT + i) & 1) &&
+            reach_from_closure(remote, words[1 + i], target, steps))
             return true;
     return false;
 }

@@ -130,7 +130,8 @@ static uint64_t adjacent_handler(struct remote *remote, const uint64_t *stack, s
 static bool names_event_code(struct remote *remote, uint64_t pointer, char name[CLOSURE_DESCRIPTION_BYTES])
 {
     uint32_t type = closure_type_of(remote, pointer);
-    if ((type == CLOSURE_MUT_VAR_CLEAN || type == CLOSURE_MUT_VAR_DIRTY) && !closure_field(remote, pointer, 0, &pointer))
+    if ((type == CLOSURE_MUT_VAR_CLEAN || type == CLOSURE_MUT_VAR_DIRTY) &&
+        !closure_field(remote, pointer, 0, &pointer))
         return false;
     return closure_constructor(remote, pointer, name) &&
            (strstr(name, ":GHC.Event.") || strstr(name, ":GHC.Internal.Event."));

@@ -1,10 +1,16 @@
 #include "userspace/profile/dispatch.h"
 
+#include "base/memory.h"
+
 #include <ctype.h>
+#include <string.h>
 
 #define INSTANCE "{instance "
 
-/* A module is without the "Internal." that GHC 9.10 adds. */
+/*
+ * The user's own classes are not looked for: a program may choose among their instances as it runs, and then no
+ * compiler could remove the lookups. A module is without the "Internal." that GHC 9.10 adds.
+ */
 static const struct {
     const char *module, *name, *methods;
 } classes[] = {
@@ -62,36 +68,9 @@ static const char *path_of(const char *text, const char *module)
     return length && !strncmp(text, module, length) && text[length] == '.' ? text + length + 1 : "";
 }
 
-void dispatch_names_add(struct dispatch_names *names, const struct name *name)
-{
-    const char *path = path_of(name->function, name->module), *instance = strstr(path, INSTANCE);
-    if (!(name->flags & NAME_OWN) || !instance || instance == path)
-        return;
-    SCOPED_FREE char *method = xasprintf("%.*s", (int)(instance - path), path);
-    instance += strlen(INSTANCE);
-    SCOPED_FREE char *head = xasprintf("%.*s", (int)strcspn(instance, "}"), instance);
-    uint32_t id = strings_intern(&names->strings, head);
-    bool added;
-    uint64_t *only = map_upsert(&names->instances, strings_intern(&names->strings, method), &added);
-    *only = added || *only == id ? id : 0;
-}
-
-/* Where several instances of the user's class run, the program may well choose among them as it goes. */
-static const char *own_class_of(struct dispatch_names *names, const char *method)
-{
-    const uint64_t *only = map_find(&names->instances, strings_intern(&names->strings, method));
-    if (!only || !*only)
-        return NULL;
-    const char *head = strings_text(&names->strings, (uint32_t)*only);
-    SCOPED_FREE char *class_name = xasprintf("%.*s", (int)strcspn(head, " "), head);
-    return strings_keep(&names->strings, class_name);
-}
-
-static const char *class_of(struct dispatch_names *names, const struct name *name, bool own)
+static const char *class_of(const struct name *name)
 {
     const char *path = path_of(name->function, name->module), *raw = path_of(name->raw, name->module);
-    if (own)
-        return *path ? own_class_of(names, path) : NULL;
     for (size_t i = 0; i < ARRAY_LENGTH(classes); i++) {
         /* $p1Monad picks the first superclass of a Monad. */
         bool superclass = !strncmp(raw, "$p", 2) && isdigit((unsigned char)raw[2]) && !strcmp(raw + 3, classes[i].name);
@@ -107,41 +86,48 @@ static bool ends_with(const char *text, const char *end)
     return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
 }
 
-/* Each of these is a few instructions where its type is known. */
-static bool is_small_method(const struct name *name)
+/* The class of a method that is a few instructions where its type is known; or NULL. */
+static const char *class_of_small_method(const struct name *name)
 {
     static const char types[] = "Int Int8 Int16 Int32 Int64 Word Word8 Word16 Word32 Word64 Double Float Char IO ST "
                                 "Identity ReaderT StateT ExceptT WriterT MaybeT RWST";
     const char *instance = strstr(name->function, INSTANCE);
     if (!instance)
-        return (is_module(name->module, "GHC.Float") || is_module(name->module, "GHC.Classes")) &&
-               (ends_with(name->function, "Double") || ends_with(name->function, "Float") ||
-                ends_with(name->function, "Int"));
+        return NULL;
     const char *class_name = instance + strlen(INSTANCE), *end = class_name + strcspn(class_name, "}");
     const char *type = memrchr(class_name, ' ', (size_t)(end - class_name));
     for (size_t i = 0; type && i < ARRAY_LENGTH(classes); i++)
         if (has_word(classes[i].name, class_name, strcspn(class_name, " ")))
-            return has_word(types, type + 1, (size_t)(end - type - 1));
-    return false;
+            return has_word(types, type + 1, (size_t)(end - type - 1)) ? classes[i].name : NULL;
+    return NULL;
 }
 
-enum dispatch_part dispatch_part_of(struct dispatch_names *names, const struct name *name, bool own,
-                                    const char **class_name)
+/* GHC 9.0 inlines most lookups. But nobody passes these methods as values, as they do (+) or max. */
+static bool is_only_in_dictionaries(const struct name *name)
+{
+    const char *path = path_of(name->function, name->module);
+    return has_word("fromInteger fromRational >>= >> *>", path, strcspn(path, "{"));
+}
+
+static bool is_boxed_arithmetic(const struct name *name)
+{
+    return (is_module(name->module, "GHC.Float") || is_module(name->module, "GHC.Classes")) &&
+           (ends_with(name->function, "Double") || ends_with(name->function, "Float") ||
+            ends_with(name->function, "Int"));
+}
+
+enum dispatch_part dispatch_part_of(const struct name *name, bool own, const char **class_name)
 {
     if (name->kind == NAME_RTS)
         return !strncmp(name->function, "stg_ap_", 7) || !strncmp(name->function, "stg_PAP", 7) ? DISPATCH_OVERHEAD
-                                                                                                 : DISPATCH_NONE;
+                                                                                                : DISPATCH_NONE;
     if (name->kind != NAME_HASKELL)
         return DISPATCH_NONE;
-    if ((*class_name = class_of(names, name, own)))
+    if ((*class_name = class_of(name)))
         return DISPATCH_LOOKUP;
-    if (is_small_method(name) || !strcmp(name->package, "transformers") || !strcmp(name->package, "mtl"))
+    if ((*class_name = class_of_small_method(name)))
+        return is_only_in_dictionaries(name) ? DISPATCH_LOOKUP : DISPATCH_OVERHEAD;
+    if (is_boxed_arithmetic(name) || !strcmp(name->package, "transformers") || !strcmp(name->package, "mtl"))
         return DISPATCH_OVERHEAD;
-    return own ? DISPATCH_NONE : DISPATCH_LIBRARY;
-}
-
-void dispatch_names_deinit(struct dispatch_names *names)
-{
-    strings_deinit(&names->strings);
-    map_deinit(&names->instances);
+    return own ? DISPATCH_OWN : DISPATCH_LIBRARY;
 }

@@ -39,7 +39,7 @@ static inline double subject_share(const struct subject *subject, enum symptom p
 bool subject_has_worked(const struct subject *subject);
 /* The user's function that has at least half of a symptom, or NULL. */
 const char *subject_culprit(const struct subject *subject, enum symptom symptom);
-/* Appends ", mostly in F" unless `function` is NULL, and makes that the finding's function. */
-void finding_add_place(struct finding *finding, struct buffer *text, const char *function);
+/* Appends `lead` and the function, unless `function` is NULL, and makes that the finding's function. */
+void finding_add_place(struct finding *finding, struct buffer *text, const char *lead, const char *function);
 /* Leaves the buffer empty. */
 char *finding_take_text(struct buffer *text);

@@ -47,11 +47,11 @@ const char *subject_culprit(const struct subject *subject, enum symptom symptom)
     return list.count && 2 * (double)list.items[0].ns >= subject_ns(subject, symptom) ? list.items[0].name : NULL;
 }
 
-void finding_add_place(struct finding *finding, struct buffer *text, const char *function)
+void finding_add_place(struct finding *finding, struct buffer *text, const char *lead, const char *function)
 {
     if (!function)
         return;
-    buffer_printf(text, ", mostly in %s", function);
+    buffer_printf(text, "%s%s", lead, function);
     free(finding->function);
     finding->function = xstrdup(function);
 }

@@ -23,16 +23,22 @@ static double owner_share(const struct owner_symptoms *owner, enum symptom sympt
     return finding_ratio((double)owner->sums[symptom].ns, (double)owner->sums[SYMPTOM_CPU].ns);
 }
 
+/* main has no constraints. A method without a line is a library's, which GHC copied into the user's module. */
+static bool may_be_overloaded(const struct view_frame *frame)
+{
+    return !strstr(frame->name, "<0x") && strcmp(frame->name + (*frame->name == '~'), "Main.main") != 0 &&
+           (frame->line || !strchr(frame->name, '{'));
+}
+
 static bool is_unspecialised(const struct subject *subject, const struct owner_symptoms *owner)
 {
     const struct view_frame *frame = &subject->summary->owners_view->frames.items[owner->frame];
     double lookups = owner_share(owner, SYMPTOM_LOOKUP);
-    /* main has no constraints, so its lookups are those of code that it only runs. */
-    return !(frame->flags & NAME_UNNAMED) && strcmp(frame->name + (*frame->name == '~'), "Main.main") != 0 &&
+    return may_be_overloaded(frame) &&
            (double)owner->sums[SYMPTOM_CPU].ns >= LEAST_FUNCTION_SHARE * subject_ns(subject, SYMPTOM_CPU) &&
            lookups >= LEAST_LOOKUP_SHARE && lookups > owner_share(owner, SYMPTOM_LIBRARY_LOOKUP) &&
            lookups + owner_share(owner, SYMPTOM_OVERHEAD) >= LEAST_OVERHEAD_SHARE &&
-           owner_share(owner, SYMPTOM_LIBRARY) <= MOST_LIBRARY_SHARE;
+           owner_share(owner, SYMPTOM_LIBRARY) <= MIN(MOST_LIBRARY_SHARE, owner_share(owner, SYMPTOM_OWN_CODE));
 }
 
 static void add_to_name(culprits *list, const char *name, uint64_t amount)
@@ -83,9 +89,10 @@ bool finding_of_dictionaries(const struct subject *subject, struct finding *find
     buffer_printf(&text, " at run time.");
     finding->text = finding_take_text(&text);
     finding->function = xstrdup(functions.items[0].name);
-    finding->advice = xasprintf("Mark %s, and the overloaded functions that call %s, INLINABLE. Or compile every module "
-                                "with -O -fexpose-all-unfoldings -fspecialise-aggressively.",
-                                one ? "it" : "them", one ? "it" : "them");
+    finding->advice =
+        xasprintf("Mark %s, and the overloaded functions that call %s, INLINABLE. Or compile every module "
+                  "with -O -fexpose-all-unfoldings -fspecialise-aggressively.",
+                  one ? "it" : "them", one ? "it" : "them");
     return true;
 }
 
@@ -100,7 +107,7 @@ bool finding_of_bytecode(const struct subject *subject, struct finding *finding)
     finding->share = subject_share(subject, SYMPTOM_BYTECODE, SYMPTOM_CPU);
     finding->text = xasprintf("%.0f%% of the CPU time goes to interpreting bytecode, which is slow and has no names.",
                               100 * finding->share);
-    finding->advice = xasprintf("Give ghci the flags -fobject-code -O %s, or compile the program with ghc -O %s.",
-                                names, names);
+    finding->advice =
+        xasprintf("Give ghci the flags -fobject-code -O %s, or compile the program with ghc -O %s.", names, names);
     return true;
 }

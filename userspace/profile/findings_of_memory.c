@@ -4,6 +4,7 @@
 
 enum {
     LARGE_NURSERY_BYTES = 24 << 20,
+    LITTLE_LIVE_BYTES = 512 << 10,
     LEAST_GROWTH_BYTES = 32 << 20,
     LEAST_GROWTH_SECONDS = 5,
     LEAST_RISES = 2, /* from one major collection to the next */
@@ -19,15 +20,18 @@ enum {
 static uint64_t nursery_bytes(const struct subject *subject)
 {
     uint64_t collections = process_vitals_collections(subject->vitals);
-    return collections ? subject->summary->processes.items[subject->symptoms->process].allocated_bytes / collections : 0;
+    return collections ? subject->summary->processes.items[subject->symptoms->process].allocated_bytes / collections
+                       : 0;
 }
 
 static const char *collector_advice(const struct subject *subject)
 {
     const struct process_vitals *vitals = subject->vitals;
-    if (subject_share(subject, SYMPTOM_GC_WAIT, SYMPTOM_GC) >= 0.5)
-        return "Most of that is its threads waiting for one another. Run with +RTS -A64m -qg, or with a smaller -N. "
-               "record -e pause shows whether one thread holds up the rest.";
+    bool has_little_to_copy = vitals->major_live.peak_bytes && vitals->major_live.peak_bytes < LITTLE_LIVE_BYTES &&
+                              2 * vitals->parallel_collections > process_vitals_collections(vitals);
+    if (has_little_to_copy || subject_share(subject, SYMPTOM_GC_WAIT, SYMPTOM_GC) >= 0.5)
+        return "Its threads mostly wait for one another there. Run with +RTS -A64m -qg, or with a smaller -N. "
+               "ghcprof record -e pause shows whether one thread holds up the rest.";
     if (nursery_bytes(subject) >= LARGE_NURSERY_BYTES * MAX(vitals->busy_ns.count, (size_t)1))
         return "The nursery is large already, so keep less alive: ghcprof heap shows what is. +RTS -F4 trades more "
                "memory for fewer major collections.";
@@ -62,11 +66,20 @@ struct growth {
     bool fell;
 };
 
-static struct growth growth_of(const struct process_symptoms *process)
+/* A program that ends lets go of everything, so a peak in its last tenth counts as its end. */
+static size_t last_point(const struct process_symptoms *process)
+{
+    size_t last = process->heap.count - 1;
+    for (size_t i = last; i-- > process->heap.count * 9 / 10;)
+        last = process->heap.items[i].live_bytes > process->heap.items[last].live_bytes ? i : last;
+    return last;
+}
+
+static struct growth growth_of(const struct heap_point *points, size_t last)
 {
     struct growth growth = {0};
     uint64_t peak_bytes = 0;
-    VEC_FOR_EACH (point, &process->heap) {
+    for (const struct heap_point *point = points; point <= points + last; point++) {
         if (!point->major_live_bytes || point->major_live_bytes == growth.last.major_live_bytes)
             continue;
         growth.first = growth.first.major_live_bytes ? growth.first : *point;
@@ -79,10 +92,8 @@ static struct growth growth_of(const struct process_symptoms *process)
 }
 
 /* A program that loads its data and then works on it grows only at first. */
-static bool grows_throughout(const struct process_symptoms *process)
+static bool grows_throughout(const struct heap_point *points, size_t last)
 {
-    const struct heap_point *points = process->heap.items;
-    size_t last = process->heap.count - 1;
     double least = ((double)points[last].live_bytes - (double)points[0].live_bytes) / STRETCHES / 3;
     for (size_t i = 0; i < STRETCHES; i++)
         if ((double)points[last * (i + 1) / STRETCHES].live_bytes - (double)points[last * i / STRETCHES].live_bytes <
@@ -93,17 +104,20 @@ static bool grows_throughout(const struct process_symptoms *process)
 
 bool finding_of_growth(const struct subject *subject, struct finding *finding)
 {
-    const struct process_symptoms *process = subject->symptoms;
-    struct growth growth = growth_of(process);
+    if (!subject->symptoms->heap.count)
+        return false;
+    const struct heap_point *points = subject->symptoms->heap.items;
+    size_t last = last_point(subject->symptoms);
+    struct growth growth = growth_of(points, last);
     /* A compiler keeps every module that it has compiled. */
     if (growth.rises < LEAST_RISES || growth.fell || subject_share(subject, SYMPTOM_COMPILING, SYMPTOM_CPU) > 0.1)
         return false;
     uint64_t from = growth.first.major_live_bytes, to = growth.last.major_live_bytes;
-    uint64_t start_ns = process->heap.items[0].time_ns;
-    uint64_t span_ns = process->heap.items[process->heap.count - 1].time_ns - start_ns;
+    uint64_t start_ns = points[0].time_ns, span_ns = points[last].time_ns - start_ns;
     /* A major collection comes when the heap has doubled, so steady growth brings one in the last half or so. */
     if (span_ns < LEAST_GROWTH_SECONDS * NS_PER_SECOND || growth.last.time_ns - start_ns < span_ns / 5 * 2 ||
-        to < from + LEAST_GROWTH_BYTES || (double)to < LEAST_GROWTH_FACTOR * (double)from || !grows_throughout(process))
+        to < from + LEAST_GROWTH_BYTES || (double)to < LEAST_GROWTH_FACTOR * (double)from ||
+        !grows_throughout(points, last))
         return false;
     finding->share = finding_ratio((double)(to - from), (double)to);
     finding->text =

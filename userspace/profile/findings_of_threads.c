@@ -32,13 +32,15 @@ bool finding_of_sync(const struct subject *subject, struct finding *finding)
         return false;
     double in_c = subject_share(subject, SYMPTOM_HOLDS_UP_IN_C, SYMPTOM_HOLDS_UP);
     struct buffer text = {0};
-    buffer_printf(&text, "For %.0f%% of the time the other threads stood still, because a collection had to wait for %s",
+    buffer_printf(&text,
+                  "For %.0f%% of the time the other threads stood still, because a collection had to wait for %s",
                   100 * finding->share, in_c >= 0.5 ? "an unsafe foreign call" : "a loop that does not allocate");
-    finding_add_place(finding, &text, subject_culprit(subject, SYMPTOM_HOLDS_UP));
+    finding_add_place(finding, &text, ", mostly in ", subject_culprit(subject, SYMPTOM_HOLDS_UP));
     buffer_printf(&text, ".");
     finding->text = finding_take_text(&text);
-    finding->advice = xstrdup(in_c >= 0.5 ? "Import the foreign function as safe. report -e pause -f tree shows the call."
-                                          : "Compile its module with -fno-omit-yields, so that the loop can be stopped.");
+    finding->advice =
+        xstrdup(in_c >= 0.5 ? "Import the foreign function as safe. ghcprof report -e pause -f tree shows the call."
+                            : "Compile its module with -fno-omit-yields, so that the loop can be stopped.");
     return true;
 }
 
@@ -52,28 +54,26 @@ static bool finding_of_lock(const struct subject *subject, struct finding *findi
     struct buffer text = {0};
     buffer_printf(&text, "Threads that have work spend %.0f%% of their time waiting for a lock (an MVar)",
                   100 * finding->share);
-    finding_add_place(finding, &text, subject_culprit(subject, SYMPTOM_LOCK_WAIT));
-    const char *holder = subject_culprit(subject, SYMPTOM_LOCK_HELD);
-    if (holder) {
-        buffer_printf(&text, ". Meanwhile it is held");
-        finding_add_place(finding, &text, holder);
-    }
+    finding_add_place(finding, &text, ", mostly in ", subject_culprit(subject, SYMPTOM_LOCK_WAIT));
+    finding_add_place(finding, &text, ". The thread that holds it is mostly in ",
+                      subject_culprit(subject, SYMPTOM_LOCK_HELD));
     buffer_printf(&text, ".");
     finding->text = finding_take_text(&text);
-    finding->advice = xstrdup("Do the slow work, and force its result, before taking the lock; or give each key or "
-                              "thread its own. report -e wall -f tree --split role shows what the holder does.");
+    finding->advice =
+        xstrdup("Do the slow work, and force its result, before taking the lock; or give each key or "
+                "thread its own. ghcprof report -e wall -f tree --split role shows what the holder does.");
     return true;
 }
 
 static bool finding_of_reruns(const struct subject *subject, struct finding *finding)
 {
-    finding->share = subject_share(subject, SYMPTOM_RERUN, SYMPTOM_WORKING);
+    finding->share = subject_share(subject, SYMPTOM_RERUN, SYMPTOM_RUNNING);
     if (subject->symptoms->sums[SYMPTOM_RERUN].samples < LEAST_WALL_SAMPLES || finding->share < LEAST_RERUN_SHARE)
         return false;
     struct buffer text = {0};
     buffer_printf(&text, "At least %.0f%% of the running time goes to transactions that conflict and run again",
                   100 * finding->share);
-    finding_add_place(finding, &text, subject_culprit(subject, SYMPTOM_RERUN));
+    finding_add_place(finding, &text, ", mostly in ", subject_culprit(subject, SYMPTOM_RERUN));
     buffer_printf(&text, ".");
     finding->text = finding_take_text(&text);
     finding->advice = xstrdup("Do the slow work, and force its result, outside atomically; or split the TVar that the "
@@ -99,7 +99,7 @@ static const char *idleness_advice(const struct subject *subject, bool one_threa
     if (!one_thread && !subject->summary->view->profile->period[EVENT_WALL])
         return "Record with -e cpu,wall to see what they wait for.";
     if (!one_thread)
-        return "report -e wall -f tree --invert shows what they wait for.";
+        return "ghcprof report -e wall -f tree --invert shows what they wait for.";
     if (subject->vitals->sparks_by_fate[SPARKS_CREATED])
         return "Make each spark compute all of its result, with rdeepseq or strict fields: rseq and par stop at the "
                "first constructor.";
@@ -123,7 +123,7 @@ bool finding_of_idleness(const struct subject *subject, struct finding *finding)
     struct buffer text = {0};
     buffer_printf(&text, "Its %.0f capabilities have nothing to run for %.0f%% of their time: %s", capabilities,
                   100 * finding->share, one_thread ? "one thread does nearly all the work" : "its threads take turns");
-    finding_add_place(finding, &text, subject_culprit(subject, SYMPTOM_CPU));
+    finding_add_place(finding, &text, ", mostly in ", subject_culprit(subject, SYMPTOM_CPU));
     buffer_printf(&text, ".");
     finding->text = finding_take_text(&text);
     finding->advice = xstrdup(idleness_advice(subject, one_thread));

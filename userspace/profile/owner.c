@@ -64,7 +64,8 @@ static uint8_t traits_of(const struct owner_finder *finder, const struct name *n
         return name->kind == NAME_RTS && strstr(name->raw, "upd_frame") ? TRAIT_UPDATE : 0;
     if (is_library_copy(name))
         return TRAIT_LIBRARY | TRAIT_COMMONPLACE;
-    return owner_finder_is_own(finder, name) ? TRAIT_OWN : TRAIT_LIBRARY | (is_commonplace(name) ? TRAIT_COMMONPLACE : 0);
+    return owner_finder_is_own(finder, name) ? TRAIT_OWN
+                                             : TRAIT_LIBRARY | (is_commonplace(name) ? TRAIT_COMMONPLACE : 0);
 }
 
 bool owner_finder_has_own_code(struct owner_finder *finder)

@@ -339,8 +339,7 @@ static bool allows_capability(const struct query *query, const struct profile *p
     return *capability && numbers_allow(&query->capabilities, strtoull(capability, NULL, 10));
 }
 
-static bool hides_as_manager(const struct query *query, const struct profile *profile,
-                             const struct profile_sample *sample)
+bool query_hides_manager(const struct query *query, const struct profile *profile, const struct profile_sample *sample)
 {
     if (sample->event != EVENT_WALL || query->idle_managers || query->threads.count || query->labels.count)
         return false;
@@ -351,7 +350,7 @@ bool query_wants_thread(const struct query *query, const struct profile *profile
 {
     return query_wants_process(query, &profile->processes.items[sample->process]) &&
            numbers_allow(&query->threads, sample->thread) && numbers_allow(&query->os_threads, sample->os_thread) &&
-           allows_capability(query, profile, sample) && !hides_as_manager(query, profile, sample) &&
+           allows_capability(query, profile, sample) && !query_hides_manager(query, profile, sample) &&
            (!query->labels.count || terms_allow(&query->labels, profile_label(profile, sample)));
 }
 

@@ -54,7 +54,7 @@ struct query {
     struct query_numbers pids, threads, os_threads, capabilities;
     struct query_terms processes, labels;
     struct moment since, until;
-    bool idle_managers; /* they are left out otherwise, unless threads are chosen by id or label */
+    bool idle_managers;        /* they are left out otherwise, unless threads are chosen by id or label */
     struct query_terms focus;  /* only stacks through a match, from the outermost match on */
     struct query_terms ignore; /* no stack through a match */
     const char *callers;       /* only stacks through a match, up to the innermost match, inverted */
@@ -101,7 +101,9 @@ uint64_t query_split_keys(const struct query *query, const struct profile *profi
 bool query_filters_threads(const struct query *query);
 bool query_filters_stacks(const struct query *query);
 bool query_wants_process(const struct query *query, const struct recording_process *process);
-/* By process, thread, label and capability alone. */
+/* Whether it leaves this sample out for being the waiting of a timer or I/O manager. */
+bool query_hides_manager(const struct query *query, const struct profile *profile, const struct profile_sample *sample);
+/* By process, thread, label, capability and role alone. */
 bool query_wants_thread(const struct query *query, const struct profile *profile, const struct profile_sample *sample);
 /* Whether a pattern of --focus, --hide, --ignore or --callers matches a function, its module or its package. */
 bool query_pattern_matches(const char *pattern, const struct name *name);

@@ -215,8 +215,10 @@ void summary_update(struct summary *summary)
     symptoms_begin_update(&summary->symptoms);
 
     VEC_FOR_EACH (sample, &profile->samples) {
-        if (!view_selects(view, sample))
+        if (!view_selects(view, sample)) {
+            summary->hid_managers = summary->hid_managers || query_hides_manager(&view->query, profile, sample);
             continue;
+        }
         struct summary_amount amount = {sample->weight, profile_sample_count(profile, sample)};
         add_amount(&summary->by_event[sample->event], amount);
         if (sample->thread)

@@ -70,6 +70,7 @@ struct summary {
     struct recording_runtime runtime;
     uint64_t untimed_collections; /* those of the runtime's that its pauses leave out */
     bool has_runtime;
+    bool hid_managers; /* the query left out the wall-clock time of some */
     struct vital_signs vitals;
 
     struct summary_index *index; /* private */

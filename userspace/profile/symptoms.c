@@ -1,6 +1,7 @@
 #include "userspace/profile/symptoms.h"
 
 #include "userspace/model/build_keys.h"
+#include "userspace/profile/dispatch.h"
 #include "userspace/profile/vital_signs.h"
 
 enum {
@@ -16,7 +17,7 @@ struct location_traits {
 
 static bool is_gc_wait(const char *function)
 {
-    static const char *const functions[] = {"sched_yield", "__sched_yield",     "yieldThread", "waitForGcThreads",
+    static const char *const functions[] = {"sched_yield", "__sched_yield",       "yieldThread", "waitForGcThreads",
                                             "requestSync", "shutdown_gc_threads", "any_work"};
     for (size_t i = 0; i < ARRAY_LENGTH(functions); i++)
         if (!strcmp(function, functions[i]))
@@ -30,13 +31,10 @@ static void learn_locations(struct symptoms *symptoms)
     if (symptoms->location_generation != profile->location_generation)
         symptoms->traits.count = 0;
     symptoms->location_generation = profile->location_generation;
-    for (size_t id = symptoms->traits.count; id < profile->locations.count; id++)
-        dispatch_names_add(&symptoms->dispatch, &profile->locations.items[id].name);
     while (symptoms->traits.count < profile->locations.count) {
         const struct name *name = &profile->locations.items[symptoms->traits.count].name;
         struct location_traits traits = {.is_haskell = name->kind == NAME_HASKELL};
-        traits.dispatch = dispatch_part_of(&symptoms->dispatch, name, view_is_own(symptoms->owners_view, name),
-                                           &traits.class_name);
+        traits.dispatch = dispatch_part_of(name, view_is_own(symptoms->owners_view, name), &traits.class_name);
         if (!traits.is_haskell) {
             traits.is_update = strstr(name->raw, "upd_frame");
             traits.is_bytecode = !strcmp(name->function, "[bytecode]");
@@ -158,6 +156,8 @@ static uint32_t symptoms_of_cpu(struct symptoms *symptoms, const struct profile_
         return found | BIT(is_called_by_library(symptoms, sample) ? SYMPTOM_LIBRARY_LOOKUP : SYMPTOM_LOOKUP);
     case DISPATCH_OVERHEAD:
         return found | BIT(SYMPTOM_OVERHEAD);
+    case DISPATCH_OWN:
+        return found | BIT(SYMPTOM_OWN_CODE);
     case DISPATCH_LIBRARY:
         return found | BIT(SYMPTOM_LIBRARY);
     default:
@@ -175,9 +175,9 @@ static uint32_t symptoms_of_wall(struct symptoms *symptoms, const struct profile
         working = traits_at(symptoms, sample->depth - 1)->is_off_cpu;
         found |= traits_at(symptoms, sample->depth - 1)->is_lock_wait ? BIT(SYMPTOM_LOCK_WAIT) : 0;
     }
-    if (working)
-        found |= BIT(SYMPTOM_WORKING) | (strcmp(role, ROLE_OF_RERUN) ? 0 : BIT(SYMPTOM_RERUN));
-    return found;
+    if (working && sample->activity != ACTIVITY_GC)
+        found |= BIT(SYMPTOM_RUNNING) | (strcmp(role, ROLE_OF_RERUN) ? 0 : BIT(SYMPTOM_RERUN));
+    return found | (working ? BIT(SYMPTOM_WORKING) : 0);
 }
 
 static uint32_t symptoms_of_pause(const struct profile_sample *sample)
@@ -257,7 +257,6 @@ void symptoms_deinit(struct symptoms *symptoms)
     VEC_DEINIT(&symptoms->stack);
     map_deinit(&symptoms->process_index);
     map_deinit(&symptoms->owner_index);
-    dispatch_names_deinit(&symptoms->dispatch);
 }
 
 static int compare_culprits(const void *a, const void *b)

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "userspace/profile/dispatch.h"
 #include "userspace/profile/view.h"
 
 enum symptom {
@@ -18,9 +17,11 @@ enum symptom {
     SYMPTOM_LOOKUP,         /* of a method in a dictionary */
     SYMPTOM_LIBRARY_LOOKUP, /* the same, but by a library's function */
     SYMPTOM_OVERHEAD,       /* see dispatch.h */
+    SYMPTOM_OWN_CODE,
     SYMPTOM_LIBRARY,
     /* Wall-clock time, summed over threads. */
-    SYMPTOM_WORKING, /* running, or holding a lock for which another waits */
+    SYMPTOM_WORKING, /* running, collecting, or holding a lock for which another waits */
+    SYMPTOM_RUNNING, /* outside the collector */
     SYMPTOM_LOCK_WAIT,
     SYMPTOM_LOCK_HELD,
     SYMPTOM_RERUN,
@@ -73,7 +74,6 @@ struct symptoms {
 
     /* Private. */
     struct map process_index, owner_index;
-    struct dispatch_names dispatch;
     VEC(struct location_traits) traits;
     uint64_t location_generation;
     bool any_bytecode, any_transaction;

@@ -63,8 +63,7 @@ static struct polled_thread *find_holder(struct census *census, uint32_t stack_b
     VEC_FOR_EACH (thread, &poll->threads) {
         SCOPED(thread_copy_deinit) struct thread_copy copy = {0};
         if (thread->copy.waiting.state == STATE_RUNNING &&
-            thread_copy_init(&copy, remote, thread->copy.address, stack_bytes) &&
-            holds(remote, &copy, search))
+            thread_copy_init(&copy, remote, thread->copy.address, stack_bytes) && holds(remote, &copy, search))
             return thread;
     }
     for (size_t i = 0; i < MIN(census_count(census), (size_t)MAX_THREADS_SEARCHED); i++) {
@@ -73,8 +72,7 @@ static struct polled_thread *find_holder(struct census *census, uint32_t stack_b
         if (polled(poll, entry.id) || !thread_copy_init(&added.copy, remote, entry.address, 0) ||
             waits_on(&added.copy, search->lock))
             continue;
-        if (thread_copy_init(&added.copy, remote, entry.address, stack_bytes) &&
-            holds(remote, &added.copy, search)) {
+        if (thread_copy_init(&added.copy, remote, entry.address, stack_bytes) && holds(remote, &added.copy, search)) {
             VEC_PUSH(&poll->threads, added);
             return &poll->threads.items[poll->threads.count - 1];
         }

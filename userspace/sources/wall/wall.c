@@ -138,9 +138,12 @@ static void add_running(struct wall *wall, struct process *process, const struct
     if (unplaced->thread == copy->id && unplaced->allocated_bytes == copy->allocated_bytes &&
         time_ns >= unplaced->time_ns + OFF_CPU_MS * NS_PER_MS)
         give_up_placing(wall, process, unplaced, copy->label, MARKER_OFF_CPU);
-    *unplaced =
-        (struct unplaced_time){copy->capability, copy->id, copy->allocated_bytes, unplaced->weight_ns + weight_ns,
-                               unplaced->weight_ns ? unplaced->time_ns : time_ns, thread->role};
+    *unplaced = (struct unplaced_time){copy->capability,
+                                       copy->id,
+                                       copy->allocated_bytes,
+                                       unplaced->weight_ns + weight_ns,
+                                       unplaced->weight_ns ? unplaced->time_ns : time_ns,
+                                       thread->role};
 }
 
 /* Gives each instant to the threads that a tick met just before it, and fills in wall->ticked_ns. */

@@ -50,7 +50,10 @@ static void print_thread(const struct dump *dump, const struct dump_thread *thre
     if (waiting->fd >= 0)
         fprintf(out, ", descriptor %d", waiting->fd);
     if (waiting->other_thread)
-        fprintf(out, ", %s thread %u", waiting->state == STATE_THROW_TO ? "to" : "under evaluation by",
+        fprintf(out, ", %s thread %u",
+                waiting->state == STATE_THROW_TO ? "to"
+                : waiting->state == STATE_MVAR   ? "held by"
+                                                 : "under evaluation by",
                 waiting->other_thread);
     fputc('\n', out);
 }

@@ -1,6 +1,7 @@
 #include "userspace/tools/dump/process_copy.h"
 
 #include "userspace/heap/annotation.h"
+#include "userspace/heap/locks.h"
 #include "userspace/system/sleeper.h"
 
 /* The more threads there are, the less is copied of each, which bounds the pause. */
@@ -10,6 +11,8 @@ enum {
     LEAST_STACK_BYTES = 2 << 10,
     ALL_C_STACKS_BYTES = 4 << 20,
     MOST_C_STACK_BYTES = 64 << 10,
+    MAX_LOCKS = 16,
+    MAX_THREADS_SEARCHED = 20000, /* for all their holders */
     PAGE_BYTES = 4096,
     RED_ZONE_BYTES = 128,
 };
@@ -105,6 +108,41 @@ static void copy_annotations(const struct process_copy *copied, struct copied_th
                                                    : NULL);
 }
 
+/* Threads that run come last, as their stale words may still show a lock that was handed on. */
+static uint32_t holder_of(const struct process_copy *copied, struct lock lock, size_t *searched)
+{
+    for (int running = 0; running <= 1; running++) {
+        VEC_FOR_EACH (thread, &copied->threads) {
+            if ((thread->copy.waiting.state == STATE_RUNNING) != running)
+                continue;
+            if (++*searched > MAX_THREADS_SEARCHED)
+                return 0;
+            enum lock_hold hold = lock_find_hold(&copied->census->remote, lock, &thread->copy, &(uint32_t){0});
+            if (hold != LOCK_NOT_HELD)
+                return hold == LOCK_HELD ? thread->copy.id : 0;
+        }
+    }
+    return 0;
+}
+
+static void find_holders(struct process_copy *copied)
+{
+    SCOPED_MAP struct map holders = {0};
+    size_t searched = 0;
+    VEC_FOR_EACH (thread, &copied->threads) {
+        struct lock lock;
+        if (holders.count < MAX_LOCKS && !map_find(&holders, thread->copy.waiting.objects[0]) &&
+            lock_is_awaited(&copied->census->remote, &thread->copy, &lock))
+            *map_upsert(&holders, lock.mvar, NULL) = holder_of(copied, lock, &searched);
+    }
+    VEC_FOR_EACH (thread, &copied->threads) {
+        struct waiting *waiting = &thread->copy.waiting;
+        const uint64_t *holder = waiting->state == STATE_MVAR ? map_find(&holders, waiting->objects[0]) : NULL;
+        if (holder)
+            waiting->other_thread = (uint32_t)*holder;
+    }
+}
+
 static void take_copy(void *context, const paused_threads *paused)
 {
     struct process_copy *copied = context;
@@ -133,6 +171,7 @@ static void take_copy(void *context, const paused_threads *paused)
         copy_annotations(copied, &thread);
         VEC_PUSH(&copied->threads, thread);
     }
+    find_holders(copied);
 }
 
 /* Keeps only the stacks that cannot have changed while they were copied. The rest show as incomplete. */
