@@ -1,0 +1,85 @@
+"""The rules for findings and the summary's length, on recordings whose every figure is known."""
+import random
+
+import pytest
+
+from support.built_recording import Process, Samples, build
+from support.product import Stacks, ghcprof, report_json
+
+OWN = ("--own", "main")
+EVAL = "main/Main.main;main/Interp.eval"
+OVERHEAD = [Samples(EVAL, 200), Samples(f"{EVAL};base/GHC.Float.timesDouble", 700)]
+
+
+def findings(*groups, flags=()):
+    return report_json(build("r.data", *groups), *OWN, *flags)["findings"]
+
+
+def kinds(*groups, flags=()):
+    return [finding["kind"] for finding in findings(*groups, flags=flags)]
+
+
+def wall(stack, count, role, thread):
+    return Samples(stack, count, event="wall", thread=thread, tags=(("role", role),) if role else ())
+
+
+@pytest.mark.parametrize("lookup, name", [("base/GHC.Num.*", "Num"), ("ghc-internal/GHC.Internal.Base.>>=", "Monad"),
+                                          ("base/GHC.Float.fromInteger{instance Num Double}", "Num")])
+def test_the_function_and_the_class_are_named(lookup, name):
+    [found] = findings(*OVERHEAD, Samples(f"{EVAL};{lookup}", 20), Samples("main/Main.main", 80))
+    assert (found["kind"], found["function"], found["share"]) == ("unspecialised", "Interp.eval", pytest.approx(0.92))
+    assert f"Interp.eval looks up the methods of {name} " in found["text"]
+
+
+@pytest.mark.parametrize("others", [
+    [],
+    [Samples(f"{EVAL};base/GHC.List.elem;ghc-prim/GHC.Classes.==", 20)],
+    [Samples(f"{EVAL};base/GHC.Num.*", 20), Samples(f"{EVAL};parsec/Text.Parsec.Prim.many", 250)],
+    [Samples(f"{EVAL};base/GHC.Num.*", 20), Samples(EVAL, 3000)],
+    [Samples(f"{EVAL};base/GHC.Num.*", 20), Samples("main/Main.main;main/Main.other", 4000)],
+], ids=["no lookups", "a library's lookups", "mostly a library", "little overhead", "a small part"])
+def test_what_specialising_would_not_mend(others):
+    assert kinds(*OVERHEAD, *others) == []
+
+
+@pytest.mark.parametrize("gc, rest, flags, expected", [
+    (600, 400, (), ["gc_bound"]), (450, 550, (), []), (90, 10, (), []), (600, 400, ("--focus", "[gc]"), []),
+    (600, 400, ("--since", "+0.5s"), [])])
+def test_the_collector_must_dominate_enough_of_a_whole_process(gc, rest, flags, expected):
+    assert kinds(Samples("[gc];evacuate", gc, activity="gc"), Samples(EVAL, rest), flags=flags) == expected
+
+
+def test_a_small_process_has_no_finding_until_it_is_chosen():
+    groups = [Samples("[gc]", 500, Process("small", 7), activity="gc"), Samples(EVAL, 3000)]
+    assert kinds(*groups) == [] and kinds(*groups, flags=("--pid", 7)) == ["gc_bound"]
+
+
+def test_compiled_code_under_ghci_is_not_interpreted():
+    assert kinds(Samples("[bytecode]", 600), Samples("[gc]", 900, activity="gc")) == ["interpreted"]
+    assert kinds(Samples(f"[bytecode];{EVAL}", 600)) == []
+
+
+def test_transactions_that_run_again():
+    groups = [wall(f"[atomically];{EVAL}", 300, "runs again", 1), wall(EVAL, 700, "", 2)]
+    [found] = findings(*groups)
+    assert (found["kind"], found["share"], found["function"]) == ("contention", pytest.approx(0.3), "Interp.eval")
+    assert report_json("r.data", *OWN)["waiting"]["ran_again"] == \
+        {"seconds": 0.3, "owners": [{"name": "Interp.eval", "seconds": 0.3}]}
+
+
+@pytest.mark.parametrize("flags, total", [((), 100), (("--idle-managers",), 400), (("--thread", 2), 300)])
+def test_idle_managers_are_left_out_unless_they_are_asked_for(flags, total):
+    build("r.data", wall(EVAL, 100, "", 1), wall("[foreign call]", 300, "idle manager", 2))
+    assert Stacks.of("r.data", *flags).total() == total
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_summary_is_one_screen_unless_it_has_a_limit(seed):
+    rng = random.Random(seed)
+    groups = [Samples(f"main/Main.f{rng.randrange(30)};lib{rng.randrange(20)}/Lib.g{rng.randrange(30)}",
+                      rng.randrange(1, 50), thread=rng.randrange(1, 30)) for _ in range(100)]
+    build("r.data", *groups, Samples("[gc]", 6000, activity="gc"))
+    brief = ghcprof("report", "r.data", *OWN).stdout
+    assert brief.startswith("Finding") and len(brief.splitlines()) <= 35 and max(map(len, brief.splitlines())) <= 100
+    whole = ghcprof("report", "r.data", *OWN, "--limit", 10).stdout
+    assert all(title in whole and title not in brief for title in ("Your code", "Packages and", "Haskell threads"))
