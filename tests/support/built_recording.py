@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 EVENTS = ["cpu", "alloc", "wall", "calls"]
+ACTIVITIES = ["haskell", "gc"]
 PERIOD = 1_000_000
 START_SECONDS = 1_700_000_000
 BOOT_NS = 10**9
@@ -36,6 +37,7 @@ class Samples:
     event: str = "cpu"
     weight: int = PERIOD
     tags: tuple = ()
+    activity: str = "haskell"
 
 
 def numbers(*values):
@@ -108,10 +110,11 @@ def build(path, *groups, command="ghcprof record", start_seconds=START_SECONDS):
         frames = [definitions.location(frame) for frame in group.stack.split(";")]
         fields = numbers(0, EVENTS.index(group.event), group.weight, definitions.process(group.process),
                          group.process.pid + group.capability, group.thread)
+        activity = ACTIVITIES.index(group.activity)
         if version == 1:
-            fields += numbers(group.capability + 1, 0, 0, 0, 0, 0, 0, len(frames)) + texts(group.label)
+            fields += numbers(group.capability + 1, 0, 0, activity, 0, 0, 0, len(frames)) + texts(group.label)
         else:
-            fields += numbers(0, 0, 0, 0, 0, 0, len(frames), len(group.tags))
+            fields += numbers(0, 0, activity, 0, 0, 0, len(frames), len(group.tags))
             fields += b"".join(definitions.string_ids(key) + texts(value) for key, value in group.tags)
         fields += numbers(*frames)
         for step, count in ((PERIOD if events else BOOT_NS + PERIOD // 2, 1), (PERIOD, group.count - 1)):
