@@ -1,6 +1,6 @@
 #include "userspace/heap/locks.h"
 
-#include "userspace/heap/reach.h"
+#include "userspace/heap/pointer_search.h"
 
 enum {
     /* bracket's handler holds the release action, which holds the MVar's box, which holds the MVar. */
@@ -30,7 +30,7 @@ static bool goes_on_to_use(struct remote *remote, const struct thread_copy *thre
     struct info_fields first = closure_table_at(remote, slice->words[0]);
     *top = slice->words[1];
     return first.type == CLOSURE_RET_SMALL && info_small_frame_words(&first) == 1 &&
-           reach_from_frame(remote, slice->words + 2, slice->count - 2, mvar, MAX_STEPS - 1);
+           pointer_search_frame(remote, slice->words + 2, slice->count - 2, mvar, MAX_STEPS - 1);
 }
 
 bool lock_is_awaited(struct remote *remote, const struct thread_copy *waiter, struct lock *lock)
@@ -56,9 +56,9 @@ static bool is_other_mvar(struct remote *remote, uint64_t pointer, uint64_t mvar
 static enum lock_hold hold_by_handler(struct remote *remote, uint64_t handler, uint64_t mvar)
 {
     struct closure closure;
-    if (!reach_from_closure(remote, handler, mvar, MAX_STEPS) || !closure_read(remote, handler, &closure))
+    if (!pointer_search_closure(remote, handler, mvar, MAX_STEPS) || !closure_read(remote, handler, &closure))
         return LOCK_NOT_HELD;
-    for (uint64_t i = 0, field; i < REACH_MAX_FIELDS && closure_pointer(remote, &closure, i, &field); i++)
+    for (uint64_t i = 0, field; i < POINTER_SEARCH_MAX_FIELDS && closure_pointer(remote, &closure, i, &field); i++)
         if (is_other_mvar(remote, field, mvar))
             return LOCK_OF_CHANNEL;
     return LOCK_HELD;

@@ -1,6 +1,6 @@
 #include "userspace/heap/transactions.h"
 
-#include "userspace/heap/reach.h"
+#include "userspace/heap/pointer_search.h"
 
 enum {
     STACK_BYTES = 16 << 10,
@@ -83,7 +83,7 @@ static bool is_kept(struct remote *remote, struct frame_place caller, uint64_t a
         closure.type == CLOSURE_IND_STATIC)
         return true;
     for (size_t i = 0; i < MIN(caller.count, (size_t)WORDS_THAT_MAY_KEEP_IT); i++)
-        if (reach_from_closure(remote, caller.words[i], action, STEPS_TO_A_KEPT_ACTION))
+        if (pointer_search_closure(remote, caller.words[i], action, STEPS_TO_A_KEPT_ACTION))
             return true;
     return false;
 }

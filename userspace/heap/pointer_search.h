@@ -4,10 +4,10 @@
 #include "userspace/heap/closure.h"
 
 enum {
-    REACH_MAX_FIELDS = 8 /* of each closure */
+    POINTER_SEARCH_MAX_FIELDS = 8 /* of each closure */
 };
 
 /* Through at most `steps` closures, this one included. It enters no data structure and no mutable object. */
-bool reach_from_closure(struct remote *remote, uint64_t pointer, uint64_t target, unsigned steps);
+bool pointer_search_closure(struct remote *remote, uint64_t pointer, uint64_t target, unsigned steps);
 /* From the pointers of the small frame at the start of `words`. */
-bool reach_from_frame(struct remote *remote, const uint64_t *words, size_t count, uint64_t target, unsigned steps);
+bool pointer_search_frame(struct remote *remote, const uint64_t *words, size_t count, uint64_t target, unsigned steps);

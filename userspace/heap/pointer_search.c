@@ -1,4 +1,4 @@
-#include "userspace/heap/reach.h"
+#include "userspace/heap/pointer_search.h"
 
 /* The words that may be pointers, from `first` on. Those of a partial application are tried without its bitmap. */
 static uint64_t field_count(const struct remote *remote, const struct closure *closure)
@@ -9,7 +9,7 @@ static uint64_t field_count(const struct remote *remote, const struct closure *c
     return is_box || closure_is_function(closure->type) || closure_is_thunk(closure->type) ? closure->pointer_count : 0;
 }
 
-bool reach_from_closure(struct remote *remote, uint64_t pointer, uint64_t target, unsigned steps)
+bool pointer_search_closure(struct remote *remote, uint64_t pointer, uint64_t target, unsigned steps)
 {
     struct closure closure;
     if (closure_untagged(pointer) == closure_untagged(target))
@@ -22,20 +22,20 @@ bool reach_from_closure(struct remote *remote, uint64_t pointer, uint64_t target
         if (closure.address == closure_untagged(target))
             return true;
     }
-    for (uint64_t i = 0, field; i < MIN(field_count(remote, &closure), (uint64_t)REACH_MAX_FIELDS); i++)
+    for (uint64_t i = 0, field; i < MIN(field_count(remote, &closure), (uint64_t)POINTER_SEARCH_MAX_FIELDS); i++)
         if (closure_field(remote, pointer, closure.first_pointer + i, &field) &&
-            reach_from_closure(remote, field, target, steps - 1))
+            pointer_search_closure(remote, field, target, steps - 1))
             return true;
     return false;
 }
 
-bool reach_from_frame(struct remote *remote, const uint64_t *words, size_t count, uint64_t target, unsigned steps)
+bool pointer_search_frame(struct remote *remote, const uint64_t *words, size_t count, uint64_t target, unsigned steps)
 {
     struct info_fields table = count ? closure_table_at(remote, words[0]) : (struct info_fields){0};
     size_t slots = table.type == CLOSURE_RET_SMALL ? MIN(info_small_frame_words(&table), count - 1) : 0;
     for (size_t i = 0; i < slots; i++)
         if (!(table.bitmap >> (RTS_SMALL_BITMAP_SHIFT + i) & 1) &&
-            reach_from_closure(remote, words[1 + i], target, steps))
+            pointer_search_closure(remote, words[1 + i], target, steps))
             return true;
     return false;
 }
