@@ -20,7 +20,7 @@ const char *const finding_keys[FINDING_KIND_COUNT] = {
 
 /* A cause comes before its effects, and those that it explains are left out. */
 static const struct {
-    bool (*find)(const struct subject *subject, struct finding *finding);
+    bool (*find)(const struct examined_process *examined, struct finding *finding);
     enum finding_kind kind;
     uint32_t explains;
 } rules[] = {
@@ -34,17 +34,17 @@ static const struct {
     {finding_of_idleness, FINDING_IDLE_CAPABILITIES, 0},
 };
 
-bool subject_has_worked(const struct subject *subject)
+bool examined_has_worked(const struct examined_process *examined)
 {
-    struct symptom_sum cpu = subject->symptoms->sums[SYMPTOM_CPU];
+    struct symptom_sum cpu = examined->symptoms->sums[SYMPTOM_CPU];
     return cpu.samples >= LEAST_SAMPLES && cpu.ns >= LEAST_CPU_MS * NS_PER_MS;
 }
 
-const char *subject_culprit(const struct subject *subject, enum symptom symptom)
+const char *examined_culprit(const struct examined_process *examined, enum symptom symptom)
 {
     SCOPED_VEC culprits list = {0};
-    symptoms_list_culprits(&subject->summary->symptoms, subject->symptoms, symptom, &list);
-    return list.count && 2 * (double)list.items[0].ns >= subject_ns(subject, symptom) ? list.items[0].name : NULL;
+    symptoms_list_culprits(&examined->summary->symptoms, examined->symptoms, symptom, &list);
+    return list.count && 2 * (double)list.items[0].ns >= examined_ns(examined, symptom) ? list.items[0].name : NULL;
 }
 
 void finding_add_place(struct finding *finding, struct buffer *text, const char *lead, const char *function)
@@ -74,15 +74,15 @@ static double part_of(const struct symptoms *all, const struct process_symptoms 
 static void examine(struct findings *findings, const struct summary *summary, const struct process_symptoms *process,
                     bool among_others)
 {
-    struct subject subject = {summary, process, &(struct process_vitals){0}};
+    struct examined_process examined = {summary, process, &(struct process_vitals){0}};
     VEC_FOR_EACH (vitals, &summary->vitals.processes)
-        subject.vitals = vitals->process == process->process ? vitals : subject.vitals;
+        examined.vitals = vitals->process == process->process ? vitals : examined.vitals;
     uint32_t skipped = 0;
     for (size_t i = 0; i < findings->count; i++)
         skipped |= BIT(findings->items[i].kind);
     for (size_t i = 0; i < ARRAY_LENGTH(rules) && findings->count < FINDINGS_SHOWN; i++) {
         struct finding finding = {.kind = rules[i].kind};
-        if (skipped & BIT(finding.kind) || !rules[i].find(&subject, &finding))
+        if (skipped & BIT(finding.kind) || !rules[i].find(&examined, &finding))
             continue;
         skipped |= rules[i].explains;
         if (among_others) {

@@ -30,12 +30,12 @@ static bool may_be_overloaded(const struct view_frame *frame)
            (frame->line || !strchr(frame->name, '{'));
 }
 
-static bool is_unspecialised(const struct subject *subject, const struct owner_symptoms *owner)
+static bool is_unspecialised(const struct examined_process *examined, const struct owner_symptoms *owner)
 {
-    const struct view_frame *frame = &subject->summary->owners_view->frames.items[owner->frame];
+    const struct view_frame *frame = &examined->summary->owners_view->frames.items[owner->frame];
     double lookups = owner_share(owner, SYMPTOM_LOOKUP);
     return may_be_overloaded(frame) &&
-           (double)owner->sums[SYMPTOM_CPU].ns >= LEAST_FUNCTION_SHARE * subject_ns(subject, SYMPTOM_CPU) &&
+           (double)owner->sums[SYMPTOM_CPU].ns >= LEAST_FUNCTION_SHARE * examined_ns(examined, SYMPTOM_CPU) &&
            lookups >= LEAST_LOOKUP_SHARE && lookups > owner_share(owner, SYMPTOM_LIBRARY_LOOKUP) &&
            lookups + owner_share(owner, SYMPTOM_OVERHEAD) >= LEAST_OVERHEAD_SHARE &&
            owner_share(owner, SYMPTOM_LIBRARY) <= MIN(MOST_LIBRARY_SHARE, owner_share(owner, SYMPTOM_OWN_CODE));
@@ -62,23 +62,23 @@ static void print_names(struct buffer *text, culprits *list, size_t most)
     buffer_printf(text, "%s", count < list->count ? " and others" : "");
 }
 
-bool finding_of_dictionaries(const struct subject *subject, struct finding *finding)
+bool finding_of_dictionaries(const struct examined_process *examined, struct finding *finding)
 {
     SCOPED_VEC culprits functions = {0};
     SCOPED_VEC culprits classes = {0};
     uint64_t ns = 0, lookups = 0;
-    VEC_FOR_EACH (owner, &subject->symptoms->owners) {
-        if (!is_unspecialised(subject, owner))
+    VEC_FOR_EACH (owner, &examined->symptoms->owners) {
+        if (!is_unspecialised(examined, owner))
             continue;
         ns += owner->sums[SYMPTOM_CPU].ns;
         lookups += owner->sums[SYMPTOM_LOOKUP].samples;
-        add_to_name(&functions, subject->summary->owners_view->frames.items[owner->frame].name,
+        add_to_name(&functions, examined->summary->owners_view->frames.items[owner->frame].name,
                     owner->sums[SYMPTOM_CPU].ns);
         VEC_FOR_EACH (each, &owner->classes)
             add_to_name(&classes, each->name, each->samples);
     }
-    finding->share = finding_ratio((double)ns, subject_ns(subject, SYMPTOM_CPU));
-    if (!subject_has_worked(subject) || lookups < LEAST_LOOKUPS || finding->share < LEAST_UNSPECIALISED_SHARE)
+    finding->share = finding_ratio((double)ns, examined_ns(examined, SYMPTOM_CPU));
+    if (!examined_has_worked(examined) || lookups < LEAST_LOOKUPS || finding->share < LEAST_UNSPECIALISED_SHARE)
         return false;
     bool one = functions.count == 1;
     struct buffer text = {0};
@@ -96,15 +96,15 @@ bool finding_of_dictionaries(const struct subject *subject, struct finding *find
     return true;
 }
 
-bool finding_of_bytecode(const struct subject *subject, struct finding *finding)
+bool finding_of_bytecode(const struct examined_process *examined, struct finding *finding)
 {
-    double mutator_ns = subject_ns(subject, SYMPTOM_CPU) - subject_ns(subject, SYMPTOM_GC);
-    if (!subject_has_worked(subject) ||
-        finding_ratio(subject_ns(subject, SYMPTOM_BYTECODE), mutator_ns) < LEAST_BYTECODE_SHARE)
+    double mutator_ns = examined_ns(examined, SYMPTOM_CPU) - examined_ns(examined, SYMPTOM_GC);
+    if (!examined_has_worked(examined) ||
+        finding_ratio(examined_ns(examined, SYMPTOM_BYTECODE), mutator_ns) < LEAST_BYTECODE_SHARE)
         return false;
-    const char *version = subject->summary->view->profile->processes.items[subject->symptoms->process].ghc_version;
+    const char *version = examined->summary->view->profile->processes.items[examined->symptoms->process].ghc_version;
     const char *names = naming_has_ipe(version) ? "-finfo-table-map" : "-g";
-    finding->share = subject_share(subject, SYMPTOM_BYTECODE, SYMPTOM_CPU);
+    finding->share = examined_share(examined, SYMPTOM_BYTECODE, SYMPTOM_CPU);
     finding->text = xasprintf("%.0f%% of the CPU time goes to interpreting bytecode, which is slow and has no names.",
                               100 * finding->share);
     finding->advice =

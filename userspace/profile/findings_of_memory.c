@@ -17,22 +17,22 @@ enum {
 #define LEAST_GROWTH_FACTOR 1.5
 
 /* Of all its capabilities together; 0 if it is not known. */
-static uint64_t nursery_bytes(const struct subject *subject)
+static uint64_t nursery_bytes(const struct examined_process *examined)
 {
-    uint64_t collections = process_vitals_collections(subject->vitals);
-    return collections ? subject->summary->processes.items[subject->symptoms->process].allocated_bytes / collections
+    uint64_t collections = process_vitals_collections(examined->vitals);
+    return collections ? examined->summary->processes.items[examined->symptoms->process].allocated_bytes / collections
                        : 0;
 }
 
-static const char *collector_advice(const struct subject *subject)
+static const char *collector_advice(const struct examined_process *examined)
 {
-    const struct process_vitals *vitals = subject->vitals;
+    const struct process_vitals *vitals = examined->vitals;
     bool has_little_to_copy = vitals->major_live.peak_bytes && vitals->major_live.peak_bytes < LITTLE_LIVE_BYTES &&
                               2 * vitals->parallel_collections > process_vitals_collections(vitals);
-    if (has_little_to_copy || subject_share(subject, SYMPTOM_GC_WAIT, SYMPTOM_GC) >= 0.5)
+    if (has_little_to_copy || examined_share(examined, SYMPTOM_GC_WAIT, SYMPTOM_GC) >= 0.5)
         return "Its threads mostly wait for one another there. Run with +RTS -A64m -qg, or with a smaller -N. "
                "ghcprof record -e pause shows whether one thread holds up the rest.";
-    if (nursery_bytes(subject) >= LARGE_NURSERY_BYTES * MAX(vitals->busy_ns.count, (size_t)1))
+    if (nursery_bytes(examined) >= LARGE_NURSERY_BYTES * MAX(vitals->busy_ns.count, (size_t)1))
         return "The nursery is large already, so keep less alive: ghcprof heap shows what is. +RTS -F4 trades more "
                "memory for fewer major collections.";
     if (vitals->generation_count > 1 &&
@@ -43,19 +43,19 @@ static const char *collector_advice(const struct subject *subject)
            "shows what stays alive.";
 }
 
-bool finding_of_collector(const struct subject *subject, struct finding *finding)
+bool finding_of_collector(const struct examined_process *examined, struct finding *finding)
 {
-    finding->share = subject_share(subject, SYMPTOM_GC, SYMPTOM_CPU);
-    if (!subject_has_worked(subject) || finding->share < LEAST_GC_SHARE ||
-        subject_ns(subject, SYMPTOM_GC) < LEAST_GC_LOAD * (double)subject->vitals->covered_ns)
+    finding->share = examined_share(examined, SYMPTOM_GC, SYMPTOM_CPU);
+    if (!examined_has_worked(examined) || finding->share < LEAST_GC_SHARE ||
+        examined_ns(examined, SYMPTOM_GC) < LEAST_GC_LOAD * (double)examined->vitals->covered_ns)
         return false;
     struct buffer text = {0};
     buffer_printf(&text, "%.0f%% of the CPU time goes to the garbage collector", 100 * finding->share);
-    if (subject->vitals->major_live.peak_bytes)
-        buffer_printf(&text, ", with up to %s alive", units_bytes(subject->vitals->major_live.peak_bytes).text);
+    if (examined->vitals->major_live.peak_bytes)
+        buffer_printf(&text, ", with up to %s alive", units_bytes(examined->vitals->major_live.peak_bytes).text);
     buffer_printf(&text, ".");
     finding->text = finding_take_text(&text);
-    finding->advice = xstrdup(collector_advice(subject));
+    finding->advice = xstrdup(collector_advice(examined));
     return true;
 }
 
@@ -102,15 +102,15 @@ static bool grows_throughout(const struct heap_point *points, size_t last)
     return true;
 }
 
-bool finding_of_growth(const struct subject *subject, struct finding *finding)
+bool finding_of_growth(const struct examined_process *examined, struct finding *finding)
 {
-    if (!subject->symptoms->heap.count)
+    if (!examined->symptoms->heap.count)
         return false;
-    const struct heap_point *points = subject->symptoms->heap.items;
-    size_t last = last_point(subject->symptoms);
+    const struct heap_point *points = examined->symptoms->heap.items;
+    size_t last = last_point(examined->symptoms);
     struct growth growth = growth_of(points, last);
     /* A compiler keeps every module that it has compiled. */
-    if (growth.rises < LEAST_RISES || growth.fell || subject_share(subject, SYMPTOM_COMPILING, SYMPTOM_CPU) > 0.1)
+    if (growth.rises < LEAST_RISES || growth.fell || examined_share(examined, SYMPTOM_COMPILING, SYMPTOM_CPU) > 0.1)
         return false;
     uint64_t from = growth.first.major_live_bytes, to = growth.last.major_live_bytes;
     uint64_t start_ns = points[0].time_ns, span_ns = points[last].time_ns - start_ns;

@@ -19,23 +19,23 @@ enum {
 /* Foreign code can keep cores busy without a capability. */
 #define MOST_BUSY_CORES 1.3
 
-static double idle_share(const struct subject *subject)
+static double idle_share(const struct examined_process *examined)
 {
-    return finding_ratio(subject->symptoms->load.idle_capability_ns, subject->symptoms->load.capability_ns);
+    return finding_ratio(examined->symptoms->load.idle_capability_ns, examined->symptoms->load.capability_ns);
 }
 
-bool finding_of_sync(const struct subject *subject, struct finding *finding)
+bool finding_of_sync(const struct examined_process *examined, struct finding *finding)
 {
-    double ns = subject_ns(subject, SYMPTOM_HOLDS_UP);
-    finding->share = finding_ratio(ns, (double)subject->vitals->covered_ns);
+    double ns = examined_ns(examined, SYMPTOM_HOLDS_UP);
+    finding->share = finding_ratio(ns, (double)examined->vitals->covered_ns);
     if (ns < LEAST_SYNC_MS * NS_PER_MS || finding->share < LEAST_SYNC_SHARE)
         return false;
-    double in_c = subject_share(subject, SYMPTOM_HOLDS_UP_IN_C, SYMPTOM_HOLDS_UP);
+    double in_c = examined_share(examined, SYMPTOM_HOLDS_UP_IN_C, SYMPTOM_HOLDS_UP);
     struct buffer text = {0};
     buffer_printf(&text,
                   "For %.0f%% of the time the other threads stood still, because a collection had to wait for %s",
                   100 * finding->share, in_c >= 0.5 ? "an unsafe foreign call" : "a loop that does not allocate");
-    finding_add_place(finding, &text, ", mostly in ", subject_culprit(subject, SYMPTOM_HOLDS_UP));
+    finding_add_place(finding, &text, ", mostly in ", examined_culprit(examined, SYMPTOM_HOLDS_UP));
     buffer_printf(&text, ".");
     finding->text = finding_take_text(&text);
     finding->advice =
@@ -44,19 +44,19 @@ bool finding_of_sync(const struct subject *subject, struct finding *finding)
     return true;
 }
 
-static bool finding_of_lock(const struct subject *subject, struct finding *finding)
+static bool finding_of_lock(const struct examined_process *examined, struct finding *finding)
 {
-    double ns = subject_ns(subject, SYMPTOM_LOCK_WAIT);
-    finding->share = finding_ratio(ns, ns + subject_ns(subject, SYMPTOM_WORKING));
-    if (subject->symptoms->sums[SYMPTOM_LOCK_WAIT].samples < LEAST_WALL_SAMPLES || finding->share < LEAST_LOCK_SHARE ||
-        idle_share(subject) < LEAST_IDLE_SHARE_FOR_A_LOCK || ns < 0.2 * (double)subject->vitals->covered_ns)
+    double ns = examined_ns(examined, SYMPTOM_LOCK_WAIT);
+    finding->share = finding_ratio(ns, ns + examined_ns(examined, SYMPTOM_WORKING));
+    if (examined->symptoms->sums[SYMPTOM_LOCK_WAIT].samples < LEAST_WALL_SAMPLES || finding->share < LEAST_LOCK_SHARE ||
+        idle_share(examined) < LEAST_IDLE_SHARE_FOR_A_LOCK || ns < 0.2 * (double)examined->vitals->covered_ns)
         return false;
     struct buffer text = {0};
     buffer_printf(&text, "Threads that have work spend %.0f%% of their time waiting for a lock (an MVar)",
                   100 * finding->share);
-    finding_add_place(finding, &text, ", mostly in ", subject_culprit(subject, SYMPTOM_LOCK_WAIT));
+    finding_add_place(finding, &text, ", mostly in ", examined_culprit(examined, SYMPTOM_LOCK_WAIT));
     finding_add_place(finding, &text, ". The thread that holds it is mostly in ",
-                      subject_culprit(subject, SYMPTOM_LOCK_HELD));
+                      examined_culprit(examined, SYMPTOM_LOCK_HELD));
     buffer_printf(&text, ".");
     finding->text = finding_take_text(&text);
     finding->advice =
@@ -65,15 +65,15 @@ static bool finding_of_lock(const struct subject *subject, struct finding *findi
     return true;
 }
 
-static bool finding_of_reruns(const struct subject *subject, struct finding *finding)
+static bool finding_of_reruns(const struct examined_process *examined, struct finding *finding)
 {
-    finding->share = subject_share(subject, SYMPTOM_RERUN, SYMPTOM_RUNNING);
-    if (subject->symptoms->sums[SYMPTOM_RERUN].samples < LEAST_WALL_SAMPLES || finding->share < LEAST_RERUN_SHARE)
+    finding->share = examined_share(examined, SYMPTOM_RERUN, SYMPTOM_RUNNING);
+    if (examined->symptoms->sums[SYMPTOM_RERUN].samples < LEAST_WALL_SAMPLES || finding->share < LEAST_RERUN_SHARE)
         return false;
     struct buffer text = {0};
     buffer_printf(&text, "At least %.0f%% of the running time goes to transactions that conflict and run again",
                   100 * finding->share);
-    finding_add_place(finding, &text, ", mostly in ", subject_culprit(subject, SYMPTOM_RERUN));
+    finding_add_place(finding, &text, ", mostly in ", examined_culprit(examined, SYMPTOM_RERUN));
     buffer_printf(&text, ".");
     finding->text = finding_take_text(&text);
     finding->advice = xstrdup("Do the slow work, and force its result, outside atomically; or split the TVar that the "
@@ -81,26 +81,26 @@ static bool finding_of_reruns(const struct subject *subject, struct finding *fin
     return true;
 }
 
-bool finding_of_contention(const struct subject *subject, struct finding *finding)
+bool finding_of_contention(const struct examined_process *examined, struct finding *finding)
 {
-    return finding_of_lock(subject, finding) || finding_of_reruns(subject, finding);
+    return finding_of_lock(examined, finding) || finding_of_reruns(examined, finding);
 }
 
-static double busiest_thread_share(const struct subject *subject)
+static double busiest_thread_share(const struct examined_process *examined)
 {
     uint64_t most_ns = 0;
-    MAP_FOR_EACH (slot, &subject->symptoms->thread_cpu_ns)
+    MAP_FOR_EACH (slot, &examined->symptoms->thread_cpu_ns)
         most_ns = MAX(most_ns, slot->value);
-    return finding_ratio((double)most_ns, subject_ns(subject, SYMPTOM_CPU) - subject_ns(subject, SYMPTOM_GC));
+    return finding_ratio((double)most_ns, examined_ns(examined, SYMPTOM_CPU) - examined_ns(examined, SYMPTOM_GC));
 }
 
-static const char *idleness_advice(const struct subject *subject, bool one_thread)
+static const char *idleness_advice(const struct examined_process *examined, bool one_thread)
 {
-    if (!one_thread && !subject->summary->view->profile->period[EVENT_WALL])
+    if (!one_thread && !examined->summary->view->profile->period[EVENT_WALL])
         return "Record with -e cpu,wall to see what they wait for.";
     if (!one_thread)
         return "ghcprof report -e wall -f tree --invert shows what they wait for.";
-    if (subject->vitals->sparks_by_fate[SPARKS_CREATED])
+    if (examined->vitals->sparks_by_fate[SPARKS_CREATED])
         return "Make each spark compute all of its result, with rdeepseq or strict fields: rseq and par stop at the "
                "first constructor.";
     return "If it hands work to other threads, force each result there, with evaluate and force: a lazy one is "
@@ -108,24 +108,24 @@ static const char *idleness_advice(const struct subject *subject, bool one_threa
 }
 
 /* It goes by what the runtime had to run, as CPU time is also short on a machine that is busy with other things. */
-bool finding_of_idleness(const struct subject *subject, struct finding *finding)
+bool finding_of_idleness(const struct examined_process *examined, struct finding *finding)
 {
-    const struct load_symptoms *load = &subject->symptoms->load;
+    const struct load_symptoms *load = &examined->symptoms->load;
     double ns = (double)load->ns, capabilities = ns ? load->capability_ns / ns : 0;
-    double mutator_ns = subject_ns(subject, SYMPTOM_CPU) - subject_ns(subject, SYMPTOM_GC);
-    if (!subject_has_worked(subject) || load->readings < LEAST_READINGS || capabilities < 1.5 ||
-        subject->vitals->cpu_count == 1 || (double)load->one_job_ns < LEAST_ONE_JOB_SHARE * ns ||
+    double mutator_ns = examined_ns(examined, SYMPTOM_CPU) - examined_ns(examined, SYMPTOM_GC);
+    if (!examined_has_worked(examined) || load->readings < LEAST_READINGS || capabilities < 1.5 ||
+        examined->vitals->cpu_count == 1 || (double)load->one_job_ns < LEAST_ONE_JOB_SHARE * ns ||
         (double)load->no_work_ns > MOST_NO_WORK_SHARE * ns || mutator_ns > MOST_BUSY_CORES * ns ||
-        subject_share(subject, SYMPTOM_COMPILING, SYMPTOM_CPU) > 0.1)
+        examined_share(examined, SYMPTOM_COMPILING, SYMPTOM_CPU) > 0.1)
         return false;
-    bool one_thread = busiest_thread_share(subject) >= 0.85;
-    finding->share = idle_share(subject);
+    bool one_thread = busiest_thread_share(examined) >= 0.85;
+    finding->share = idle_share(examined);
     struct buffer text = {0};
     buffer_printf(&text, "Its %.0f capabilities have nothing to run for %.0f%% of their time: %s", capabilities,
                   100 * finding->share, one_thread ? "one thread does nearly all the work" : "its threads take turns");
-    finding_add_place(finding, &text, ", mostly in ", subject_culprit(subject, SYMPTOM_CPU));
+    finding_add_place(finding, &text, ", mostly in ", examined_culprit(examined, SYMPTOM_CPU));
     buffer_printf(&text, ".");
     finding->text = finding_take_text(&text);
-    finding->advice = xstrdup(idleness_advice(subject, one_thread));
+    finding->advice = xstrdup(idleness_advice(examined, one_thread));
     return true;
 }

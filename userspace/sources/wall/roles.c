@@ -40,13 +40,13 @@ static struct polled_thread *polled(struct poll *poll, uint32_t id)
     return NULL;
 }
 
-struct search {
+struct holder_search {
     struct lock lock;
     enum lock_hold hold;
     uint32_t handlers;
 };
 
-static bool holds(struct remote *remote, const struct thread_copy *thread, struct search *search)
+static bool holds(struct remote *remote, const struct thread_copy *thread, struct holder_search *search)
 {
     search->hold = lock_find_hold(remote, search->lock, thread, &search->handlers);
     return search->hold != LOCK_NOT_HELD;
@@ -54,7 +54,7 @@ static bool holds(struct remote *remote, const struct thread_copy *thread, struc
 
 /* The stacks of running threads come second, as their stale words may still show a lock that was handed on. */
 static struct polled_thread *find_holder(struct census *census, uint32_t stack_bytes, struct poll *poll,
-                                         struct search *search)
+                                         struct holder_search *search)
 {
     struct remote *remote = &census->remote;
     VEC_FOR_EACH (thread, &poll->threads)
@@ -90,7 +90,7 @@ static bool only_waits(struct remote *remote, const struct thread_copy *holder)
 
 static void mark_lock(struct census *census, uint32_t stack_bytes, struct poll *poll, struct lock lock)
 {
-    struct search search = {.lock = lock};
+    struct holder_search search = {.lock = lock};
     struct polled_thread *holder = find_holder(census, stack_bytes, poll, &search);
     if (!holder)
         return;
