@@ -10,7 +10,7 @@ enum {
 
 static void describe_places(const struct summary *summary, enum symptom symptom, const char *lead, struct buffer *line)
 {
-    SCOPED_VEC culprits list = {0};
+    SCOPED_VEC culprit_list list = {0};
     symptoms_list_culprits(&summary->symptoms, NULL, symptom, &list);
     uint64_t total_ns = symptoms_total(&summary->symptoms, symptom).ns;
     for (size_t i = 0; i < MIN(list.count, (size_t)PLACES_NAMED) && list.items[i].ns >= total_ns / 10; i++)
@@ -39,7 +39,7 @@ void summary_describe_reruns(const struct summary *summary, struct buffer *line)
 
 static json_t *part_json(const struct summary *summary, enum symptom symptom)
 {
-    SCOPED_VEC culprits list = {0};
+    SCOPED_VEC culprit_list list = {0};
     symptoms_list_culprits(&summary->symptoms, NULL, symptom, &list);
     json_t *owners = json_array();
     VEC_FOR_EACH (culprit, &list)

@@ -42,7 +42,7 @@ bool examined_has_worked(const struct examined_process *examined)
 
 const char *examined_culprit(const struct examined_process *examined, enum symptom symptom)
 {
-    SCOPED_VEC culprits list = {0};
+    SCOPED_VEC culprit_list list = {0};
     symptoms_list_culprits(&examined->summary->symptoms, examined->symptoms, symptom, &list);
     return list.count && 2 * (double)list.items[0].ns >= examined_ns(examined, symptom) ? list.items[0].name : NULL;
 }

@@ -41,7 +41,7 @@ static bool is_unspecialised(const struct examined_process *examined, const stru
            owner_share(owner, SYMPTOM_LIBRARY) <= MIN(MOST_LIBRARY_SHARE, owner_share(owner, SYMPTOM_OWN_CODE));
 }
 
-static void add_to_name(culprits *list, const char *name, uint64_t amount)
+static void add_to_name(culprit_list *list, const char *name, uint64_t amount)
 {
     VEC_FOR_EACH (each, list) {
         if (!strcmp(each->name + (*each->name == '~'), name + (*name == '~'))) {
@@ -53,7 +53,7 @@ static void add_to_name(culprits *list, const char *name, uint64_t amount)
 }
 
 /* "a, b and c", or "a, b, c and others". */
-static void print_names(struct buffer *text, culprits *list, size_t most)
+static void print_names(struct buffer *text, culprit_list *list, size_t most)
 {
     symptoms_sort_culprits(list);
     size_t count = MIN(list->count, most);
@@ -64,8 +64,8 @@ static void print_names(struct buffer *text, culprits *list, size_t most)
 
 bool finding_of_dictionaries(const struct examined_process *examined, struct finding *finding)
 {
-    SCOPED_VEC culprits functions = {0};
-    SCOPED_VEC culprits classes = {0};
+    SCOPED_VEC culprit_list functions = {0};
+    SCOPED_VEC culprit_list classes = {0};
     uint64_t ns = 0, lookups = 0;
     VEC_FOR_EACH (owner, &examined->symptoms->owners) {
         if (!is_unspecialised(examined, owner))

@@ -265,13 +265,13 @@ static int compare_culprits(const void *a, const void *b)
     return COMPARE(second->ns, first->ns) ?: strcmp(first->name, second->name);
 }
 
-void symptoms_sort_culprits(culprits *list)
+void symptoms_sort_culprits(culprit_list *list)
 {
     VEC_SORT(list, compare_culprits);
 }
 
 void symptoms_list_culprits(const struct symptoms *symptoms, const struct process_symptoms *process,
-                            enum symptom symptom, culprits *list)
+                            enum symptom symptom, culprit_list *list)
 {
     SCOPED_MAP struct map by_frame = {0};
     VEC_FOR_EACH (each, &symptoms->processes)

@@ -93,11 +93,11 @@ struct culprit {
     uint64_t ns;
 };
 
-typedef VEC(struct culprit) culprits;
+typedef VEC(struct culprit) culprit_list;
 
 /* Fills an empty list with the user's functions that have the symptom, worst first. A NULL process stands for all. */
 void symptoms_list_culprits(const struct symptoms *symptoms, const struct process_symptoms *process,
-                            enum symptom symptom, culprits *list);
-void symptoms_sort_culprits(culprits *list);
+                            enum symptom symptom, culprit_list *list);
+void symptoms_sort_culprits(culprit_list *list);
 /* Of all processes. */
 struct symptom_sum symptoms_total(const struct symptoms *symptoms, enum symptom symptom);
