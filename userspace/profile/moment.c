@@ -3,6 +3,7 @@
 #include <time.h>
 
 #define LAST_SECOND 9000000000LL
+#define NS_PER_MINUTE (60 * NS_PER_SECOND)
 
 /* The earliest is 1, since 0 leaves the end of a range open. */
 static struct moment absolute(uint64_t time_ns)
@@ -40,26 +41,30 @@ static bool finish_date(const char *rest, struct tm *date, uint64_t *time_ns)
     return seconds >= 0 && seconds < LAST_SECOND && date->tm_mday == asked.tm_mday;
 }
 
-static bool parse_date(const char *text, uint64_t now_ns, uint64_t *time_ns)
+static bool parse_date(const char *text, uint64_t now_ns, bool is_end, uint64_t *time_ns)
 {
     static const char *const layouts[] = {"%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M",
                                           "%Y-%m-%d",          "%H:%M:%S",          "%H:%M"};
     time_t now = (time_t)(now_ns / NS_PER_SECOND);
     for (size_t i = 0; i < ARRAY_LENGTH(layouts); i++) {
-        bool has_day = layouts[i][1] == 'Y';
+        bool has_day = layouts[i][1] == 'Y', ends_in_minutes = strchr(layouts[i], 0)[-1] == 'M';
         for (time_t day = now; day >= now - 86400; day -= 86400) {
             struct tm date;
             localtime_r(&day, &date);
             date.tm_hour = date.tm_min = date.tm_sec = 0;
             const char *rest = strptime(text, layouts[i], &date);
-            if (rest && finish_date(rest, &date, time_ns) && (has_day || *time_ns <= now_ns))
-                return true;
+            /* Whoever rounds the time up, or reads it from another clock, does not mean yesterday. */
+            if (!rest || !finish_date(rest, &date, time_ns) || (!has_day && *time_ns > now_ns + NS_PER_MINUTE))
+                continue;
+            if (is_end && ends_in_minutes && *time_ns <= now_ns && now_ns - *time_ns < NS_PER_MINUTE)
+                *time_ns = now_ns;
+            return true;
         }
     }
     return false;
 }
 
-struct error *moment_parse(const char *what, const char *text, uint64_t now_ns, struct moment *moment)
+static struct error *parse_moment(const char *what, const char *text, uint64_t now_ns, bool is_end, struct moment *moment)
 {
     size_t length = strlen(text);
     bool ago = length > 4 && !strcmp(text + length - 4, " ago");
@@ -71,7 +76,7 @@ struct error *moment_parse(const char *what, const char *text, uint64_t now_ns, 
     else if ((*text == '-' && parse_duration(text + 1, length - 1, &ns)) ||
              (ago && parse_duration(text, length - 4, &ns)))
         *moment = moment_before(now_ns, ns);
-    else if ((*text == '@' && parse_duration(text + 1, length - 1, &ns)) || parse_date(text, now_ns, &ns))
+    else if ((*text == '@' && parse_duration(text + 1, length - 1, &ns)) || parse_date(text, now_ns, is_end, &ns))
         *moment = absolute(ns);
     else if (parse_duration(text, length, &ns))
         *moment = (struct moment){MOMENT_DURATION, ns};
@@ -80,6 +85,16 @@ struct error *moment_parse(const char *what, const char *text, uint64_t now_ns, 
                             "%s takes a time such as 10m, +2s, -1h, 03:00, '2026-03-01 03:00' or @1772334000, not '%s'",
                             what, text);
     return NULL;
+}
+
+struct error *moment_parse(const char *what, const char *text, uint64_t now_ns, struct moment *moment)
+{
+    return parse_moment(what, text, now_ns, false, moment);
+}
+
+struct error *moment_parse_end(const char *what, const char *text, uint64_t now_ns, struct moment *moment)
+{
+    return parse_moment(what, text, now_ns, true, moment);
 }
 
 struct units_text moment_text(uint64_t time_ns)

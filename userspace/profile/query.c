@@ -109,7 +109,7 @@ static struct error *set_since(struct query *query, const char *text)
 
 static struct error *set_until(struct query *query, const char *text)
 {
-    return moment_parse("--until", text, realtime_ns(), &query->until);
+    return moment_parse_end("--until", text, realtime_ns(), &query->until);
 }
 
 static struct error *set_sample_weight(struct query *query, const char *text)
