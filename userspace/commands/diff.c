@@ -3,6 +3,7 @@
 #include "userspace/commands/query_options.h"
 #include "userspace/formats/comparison_output.h"
 #include "userspace/formats/format.h"
+#include "userspace/profile/moment.h"
 #include "userspace/system/output_file.h"
 #include "userspace/system/units.h"
 #include "userspace/tools/stat/file_diff.h"
@@ -10,9 +11,6 @@
 
 #include <math.h>
 #include <sys/stat.h>
-
-#define DEFAULT_NOISE_PERCENT 10
-#define DEFAULT_DRIFT_IN_NOISES 3 /* so that --noise alone describes a quieter machine */
 
 enum {
     OPTION_BEFORE = 0x100,
@@ -161,19 +159,6 @@ static const struct argp argp = {
     .children = (const struct argp_child[]){{.argp = &query_argp}, {0}},
 };
 
-static struct error *set_range(struct query *query, const char *option, const char *range)
-{
-    SCOPED_FREE char *since = xstrdup(range);
-    char *until = strstr(since, "..");
-    if (!until)
-        return error_create(ERROR_USAGE, "%s takes SINCE..UNTIL, such as 20m..10m or +5s.., not '%s'", option, range);
-    *until = 0;
-    until += 2;
-    if (*since)
-        TRY(error_prefix(query_set(query, "since", since), "%s", option));
-    return *until ? error_prefix(query_set(query, "until", until), "%s", option) : NULL;
-}
-
 static struct error *load_side(const struct diff *diff, enum diff_side side, struct query *query,
                                struct profile **profile)
 {
@@ -181,7 +166,7 @@ static struct error *load_side(const struct diff *diff, enum diff_side side, str
     if (diff->two_columns)
         query->folded_column = side == BEFORE ? FOLDED_BEFORE : FOLDED_AFTER;
     if (diff->ranges[side])
-        TRY(set_range(query, side == BEFORE ? "--before" : "--after", diff->ranges[side]));
+        TRY(moment_parse_range(side == BEFORE ? "--before" : "--after", diff->ranges[side], realtime_ns(), query));
     SCOPED_FREE char *copy = xstrdup(diff->operands[side]);
     SCOPED_VEC VEC(const char *) paths = {0};
     struct stat status;

@@ -4,6 +4,9 @@
 #include "userspace/profile/significance.h"
 #include "userspace/profile/view.h"
 
+#define DEFAULT_NOISE_PERCENT 10
+#define DEFAULT_DRIFT_IN_NOISES 3 /* so that --noise alone describes a quieter machine */
+
 struct comparison_options {
     bool normalize;       /* scale BEFORE to the total of AFTER, and so compare shares */
     double noise_percent; /* how much a function's cost varies from run to run */

@@ -97,6 +97,19 @@ struct error *moment_parse_end(const char *what, const char *text, uint64_t now_
     return parse_moment(what, text, now_ns, true, moment);
 }
 
+struct error *moment_parse_range(const char *what, const char *text, uint64_t now_ns, struct query *query)
+{
+    SCOPED_FREE char *since = xstrdup(text);
+    char *until = strstr(since, "..");
+    if (!until)
+        return error_create(ERROR_USAGE, "%s takes SINCE..UNTIL, such as 20m..10m or +5s.., not '%s'", what, text);
+    *until = 0;
+    until += 2;
+    if (*since)
+        TRY(moment_parse(what, since, now_ns, &query->since));
+    return *until ? moment_parse_end(what, until, now_ns, &query->until) : NULL;
+}
+
 struct units_text moment_text(uint64_t time_ns)
 {
     time_t seconds = (time_t)(time_ns / NS_PER_SECOND);
