@@ -1,5 +1,6 @@
 #include "userspace/formats/flame/graph.h"
 
+#include "userspace/model/build_keys.h"
 #include "userspace/profile/comparison.h"
 
 void graph_add_view(struct graph *graph, struct view *view)
@@ -23,7 +24,13 @@ static uint64_t function_key(struct graph *graph, const struct view_frame *frame
     return (uint64_t)strings_intern(&graph->names, frame->name) << 8 | (mixed ? FRAME_CODE : frame->role);
 }
 
-static uint32_t intern_function(struct graph *graph, const struct view_frame *frame)
+static bool is_own(const struct view *view, const struct view_frame *frame)
+{
+    struct name name = {.package = frame->package, .module = frame->module, .kind = frame->kind, .flags = frame->flags};
+    return frame->role == FRAME_FOR || view_is_own(view, &name);
+}
+
+static uint32_t intern_function(struct graph *graph, const struct view *view, const struct view_frame *frame)
 {
     bool added;
     uint64_t *index = map_upsert(&graph->function_index, function_key(graph, frame), &added);
@@ -33,6 +40,7 @@ static uint32_t intern_function(struct graph *graph, const struct view_frame *fr
     }
     /* The later layer wins, so a comparison shows where a function is now. */
     graph->functions.items[*index].frame = *frame;
+    graph->functions.items[*index].own = is_own(view, frame);
     return (uint32_t)*index;
 }
 
@@ -41,7 +49,7 @@ struct graph_place graph_add_sample(struct graph *graph, struct graph_layer *lay
     struct view *view = layer->view;
     struct view_stack stack = view_stack(view, sample);
     while (layer->function_of_frame.count < view->frames.count) {
-        uint32_t function = intern_function(graph, &view->frames.items[layer->function_of_frame.count]);
+        uint32_t function = intern_function(graph, view, &view->frames.items[layer->function_of_frame.count]);
         VEC_PUSH(&layer->function_of_frame, function);
     }
 
@@ -62,43 +70,85 @@ struct graph_place graph_add_sample(struct graph *graph, struct graph_layer *lay
 
     uint32_t leaf = function_of_frame[stack.frames[stack.leaf]];
     graph->functions.items[leaf].self += (double)sample->weight / (double)MAX(view->weight, 1);
-    return (struct graph_place){
+    struct graph_place place = {
         .node = call_tree_add_stack(&graph->tree, graph->stack.items, stack.depth, sample->weight),
-        .leaf_function = leaf,
-        .leaf_location = stack.locations[stack.leaf],
+        .leaf = {leaf, stack.locations[stack.leaf]},
+        .own = {RECORDING_NONE, RECORDING_NONE},
     };
+    for (uint32_t i = 0; i < stack.depth && place.own.function == RECORDING_NONE; i++) {
+        uint32_t index = view->inverted ? i : stack.depth - 1 - i, function = function_of_frame[stack.frames[index]];
+        if (graph->functions.items[function].own)
+            place.own = (struct graph_frame){function, stack.locations[index]};
+    }
+    return place;
 }
 
-static struct graph_group group_of(const struct graph_function *function, bool folded)
+static struct graph_group standing_group(int index)
+{
+    const struct graph_group groups[] = {
+        [GRAPH_GROUP_GC] = {.name = "GC", .tint = palette_activities[ACTIVITY_GC]},
+        [GRAPH_GROUP_RUNTIME] = {.name = "runtime", .tint = palette_activities[ACTIVITY_RTS]},
+        [GRAPH_GROUP_STRUCTURE] = {.name = "process or thread", .tint = palette_structure},
+    };
+    return groups[index];
+}
+
+static struct graph_group haskell_group(const struct graph_function *function)
 {
     const struct view_frame *frame = &function->frame;
+    const char *package = *frame->package ? frame->package : "unknown package";
+    if (function->own)
+        return (struct graph_group){.name = package, .own = true, .tint = palette_own(package)};
+    const struct compiler_part *part = strcmp(package, "ghc") ? NULL : palette_compiler_part(frame->module);
+    return (struct graph_group){.name = part ? part->name : package,
+                                .tint = part ? part->tint : palette_library(package)};
+}
+
+static struct graph_group group_of(const struct graph_function *function, const struct view *view)
+{
+    const struct view_frame *frame = &function->frame;
+    bool folded = view->profile->folded;
     if (frame->role == FRAME_PROCESS || frame->role == FRAME_SPLIT)
-        return (struct graph_group){.name = "process or thread", .tint = palette_structure};
+        return standing_group(GRAPH_GROUP_STRUCTURE);
     if (graph_is_gap(frame))
         return (struct graph_group){.name = "missing frames", .tint = palette_gap};
-    if (!strcmp(frame->name, "[gc]") || (frame->kind == NAME_RTS && function->gc_balance > 0))
-        return (struct graph_group){.name = "GC", .tint = palette_activities[ACTIVITY_GC]};
-    /* A plugin that is a home module has no package of its own. */
-    bool home = *frame->module && (!*frame->package || !strcmp(frame->package, "main"));
-    if (frame->flags & NAME_PLUGIN)
-        return (struct graph_group){.name = home ? frame->module : frame->package, .plugin = true};
+    if (graph_is_wait(frame->name))
+        return (struct graph_group){.name = frame->name, .tint = palette_wait(frame->name)};
+    /* By module or package, one frame stands for the whole runtime. */
+    bool merged = view->query.by == UNIT_MODULE || view->query.by == UNIT_PACKAGE;
+    if (!strcmp(frame->name, "[gc]") || (frame->kind == NAME_RTS && function->gc_balance > 0 && !merged))
+        return standing_group(GRAPH_GROUP_GC);
+    if (frame->flags & NAME_PLUGIN) {
+        const char *name = name_of_plugin(&(struct name){.package = frame->package, .module = frame->module});
+        return (struct graph_group){.name = name, .plugin = true, .tint = palette_plugin(name)};
+    }
+    if (frame->kind == NAME_MARKER && (view->event == EVENT_LIVE || view->query.by == UNIT_KEY))
+        return (struct graph_group){.name = view->event == EVENT_LIVE ? "roots, arrays and variables"
+                                                                      : query_unit_name(&view->query),
+                                    .tint = palette_activities[ACTIVITY_RTS]};
     switch (frame->kind) {
     case NAME_HASKELL:
-        return (struct graph_group){.name = *frame->package ? frame->package : "unknown package", .package = true};
+        return haskell_group(function);
     case NAME_C:
         /* A folded file from another tool may be in any language. */
         return (struct graph_group){.name = folded ? "other code" : "C", .tint = palette_activities[ACTIVITY_C]};
     case NAME_KERNEL:
         return (struct graph_group){.name = "kernel", .tint = palette_activities[ACTIVITY_KERNEL]};
     default:
-        return (struct graph_group){.name = "runtime", .tint = palette_activities[ACTIVITY_RTS]};
+        return standing_group(GRAPH_GROUP_RUNTIME);
     }
 }
 
-static int compare_self(const void *left, const void *right)
+static uint32_t intern_group(struct graph *graph, struct graph_group group)
 {
-    const struct graph_group *a = *(struct graph_group *const *)left, *b = *(struct graph_group *const *)right;
-    return a->self != b->self ? COMPARE(b->self, a->self) : strcmp(a->name, b->name);
+    bool added;
+    uint64_t key = (uint64_t)strings_intern(&graph->names, group.name) << 2 | group.plugin << 1 | group.own;
+    uint64_t *index = map_upsert(&graph->group_index, key, &added);
+    if (added) {
+        *index = graph->groups.count;
+        VEC_PUSH(&graph->groups, group);
+    }
+    return (uint32_t)*index;
 }
 
 static void copy_verdicts(struct graph *graph)
@@ -116,30 +166,11 @@ void graph_colour(struct graph *graph)
 {
     if (graph->comparison)
         copy_verdicts(graph);
+    for (int index = 0; index <= GRAPH_GROUP_STRUCTURE; index++)
+        intern_group(graph, standing_group(index));
     VEC_FOR_EACH (function, &graph->functions) {
-        struct graph_group group = group_of(function, graph->layers.items[0].view->profile->folded);
-        bool added;
-        uint64_t key = (uint64_t)strings_intern(&graph->names, group.name) << 2 | group.plugin << 1 | group.package;
-        uint64_t *index = map_upsert(&graph->group_index, key, &added);
-        if (added) {
-            *index = graph->groups.count;
-            VEC_PUSH(&graph->groups, group);
-        }
-        function->group = (uint32_t)*index;
-        graph->groups.items[*index].self += function->self;
-    }
-
-    /* Hues go by rank, not by a hash of the name, so that the packages which matter never share one. */
-    SCOPED_VEC VEC(struct graph_group *) ranked = {0};
-    VEC_FOR_EACH (group, &graph->groups)
-        VEC_PUSH(&ranked, group);
-    VEC_SORT(&ranked, compare_self);
-    size_t packages = 0, plugins = 0;
-    VEC_FOR_EACH (group, &ranked) {
-        if ((*group)->plugin)
-            (*group)->tint = palette_plugin(plugins++);
-        else if ((*group)->package)
-            (*group)->tint = palette_package(packages++);
+        function->group = intern_group(graph, group_of(function, graph->layers.items[0].view));
+        graph->groups.items[function->group].self += function->self;
     }
 }
 
@@ -163,10 +194,17 @@ char *graph_short_name(const struct view_frame *frame)
     marks += frame->name[marks] == '~';
     const char *name = frame->name + marks, *module = frame->module + (frame->module[0] == '~');
     size_t length = strlen(module);
-    /* An unnamed procedure's module says more than its address. */
-    if (!length || frame->flags & NAME_UNNAMED || strncmp(name, module, length) != 0 || name[length] != '.')
+    if (!length || strncmp(name, module, length) != 0 || name[length] != '.')
         return xstrdup(frame->name);
-    return xasprintf("%.*s%s", marks, frame->name, name + length + 1);
+    const char *rest = name + length + 1, *under = strstr(rest, " under ");
+    /* What lies near an unnamed procedure says more than its address. */
+    if (frame->flags & NAME_UNNAMED && under && *rest == '<')
+        return xasprintf("%.*s<%s", marks, frame->name, under + 1);
+    if (frame->flags & NAME_UNNAMED && strrchr(module, '.'))
+        rest = name + (strrchr(module, '.') + 1 - module);
+    else if (frame->flags & NAME_UNNAMED)
+        rest = name;
+    return xasprintf("%.*s%s", marks, frame->name, rest);
 }
 
 int graph_shade(const struct view_frame *frame)
@@ -178,6 +216,11 @@ int graph_shade(const struct view_frame *frame)
 bool graph_is_gap(const struct view_frame *frame)
 {
     return frame->role == FRAME_CODE && (!strcmp(frame->name, "[incomplete]") || !strcmp(frame->name, "[elided]"));
+}
+
+bool graph_is_wait(const char *name)
+{
+    return !strncmp(name, "[wait", strlen("[wait")) || !strcmp(name, "[runnable]") || !strcmp(name, "[foreign call]");
 }
 
 const char *graph_remark(const struct view_frame *frame)

@@ -12,7 +12,7 @@ struct comparison;
 /* A package, a plugin or a part of the runtime. */
 struct graph_group {
     const char *name;
-    bool plugin, package;
+    bool plugin, own;
     struct tint tint;
     double self;
 };
@@ -20,6 +20,7 @@ struct graph_group {
 struct graph_function {
     struct view_frame frame;
     uint32_t group;
+    bool own;                                 /* it is the user's code */
     double self;                              /* as a share of its view, summed over the views */
     int64_t gc_balance;                       /* the stacks through it that are collections, less those that are not */
     enum verdict self_verdict, total_verdict; /* in a comparison */
@@ -47,10 +48,22 @@ struct graph {
     VEC(uint32_t) stack;
 };
 
+/* The groups that every graph has. */
+enum {
+    GRAPH_GROUP_GC,
+    GRAPH_GROUP_RUNTIME,
+    GRAPH_GROUP_STRUCTURE,
+};
+
+/* A frame of a sample's stack. Either may be RECORDING_NONE. */
+struct graph_frame {
+    uint32_t function, location;
+};
+
 /* Where a sample ended up. */
 struct graph_place {
     uint32_t node;
-    uint32_t leaf_function, leaf_location; /* the location may be RECORDING_NONE */
+    struct graph_frame leaf, own; /* the second is the innermost of the user's code */
 };
 
 /* A zeroed graph is empty. Views must outlive it. */
@@ -69,6 +82,8 @@ char *graph_short_name(const struct view_frame *frame);
 int graph_shade(const struct view_frame *frame);
 /* Whether the frame stands for frames that are missing. */
 bool graph_is_gap(const struct view_frame *frame);
+/* Whether it is a marker that says why a thread is not running. */
+bool graph_is_wait(const char *name);
 /* Why the name needs care, or "". */
 const char *graph_remark(const struct view_frame *frame);
 /* "file:line", "file" or "". The caller frees it. */

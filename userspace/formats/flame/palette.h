@@ -1,4 +1,4 @@
-/* The colours of flame graphs. Packages are vivid, plugins pink, and what is not Haskell is muted. */
+/* The colours of flame graphs. The user's code is orange, plugins are pink, and what is not Haskell is muted. */
 #pragma once
 
 #include "userspace/model/model.h"
@@ -14,9 +14,20 @@ struct colour {
 
 extern const struct tint palette_activities[ACTIVITY_COUNT];
 extern const struct tint palette_structure, palette_gap;
-/* Rank 0 is the heaviest. */
-struct tint palette_package(size_t rank);
-struct tint palette_plugin(size_t rank);
+/* Each goes by the name alone, so that a colour means the same in every picture. */
+struct tint palette_own(const char *package);
+struct tint palette_library(const char *package);
+struct tint palette_plugin(const char *name);
+struct tint palette_wait(const char *marker);
+
+/* The package ghc is most of a build, so its parts have names and colours of their own. */
+struct compiler_part {
+    const char *module_prefix, *name;
+    struct tint tint;
+};
+
+/* NULL for a module that belongs to no part. */
+const struct compiler_part *palette_compiler_part(const char *module);
 
 /* For a light background. `shade` is from -3 to 3. */
 struct colour palette_colour(struct tint tint, int shade);

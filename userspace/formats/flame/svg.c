@@ -300,7 +300,10 @@ static void put_legend(const struct picture *picture, int baseline)
             VEC_PUSH(&groups, *group);
     VEC_SORT(&groups, compare_keys);
     VEC_FOR_EACH (group, &groups) {
-        SCOPED_FREE char *name = xasprintf("%s%s", group->name, group->plugin ? " (plugin)" : "");
+        SCOPED_FREE char *name = xasprintf("%s%s", group->name,
+                                           group->plugin ? " (plugin)"
+                                           : group->own  ? " (your code)"
+                                                         : "");
         put_key(picture->out, palette_colour(group->tint, 0), name, baseline, &left);
     }
 }

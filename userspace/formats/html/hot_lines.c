@@ -16,18 +16,18 @@ static uint64_t intern_line(struct hot_lines *lines, struct quoted_line line)
 int64_t hot_lines_add(struct hot_lines *lines, const struct view *view, const struct profile_sample *sample,
                       struct graph_place place)
 {
-    if (place.leaf_location == RECORDING_NONE)
+    if (place.leaf.location == RECORDING_NONE)
         return -1;
-    const struct recording_location *location = &view->profile->locations.items[place.leaf_location];
+    const struct recording_location *location = &view->profile->locations.items[place.leaf.location];
     if (!location->name.line || !*location->name.source_file)
         return -1;
     bool added;
     uint64_t *index =
-        map_upsert(&lines->by_location, (uint64_t)place.leaf_function << 32 | place.leaf_location, &added);
+        map_upsert(&lines->by_location, (uint64_t)place.leaf.function << 32 | place.leaf.location, &added);
     if (added)
         *index = intern_line(
             lines,
-            (struct quoted_line){.function = place.leaf_function, .location = location, .process = sample->process});
+            (struct quoted_line){.function = place.leaf.function, .location = location, .process = sample->process});
     lines->lines.items[*index].share += (double)sample->weight / (double)MAX(view->weight, 1);
     return (int64_t)*index;
 }
