@@ -22,6 +22,12 @@ enum {
     MAX_BOXES = 200 * 1000,
     MAX_WARNINGS = 5,
 };
+/* A picture taller than this has its chains of calls folded, ever more loosely. What still lies deeper is cut. */
+enum {
+    USUAL_ROWS = 56,
+    SHORTEST_CHAIN = 3,
+};
+static const double CHAIN_SHARES[] = {0.98, 0.9, 0.8, 0.65, 0.5}, MOST_CUT_SHARE = 0.01;
 static const double DEFAULT_MIN_PERCENT = 0.1;
 static const struct colour GREY = {"#dfe2e8"};
 
@@ -29,6 +35,7 @@ struct box {
     uint32_t node; /* 0 for a strip of callees that are too thin or too deep to draw */
     uint32_t row;
     double start, weight;
+    uint32_t chain_length, after_chain; /* if it stands for a chain of calls from `node` on: the node that follows */
 };
 
 struct picture {
@@ -36,7 +43,9 @@ struct picture {
     VEC(uint64_t) before; /* by node, in a comparison: the part of its total that is BEFORE's */
     VEC(struct box) boxes;
     double min_percent;
-    bool cut; /* by MAX_ROWS or MAX_BOXES */
+    uint32_t max_rows;
+    double chain_share;  /* of its first call, that a folded chain hands on to its end; 0 folds none */
+    double heaviest_cut; /* by `max_rows` or MAX_BOXES */
     FILE *out;
 };
 
@@ -105,15 +114,51 @@ static int compare_boxes(const void *left, const void *right)
     return a->weight != b->weight ? COMPARE(b->weight, a->weight) : COMPARE(a->node, b->node);
 }
 
-static void lay_out_children(struct picture *picture, struct box parent, uint32_t node, double least)
+static uint32_t heaviest_child(const struct picture *picture, uint32_t node)
+{
+    const struct call_node *nodes = picture->graph.tree.nodes.items;
+    uint32_t best = 0;
+    for (uint32_t child = nodes[node].first_child; child; child = nodes[child].next_sibling)
+        if (!best || weight_of(picture, child) > weight_of(picture, best))
+            best = child;
+    return best;
+}
+
+/* The user's code and plugins are never folded away, and nor is anything that is not code. */
+static bool stands_out(const struct picture *picture, uint32_t node)
+{
+    const struct graph_function *function =
+        &picture->graph.functions.items[picture->graph.tree.nodes.items[node].frame];
+    return function->own || function->frame.flags & NAME_PLUGIN || function->frame.role != FRAME_CODE ||
+           graph_is_gap(&function->frame);
+}
+
+static void fold_chain(const struct picture *picture, struct box *box)
+{
+    uint32_t length = 0, node = box->node;
+    for (uint32_t next; !stands_out(picture, node) && (next = heaviest_child(picture, node)) &&
+                        weight_of(picture, next) >= picture->chain_share * box->weight;
+         node = next)
+        length++;
+    if (length >= SHORTEST_CHAIN) {
+        box->chain_length = length;
+        box->after_chain = node;
+    }
+}
+
+static void lay_out_children(struct picture *picture, struct box parent, double least)
 {
     const struct call_node *nodes = picture->graph.tree.nodes.items;
     size_t first = picture->boxes.count;
-    double rest = 0;
-    for (uint32_t child = nodes[node].first_child; child; child = nodes[child].next_sibling) {
+    double rest = parent.chain_length ? parent.weight - weight_of(picture, parent.after_chain) : 0;
+    for (uint32_t child = parent.after_chain ?: nodes[parent.node].first_child; child;
+         child = parent.chain_length ? 0 : nodes[child].next_sibling) {
         struct box box = {.node = child, .row = parent.row + 1, .weight = weight_of(picture, child)};
-        bool wide = box.weight >= least, room = box.row < MAX_ROWS && picture->boxes.count < MAX_BOXES;
-        picture->cut |= wide && !room;
+        bool wide = box.weight >= least, room = box.row < picture->max_rows && picture->boxes.count < MAX_BOXES;
+        if (wide && !room)
+            picture->heaviest_cut = fmax(picture->heaviest_cut, box.weight);
+        if (wide && room && picture->chain_share > 0 && !parent.chain_length)
+            fold_chain(picture, &box);
         if (wide && room)
             VEC_PUSH(&picture->boxes, box);
         else
@@ -131,13 +176,28 @@ static void lay_out_children(struct picture *picture, struct box parent, uint32_
 /* Row by row, so the last box is in the last row. Box 0 is the root. */
 static void lay_out(struct picture *picture)
 {
+    picture->boxes.count = 0;
+    picture->heaviest_cut = 0;
     if (!picture->graph.tree.nodes.count || weight_of(picture, 0) <= 0)
         return;
     VEC_PUSH(&picture->boxes, (struct box){.weight = weight_of(picture, 0)});
     double least = weight_of(picture, 0) * picture->min_percent / 100;
     for (size_t i = 0; i < picture->boxes.count; i++)
         if (!i || picture->boxes.items[i].node)
-            lay_out_children(picture, picture->boxes.items[i], picture->boxes.items[i].node, least);
+            lay_out_children(picture, picture->boxes.items[i], least);
+}
+
+/* Whoever gives --min-percent wants every box of that size. */
+static void lay_out_to_fit(struct picture *picture, bool whole)
+{
+    picture->max_rows = whole ? MAX_ROWS : USUAL_ROWS;
+    lay_out(picture);
+    for (size_t i = 0; !whole && i < ARRAY_LENGTH(CHAIN_SHARES) && picture->heaviest_cut > 0; i++) {
+        if (i && picture->heaviest_cut <= MOST_CUT_SHARE * weight_of(picture, 0))
+            return;
+        picture->chain_share = CHAIN_SHARES[i];
+        lay_out(picture);
+    }
 }
 
 /* As XML text, cut to `columns` with an ellipsis. */
@@ -196,9 +256,12 @@ static void put_tooltip(const struct picture *picture, const struct box *box, co
 static void put_label(FILE *out, const struct view_frame *frame, const char *brief, size_t columns)
 {
     SCOPED_FREE char *short_name = graph_short_name(frame);
-    size_t needed = text_width(frame->name);
-    put_text(out, needed <= columns ? frame->name : short_name, columns);
-    if (needed + strlen(brief) + 2 <= columns)
+    /* The function's own name matters most, then its share, and then its module. */
+    size_t for_share = strlen(brief) + 2;
+    bool keeps_share = text_width(short_name) + for_share <= columns || columns >= 4 * for_share;
+    columns -= keeps_share ? for_share : 0;
+    put_text(out, text_width(frame->name) <= columns ? frame->name : short_name, columns);
+    if (keeps_share)
         fprintf(out, " <tspan>%s</tspan>", brief);
 }
 
@@ -231,7 +294,12 @@ static void put_box(const struct picture *picture, const struct box *box, int to
     const struct graph_function *function =
         box->node ? &graph->functions.items[graph->tree.nodes.items[box->node].frame] : NULL;
     const struct view_frame *frame = function ? &function->frame : &root;
-    const char *border = graph_is_gap(frame)                                  ? " class=\"gap\""
+    SCOPED_FREE char *first = box->chain_length ? graph_short_name(frame) : NULL;
+    SCOPED_FREE char *calls = first ? xasprintf("… %u calls, from %s", box->chain_length, first) : NULL;
+    struct view_frame chain = {.name = calls, .package = "", .module = "", .file = ""};
+    frame = calls ? &chain : frame;
+    const char *border = calls                                                ? " class=\"chain\""
+                         : graph_is_gap(frame)                                ? " class=\"gap\""
                          : width > 5 && weight_after(picture, box->node) == 0 ? " class=\"vanished\""
                                                                               : "";
     SCOPED_FREE char *brief = brief_amount(picture, box);
@@ -312,7 +380,8 @@ static void put_start(FILE *out, int height)
 {
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\">\n"
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\" "
+            "style=\"width: 100%%; height: auto\">\n"
             "<style>\n"
             "text { font-family: Menlo, 'DejaVu Sans Mono', Consolas, monospace; font-size: 11px; fill: #1b1f27; }\n"
             "g text { pointer-events: none; }\n"
@@ -320,6 +389,7 @@ static void put_start(FILE *out, int height)
             "tspan, .quiet { fill-opacity: 0.68; }\n"
             ".title { font-size: 16px; font-weight: bold; }\n"
             ".warning { fill: #b3261e; }\n"
+            ".chain { fill-opacity: 0.35; }\n"
             ".guess { font-style: italic; }\n"
             ".gap { stroke: #b3261e; stroke-dasharray: 3 2; }\n"
             ".vanished { stroke: #1b1f27; stroke-width: 0.6; stroke-dasharray: 3 2; }\n"
@@ -335,7 +405,9 @@ static char *footnote(const struct picture *picture)
     return xasprintf("%s are below, heaviest first. %sA thin grey strip holds what is under %g%%%s. ~ marks a guess.",
                      picture->graph.layers.items[0].view->inverted ? "Callers" : "Callees",
                      picture->graph.comparison ? "Width is before plus after. " : "", picture->min_percent,
-                     picture->cut ? ", or past the size limit" : "");
+                     picture->chain_share > 0    ? ", or folded or too deep: --min-percent 0.1 draws those"
+                     : picture->heaviest_cut > 0 ? ", or past the size limit"
+                                                 : "");
 }
 
 static void put_picture(const struct picture *picture, const struct caption *caption)
