@@ -21,7 +21,7 @@ def driver():
 
 @pytest.fixture
 def open_page(driver):
-    yield lambda path: Page(driver, path)
+    yield lambda *where: Page(driver, *where)
     assert browser.console_errors(driver) == []
 
 

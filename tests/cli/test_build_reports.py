@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 from support.built_recording import Process, Samples, build
-from support.page_payload import page_header
+from support.page_payload import page_facets, page_header
 from support.product import Stacks, ghcprof, report_json
 
 GHC = Process("ghc")
@@ -103,7 +103,7 @@ def test_a_file_must_be_one():
 
 def test_the_page_has_the_same_rows():
     ghcprof("report", shop(), "-o", "shop.html")
-    header = page_header("shop.html")
-    on_page = {(header["buildTables"][row["table"]], row["name"]) for row in header["buildRows"]}
+    titles = [facet["title"] for facet in page_header("shop.html")["facets"] if facet["build"]]
+    on_page = {(title, name) for title in titles for name in page_facets("shop.html")[title]}
     printed = tables(ghcprof("report", "shop.data", "-f", "summary").stdout)
-    assert on_page == {(title, name) for title in header["buildTables"] for name, _ in printed[title]}
+    assert on_page == {(title, name) for title in titles for name, _ in printed[title]}

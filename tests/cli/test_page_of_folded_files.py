@@ -1,4 +1,4 @@
-"""The HTML page in headless Chromium, and the SVG, made from folded stacks."""
+"""The HTML page in a browser, and the SVG, made from folded stacks."""
 from pathlib import Path
 
 import pytest
@@ -38,7 +38,7 @@ def test_the_policy_stops_other_scripts(open_page):
     Path("a.html").write_text(html.replace("</body>", "<script>window.ran = true</script></body>"))
     page = open_page("a.html")
     assert page.driver.execute_script("return window.ran") is None
-    assert "Content Security Policy" in " ".join(browser.console_errors(page.driver))
+    assert page.driver.name == "firefox" or "Content Security Policy" in " ".join(browser.console_errors(page.driver))
 
 
 def test_guesses_and_gaps_are_marked(open_page):

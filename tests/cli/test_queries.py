@@ -118,7 +118,8 @@ def test_a_picture_answers_the_query_and_says_which(recording):
     ghcprof("report", recording, *QUERY, "-o", "p.svg", "-o", "p.html")
     assert {name: amount.split()[-1] for name, amount, _ in svg_boxes("p.svg")} == \
         {"all": "100.0%", "app": "100.0%", "Serve.reply": "100.0%", "Data.Map.insert": "50.0%", "write": "50.0%"}
-    assert {"30 samples", "--focus Serve", "part of the time only"} <= set(page_header("p.html")["facts"])
+    header = page_header("p.html")
+    assert {"--focus Serve", "part of the time only"} <= set(header["facts"]) and header["layers"][0]["samples"] == 30
 
 
 def test_recursion_counts_once_in_a_total(recording):

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from support.built_recording import Samples, build
-from support.page_payload import page_header
+from support.page_payload import page_facets
 from support.product import ghcprof, report_json
 
 
@@ -28,5 +28,4 @@ def test_the_summary(recording):
 
 def test_the_menu_of_the_page(recording):
     ghcprof("report", recording, "-o", "p.html")
-    assert [thread["name"] for thread in page_header("p.html")["threads"]] == \
-        ["parse: thread 4", "print: thread 4", "thread 5"]
+    assert page_facets("p.html")["Threads"] == ["parse: thread 4", "print: thread 4", "thread 5"]

@@ -1,4 +1,4 @@
-"""The HTML page in headless Chromium, and the SVG. What they show is checked against `report -f folded`."""
+"""The HTML page in a browser, and the SVG. What they show is checked against `report -f folded`."""
 import re
 import shlex
 from collections import Counter
@@ -70,7 +70,8 @@ def test_click_zooms_and_the_button_resets(page):
     assert not page.shown("#reset-zoom")
 
 
-def test_keys_move_and_zoom(page):
+def test_keys_move_and_zoom(open_page, recording):
+    page = open_page(recording.with_suffix(".html"), "#chains=open")
     first, second = page.box(1, 0.01)[0], page.box(2, 0.01)[0]
     page.press(Keys.DOWN, Keys.DOWN)
     assert page.text("#details h2 .name") == second
@@ -83,7 +84,7 @@ def test_keys_move_and_zoom(page):
 
 
 def test_the_plugin_is_one_click_away(page, stacks):
-    assert percent(page.text("#plugins b")) == share(stacks, in_plugin)
+    assert percent(page.text("#plugins .gauge")) == share(stacks, in_plugin)
     page.click("#plugins button")
     assert page.box(1, 0.01)[0].startswith("SlowPlugin.")
     assert page.texts("#tooltip .badge") == ["plugin"]
@@ -97,7 +98,7 @@ def test_the_plugin_is_one_click_away(page, stacks):
 def test_gc_plugin_and_packages_differ_in_colour(page):
     colours = dict(zip(page.texts("#legend .name"), page.driver.execute_script(
         "return [...document.querySelectorAll('#legend .swatch')].map(e => e.style.background)")))
-    assert len({colours[name] for name in ("GC", "ghc", "main", page.text("#plugins .name"))}) == 4
+    assert len({colours[name] for name in ("GC", "main", page.text("#plugins .name"))}) == 3
     page.click("#legend .name", "GC")
     assert percent(page.text("#matched")) > 1
     page.click("#legend .name", "GC")
@@ -162,25 +163,20 @@ def test_search(page, stacks):
     plain = page.box_colour(1, 0.5)
     assert percent(page.search("slowplugin.")) == share(stacks, in_plugin)
     assert page.box_colour(1, 0.5) != plain
-    assert percent(page.search("Slowplugin.")) == 0
+    assert page.search("Slowplugin.") == "no match"
     assert percent(page.search(r"/^\[gc]$/")) == share(stacks, lambda stack: "[gc]" in stack)
     assert page.search("/(/") == "not a valid pattern"
     page.press(Keys.ESCAPE)
     assert page.box_colour(1, 0.5) == plain
-    page.press("/", "[gc]", Keys.ENTER)
+    page.press("/", "[gc]")
+    page.click("#focus-matches")
     assert page.box(1, 0.5)[0] == "[gc]"
 
 
-def test_no_label_of_the_timeline_is_cut_off(open_page, driver, recording):
+def test_no_label_of_the_timeline_is_cut_off(open_page, recording):
     ghcprof("report", recording, "--until", "1.005", "-o", "second.html")
-    open_page(Path("second.html").resolve())
-    room_by_label = driver.execute_async_script("""
-        const done = arguments[0], canvas = document.querySelector("#timeline-canvas"), room = {};
-        const context = canvas.getContext("2d");
-        context.fillText = (text, left) => room[text] = canvas.clientWidth - left - context.measureText(text).width;
-        canvas.style.width = "1000px";
-        requestAnimationFrame(() => setTimeout(() => done(room)));""")
-    assert "0.9 s" in room_by_label and min(room_by_label.values()) >= 0
+    room_by_label = dict(open_page("second.html").drawn_texts("#timeline-canvas"))
+    assert "0.8 s" in room_by_label and min(room_by_label.values()) >= 0
 
 
 def test_the_timeline_selects_a_range(page, recording):
@@ -216,12 +212,13 @@ def test_process_thread_and_event_menus(page, recording, stacks):
 
 def test_hot_lines_quote_the_source(page, recording):
     page.press("p", "4")
-    line_share, _, place, function, text = page.rows("#lines")[0]
-    path, number = place.rsplit(":", 1)
-    assert text == (GHC_9_6.plugin("-g").parent / Path(path).name).read_text().splitlines()[int(number) - 1].strip()
-    assert percent(line_share) > 1
-    page.click("#lines .name", function)
-    assert page.text("#hot-lines .code") == text
+    hottest = "#source .excerpt:has(.hot)"
+    path, number = page.text(f"{hottest} .place").rsplit(":", 1)
+    lines = (GHC_9_6.plugin("-g").parent / Path(path).name).read_text().splitlines()
+    assert page.texts(f"{hottest} code")[:7] == lines[int(number) - 4:int(number) + 3]
+    assert percent(page.text(f"{hottest} .hot .gauge")) > 1
+    page.click(f"{hottest} .link")
+    assert lines[int(number) - 1] in page.texts("#hot-lines code")
 
 
 def test_theme_and_help(page):
@@ -254,7 +251,7 @@ def test_a_profile_without_samples(open_page, recording):
     ghcprof("report", recording, "--focus", "Nothing.here", "-o", "empty.html")
     page = open_page("empty.html")
     page.press(Keys.DOWN, Keys.ENTER, "2", "3")
-    assert page.shown("#functions .empty")
+    assert page.text("#nothing h2") == "No samples" and page.shown("#nothing")
     ghcprof("report", recording, "--focus", "Nothing.here", "-o", "empty.svg")
     assert svg_boxes("empty.svg") == []
 

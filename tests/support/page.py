@@ -8,24 +8,47 @@ from selenium.webdriver.support.select import Select
 
 from .browser import wait_for
 
-ROW_PIXELS = 19
+ROW_PIXELS = 20
 
 
 def percent(text):
-    return float(text.split("%")[0].replace("<0.1", "0"))
+    return float(text.split("%")[0].lstrip("~").replace("<0.1", "0"))
 
 
 class Page:
-    def __init__(self, driver, path):
+    def __init__(self, driver, path, fragment=""):
+        """`path` is a file or an address."""
         self.driver = driver
-        driver.get(Path(path).resolve().as_uri())
-        self.drawn_ms = wait_for(driver, "performance.getEntriesByName('drawn')[0]?.startTime")
+        driver.get("about:blank")
+        driver.get((path if "://" in str(path) else Path(path).resolve().as_uri()) + fragment)
+        self.wait_until_drawn()
+
+    def wait_until_drawn(self):
+        self.drawn_ms = wait_for(self.driver, "performance.getEntriesByName('drawn')[0]?.startTime")
+
+    def settle(self):
+        """Until the events that are under way have been handled, and the result is drawn."""
+        self.driver.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
+
+    def go(self, steps):
+        """As Back or Forward does, within the page."""
+        self.driver.execute_async_script("addEventListener('hashchange', () => arguments[1](), {once: true});"
+                                         "history.go(arguments[0])", steps)
+
+    def value(self, selector):
+        return self.find(selector).get_property("value")
+
+    def type(self, selector, *keys):
+        """In place of what the field holds."""
+        self.find(selector).click()
+        self.driver.execute_script("document.activeElement.select()")
+        self.press(*keys)
 
     def find(self, selector):
         return self.driver.find_element(By.CSS_SELECTOR, selector)
 
     def shown(self, selector):
-        return self.find(selector).is_displayed()
+        return any(found.is_displayed() for found in self.driver.find_elements(By.CSS_SELECTOR, selector))
 
     def texts(self, selector):
         return self.driver.execute_script(
@@ -48,9 +71,7 @@ class Page:
 
     def search(self, query):
         """What the page then says of the matches."""
-        self.find("#search").click()
-        self.driver.execute_script("document.activeElement.select()")
-        self.press(query)
+        self.type("#search", query)
         return self.text("#matched")
 
     def mouse_at(self, selector, fraction, pixels_down):
@@ -89,6 +110,30 @@ class Page:
     def entries(self, section):
         """The shares in one list of the side panel, by function."""
         return dict(zip(self.texts(f"{section} .name"), map(percent, self.texts(f"{section} .gauge"))))
+
+    def drawn_texts(self, canvas):
+        """Each text that is drawn on a canvas when the page is drawn afresh, with the room to its right."""
+        return self.driver.execute_script("""
+            const canvas = arguments[0], context = canvas.getContext("2d"), drawn = [];
+            document.querySelector("#theme").click();
+            context.fillText = (text, left) =>
+                drawn.push([text, canvas.clientWidth - left - context.measureText(text).width]);
+            document.querySelector("#theme").click();
+            delete context.fillText;
+            return drawn;""", self.find(canvas))
+
+    def track(self, name, fraction):
+        """What the timeline says of a track at that point, by band."""
+        labels = self.driver.find_elements(By.CSS_SELECTOR, "#track-labels .track")
+        label = labels[self.texts("#track-labels .name").index(name)].rect
+        self.mouse_at("#timeline-canvas", fraction,
+                      label["y"] + label["height"] / 2 - self.find("#timeline-canvas").rect["y"]).perform()
+        return dict(text.rsplit(": ", 1) for text in self.texts("#tooltip .function"))
+
+    def functions(self):
+        """The self and total share of each function in the table."""
+        self.click("#tab-functions")
+        return {row[4]: (percent(row[0]), percent(row[2])) for row in self.rows("#functions")}
 
 
 def svg_boxes(path):

@@ -11,6 +11,11 @@ def page_payload(path):
     return zlib.decompress(base64.b64decode(max(re.findall(r">([A-Za-z0-9+/=]+)<", Path(path).read_text()), key=len)))
 
 
+def page_facets(path):
+    """The names of each facet's values, heaviest first, by its title."""
+    return {facet["title"]: [value["name"] for value in facet["values"]] for facet in page_header(path)["facets"]}
+
+
 def page_header(path):
     payload = page_payload(path)
     start = next(i for i, byte in enumerate(payload) if byte < 0x80) + 1

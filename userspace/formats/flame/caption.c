@@ -82,19 +82,19 @@ static void add_figures(struct caption *caption, const struct view *view, const 
     if (busiest && *busiest->ghc_version)
         VEC_PUSH(&caption->facts, xasprintf("GHC %s", busiest->ghc_version));
     if (!view->profile->folded)
-        VEC_PUSH(&caption->facts,
+        VEC_PUSH(&caption->figures,
                  xasprintf("%s %s", view_weight_text(view, view->weight).text, event_kinds[view->event].key));
     if (view->event == EVENT_LIVE)
         return;
-    VEC_PUSH(&caption->facts, view->profile->folded
-                                  ? xasprintf("%s %s", units_count(view->weight).text, view_unit(view))
-                                  : xasprintf("%s samples", units_count(view->sample_count).text));
+    VEC_PUSH(&caption->figures, view->profile->folded
+                                    ? xasprintf("%s %s", units_count(view->weight).text, view_unit(view))
+                                    : xasprintf("%s samples", units_count(view->sample_count).text));
     if (view->profile->folded || !view->samples.count)
         return;
     size_t complete = 0;
     for (size_t i = 0; i < view->samples.count; i++)
         complete += view_sample(view, i)->walk_end == WALK_COMPLETE;
-    VEC_PUSH(&caption->facts, xasprintf("%s of stacks complete", units_share(complete, view->samples.count).text));
+    VEC_PUSH(&caption->figures, xasprintf("%s of stacks complete", units_share(complete, view->samples.count).text));
 }
 
 static void warn_of_suspects(struct caption *caption, const struct profile *profile)
@@ -105,7 +105,7 @@ static void warn_of_suspects(struct caption *caption, const struct profile *prof
         VEC_PUSH(&caption->warnings, xasprintf("%s objects could not be read, so whatever only they hold is not drawn.",
                                                units_count(profile->heaps.items[0].unknown_objects).text));
     VEC_FOR_EACH (suspect, &profile->suspects)
-        VEC_PUSH(&caption->warnings, xasprintf("Suspect, %s: %s", units_bytes(suspect->bytes).text, suspect->text));
+        VEC_PUSH(&caption->suspects, xasprintf("Suspect, %s: %s", units_bytes(suspect->bytes).text, suspect->text));
 }
 
 void caption_init(struct caption *caption, const struct graph *graph)
@@ -144,4 +144,6 @@ void caption_deinit(struct caption *caption)
     free(caption->title);
     free_texts(&caption->facts);
     free_texts(&caption->warnings);
+    free_texts(&caption->figures);
+    free_texts(&caption->suspects);
 }

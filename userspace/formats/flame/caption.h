@@ -8,6 +8,8 @@ typedef VEC(char *) caption_texts;
 struct caption {
     char *title;
     caption_texts facts, warnings;
+    /* The page works these out for what is chosen, and shows the suspects as findings. */
+    caption_texts figures, suspects;
 };
 
 /* Of the graph's first layer, or of both sides of a comparison. */

@@ -423,6 +423,8 @@ static void put_picture(const struct picture *picture, const struct caption *cap
     SCOPED_BUFFER struct buffer facts = {0};
     VEC_FOR_EACH (fact, &caption->facts)
         buffer_printf(&facts, "%s · ", *fact);
+    VEC_FOR_EACH (figure, &caption->figures)
+        buffer_printf(&facts, "%s · ", *figure);
     buffer_printf(&facts, "ghcprof");
     put_line(out, "quiet", baseline += LINE + 2, (char *)facts.bytes, columns);
     for (size_t i = 0; i < warning_count; i++) {
@@ -446,9 +448,11 @@ static void draw(struct picture *picture)
     const struct query *query = &picture->graph.layers.items[0].view->query;
     picture->min_percent = query->has_min_percent ? query->min_percent : DEFAULT_MIN_PERCENT;
     add_samples(picture);
-    lay_out(picture);
+    lay_out_to_fit(picture, query->has_min_percent);
     SCOPED(caption_deinit) struct caption caption;
     caption_init(&caption, &picture->graph);
+    VEC_FOR_EACH (suspect, &caption.suspects)
+        VEC_PUSH(&caption.warnings, xstrdup(*suspect));
     put_picture(picture, &caption);
 }
 

@@ -2,65 +2,102 @@
 
 #include "userspace/source/source.h"
 
-static uint64_t intern_line(struct hot_lines *lines, struct quoted_line line)
+/* One path can mean another file in another binary. */
+static uint32_t intern_file(struct hot_lines *lines, struct hot_file file)
 {
-    const struct name *name = &line.location->name;
-    SCOPED_FREE char *key = xasprintf("%u %u %s", line.function, name->line, name->source_file);
-    /* Ids are given out in order, from 1. */
-    uint32_t index = strings_intern(&lines->keys, key) - 1;
-    if (index == lines->lines.count)
-        VEC_PUSH(&lines->lines, line);
-    return index;
+    bool added;
+    uint64_t key = (uint64_t)file.location->file << 32 | strings_intern(&lines->keys, file.path);
+    uint64_t *index = map_upsert(&lines->file_index, key, &added);
+    if (added) {
+        *index = lines->files.count;
+        VEC_PUSH(&lines->files, file);
+    }
+    return (uint32_t)*index;
 }
 
-int64_t hot_lines_add(struct hot_lines *lines, const struct view *view, const struct profile_sample *sample,
-                      struct graph_place place)
+static uint64_t intern_line(struct hot_lines *lines, uint32_t function, struct hot_file file, uint32_t number)
 {
-    if (place.leaf.location == RECORDING_NONE)
-        return -1;
-    const struct recording_location *location = &view->profile->locations.items[place.leaf.location];
-    if (!location->name.line || !*location->name.source_file)
+    if (!file.location || !number || !*file.path)
+        return UINT64_MAX;
+    uint32_t key[] = {function, intern_file(lines, file), number};
+    bool added;
+    uint64_t *index = map_upsert(&lines->line_index, strings_hash(key, sizeof(key)), &added);
+    if (added) {
+        *index = lines->lines.count;
+        VEC_PUSH(&lines->lines, (struct sampled_line){.function = function, .file = key[1], .number = number});
+    }
+    return *index;
+}
+
+static const struct recording_location *location_defined_in(struct view *view, const struct profile_sample *sample,
+                                                            const char *path)
+{
+    uint32_t depth;
+    const uint32_t *ids = view_locations(view, sample, &depth);
+    while (depth--) {
+        const struct recording_location *location = &view->profile->locations.items[ids[depth]];
+        if (!strcmp(location->name.function_file, path) || !strcmp(location->name.source_file, path))
+            return location;
+    }
+    return NULL;
+}
+
+static uint64_t find_line(struct hot_lines *lines, const struct graph *graph, struct view *view,
+                          const struct profile_sample *sample, struct graph_frame frame)
+{
+    struct hot_file file = {.process = sample->process};
+    if (frame.location != RECORDING_NONE) {
+        file.location = &view->profile->locations.items[frame.location];
+        file.path = file.location->name.source_file;
+        return intern_line(lines, frame.function, file, file.location->name.line);
+    }
+    const struct view_frame *shown = &graph->functions.items[frame.function].frame;
+    file.path = shown->file;
+    file.location = shown->role == FRAME_FOR ? location_defined_in(view, sample, file.path) : NULL;
+    return intern_line(lines, frame.function, file, shown->line);
+}
+
+int64_t hot_lines_add(struct hot_lines *lines, const struct graph *graph, struct view *view,
+                      const struct profile_sample *sample, struct graph_frame frame)
+{
+    if (frame.function == RECORDING_NONE)
         return -1;
     bool added;
-    uint64_t *index =
-        map_upsert(&lines->by_location, (uint64_t)place.leaf.function << 32 | place.leaf.location, &added);
+    uint64_t *index = map_upsert(&lines->by_location, (uint64_t)frame.function << 32 | frame.location, &added);
     if (added)
-        *index = intern_line(
-            lines,
-            (struct quoted_line){.function = place.leaf.function, .location = location, .process = sample->process});
-    lines->lines.items[*index].share += (double)sample->weight / (double)MAX(view->weight, 1);
+        *index = find_line(lines, graph, view, sample, frame);
+    if (*index != UINT64_MAX)
+        lines->lines.items[*index].share += (double)sample->weight / (double)MAX(view->weight, 1);
     return (int64_t)*index;
 }
 
 static int compare_shares(const void *left, const void *right)
 {
-    const struct quoted_line *a = *(struct quoted_line *const *)left, *b = *(struct quoted_line *const *)right;
+    const struct sampled_line *a = *(struct sampled_line *const *)left, *b = *(struct sampled_line *const *)right;
     return a->share != b->share ? COMPARE(b->share, a->share) : COMPARE(a, b);
 }
 
-/* One path can mean another file in another binary. */
-static int compare_files(const void *left, const void *right)
+static int compare_places(const void *left, const void *right)
 {
-    const struct recording_location *a = (*(struct quoted_line *const *)left)->location;
-    const struct recording_location *b = (*(struct quoted_line *const *)right)->location;
-    return a->file != b->file ? COMPARE(a->file, b->file) : strcmp(a->name.source_file, b->name.source_file);
+    const struct sampled_line *a = *(struct sampled_line *const *)left, *b = *(struct sampled_line *const *)right;
+    return COMPARE(a->file, b->file) ?: COMPARE(a->number, b->number);
 }
 
 /* Leaves `file` empty if it may not be read, or may not be what was compiled. */
-static void read_source(const struct profile *profile, const struct invoker *invoker, const struct quoted_line *line,
+static void read_source(const struct profile *profile, const struct invoker *invoker, const struct hot_file *hot,
                         struct source_file *file)
 {
-    if (line->location->file == RECORDING_NONE)
+    if (hot->location->file == RECORDING_NONE)
         return;
-    const struct recording_file *binary = &profile->files.items[line->location->file].file;
+    const struct recording_file *binary = &profile->files.items[hot->location->file].file;
     /* A page gets passed on, so it quotes only what every user of this machine can read. */
-    struct source_origin origin = {.directory = profile->processes.items[line->process].directory,
-                                   .compile_directory = line->location->name.compile_directory,
+    struct source_origin origin = {.directory = profile->processes.items[hot->process].directory,
+                                   .compile_directory = hot->location->name.compile_directory,
                                    .root = binary->root,
                                    .binary = binary->path,
                                    .owner = SOURCE_OWNER_UNKNOWN};
     SCOPED_ERROR struct error *error =
-        source_read(&(struct source_file_options){.invoker = invoker}, &origin, line->location->name.source_file, file);
+        source_read(&(struct source_file_options){.invoker = invoker}, &origin, hot->path, file);
     if (error || file->modified_ns > binary->modified_ns) {
         source_file_deinit(file);
         *file = (struct source_file){0};
@@ -69,39 +106,52 @@ static void read_source(const struct profile *profile, const struct invoker *inv
 
 static char *excerpt(const char *text)
 {
-    text += strspn(text, " ");
     size_t length = strnlen(text, HOT_LINES_MAX_TEXT_BYTES);
     while (((unsigned char)text[length] & 0xc0) == 0x80)
         length--;
     return xasprintf("%.*s%s", (int)length, text, text[length] ? "…" : "");
 }
 
+static void quote_around(struct hot_file *file, const struct source_text *text, uint32_t number)
+{
+    if (number > text->lines.count)
+        return;
+    uint32_t done = file->quoted.count ? file->quoted.items[file->quoted.count - 1].number : 0;
+    uint32_t first = MAX(done + 1, number - MIN(number, HOT_LINES_AROUND));
+    for (uint32_t next = first; next <= MIN(number + HOT_LINES_AROUND, text->lines.count); next++)
+        VEC_PUSH(&file->quoted, (struct quoted_line){next, excerpt(text->lines.items[next - 1].text)});
+}
+
 void hot_lines_read_text(struct hot_lines *lines, const struct profile *profile)
 {
-    SCOPED_VEC VEC(struct quoted_line *) hottest = {0};
+    SCOPED_VEC VEC(struct sampled_line *) hottest = {0};
     VEC_FOR_EACH (line, &lines->lines)
         VEC_PUSH(&hottest, line);
     VEC_SORT(&hottest, compare_shares);
-    hottest.count = MIN(hottest.count, HOT_LINES_MAX_TEXTS);
-    VEC_SORT(&hottest, compare_files);
+    hottest.count = MIN(hottest.count, HOT_LINES_MAX_QUOTED);
+    VEC_SORT(&hottest, compare_places);
 
     SCOPED(invoker_deinit) struct invoker invoker;
     invoker_init(&invoker);
     for (size_t first = 0, next = 0; first < hottest.count; first = next) {
-        SCOPED(source_file_deinit) struct source_file file = {0};
-        read_source(profile, &invoker, hottest.items[first], &file);
-        for (; next < hottest.count && !compare_files(&hottest.items[first], &hottest.items[next]); next++) {
-            uint32_t number = hottest.items[next]->location->name.line;
-            if (number && number <= file.text.lines.count)
-                hottest.items[next]->text = excerpt(file.text.lines.items[number - 1].text);
-        }
+        struct hot_file *file = &lines->files.items[hottest.items[first]->file];
+        SCOPED(source_file_deinit) struct source_file source = {0};
+        read_source(profile, &invoker, file, &source);
+        for (; next < hottest.count && hottest.items[next]->file == hottest.items[first]->file; next++)
+            quote_around(file, &source.text, hottest.items[next]->number);
     }
 }
 
 void hot_lines_deinit(struct hot_lines *lines)
 {
-    VEC_FOR_EACH (line, &lines->lines)
-        free(line->text);
+    VEC_FOR_EACH (file, &lines->files) {
+        VEC_FOR_EACH (line, &file->quoted)
+            free(line->text);
+        VEC_DEINIT(&file->quoted);
+    }
+    VEC_DEINIT(&lines->files);
+    map_deinit(&lines->file_index);
+    map_deinit(&lines->line_index);
     VEC_DEINIT(&lines->lines);
     strings_deinit(&lines->keys);
     map_deinit(&lines->by_location);

@@ -30,10 +30,10 @@ static void put_base64(const uint8_t *bytes, size_t length, FILE *out)
 }
 
 /* Nothing from the profile reaches the page except as base64, so no name can end an element. */
-static struct error *put_page(struct graph *graph, FILE *out)
+static struct error *put_page(struct graph *graph, const struct html_window *window, FILE *out)
 {
     SCOPED_BUFFER struct buffer payload = {0};
-    TRY(payload_encode(graph, &payload));
+    TRY(payload_encode(graph, window, &payload));
     uLongf length = compressBound(payload.length);
     SCOPED_FREE uint8_t *compressed = xmalloc(length);
     int status = compress2(compressed, &length, payload.bytes, payload.length, COMPRESSION_LEVEL);
@@ -50,7 +50,8 @@ static struct error *put_page(struct graph *graph, FILE *out)
     return NULL;
 }
 
-struct error *html_render(const struct profile *profile, const struct query *query, FILE *out)
+struct error *html_render_window(const struct profile *profile, const struct query *query,
+                                 const struct html_window *window, FILE *out)
 {
     struct graph graph = {0};
     graph_add_view(&graph, view_create(profile, query));
@@ -62,16 +63,27 @@ struct error *html_render(const struct profile *profile, const struct query *que
         if (!unanswerable && profile->period[event] && event != graph.layers.items[0].view->event)
             graph_add_view(&graph, view_create(profile, &other));
     }
-    struct error *error = put_page(&graph, out);
+    struct error *error = put_page(&graph, window, out);
     VEC_FOR_EACH (layer, &graph.layers)
         view_destroy(layer->view);
     graph_deinit(&graph);
     return error;
 }
 
-struct error *html_render_comparison(const struct comparison *comparison, FILE *out)
+struct error *html_render_window_comparison(const struct comparison *comparison, const struct html_window *window,
+                                            FILE *out)
 {
     SCOPED(graph_deinit) struct graph graph = {0};
     graph_add_comparison(&graph, comparison);
-    return put_page(&graph, out);
+    return put_page(&graph, window, out);
+}
+
+struct error *html_render(const struct profile *profile, const struct query *query, FILE *out)
+{
+    return html_render_window(profile, query, NULL, out);
+}
+
+struct error *html_render_comparison(const struct comparison *comparison, FILE *out)
+{
+    return html_render_window_comparison(comparison, NULL, out);
 }

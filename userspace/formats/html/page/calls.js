@@ -1,20 +1,23 @@
 // Adds up the samples that the user has chosen. Nothing here touches the document.
+import {GC_GROUP, IS_COMPLETE, IS_GC, RUNTIME_GROUP} from "./payload.js";
 
 /**
  * @typedef {import("./payload.js").Profile} Profile
  *
  * @typedef {object} Choice
- * @property {number} event
- * @property {number} process  Or -1 for all.
- * @property {number} thread  Or -1 for all.
- * @property {[number, number] | null} range  In microseconds.
- * @property {{name: string, functions: Uint8Array} | null} focus
- * @property {number[]} buildRows  Only the samples that count for all of these.
+ * @property {import("./payload.js").EventKind} event
+ * @property {import("./payload.js").Span | null} range
+ * @property {Condition[]} scope  Shares are shares of the samples that meet these.
+ * @property {Condition[]} where  Only those that also meet these are shown.
+ *
+ * @typedef {{facet: import("./payload.js").Facet | undefined, name: string}} Condition
  *
  * @typedef {{total: number, before: number}} Amount  In a comparison, `total` is both sides together.
  */
 
-/** An amount for each node, function or line. */
+export const [IN_SCOPE, IS_SHOWN] = [1, 2];
+
+/** An amount for each node, function, line or context. */
 export class Amounts {
     /**
      * @param {number} count
@@ -38,49 +41,66 @@ export class Amounts {
 
     /**
      * @param {number} index
+     * @param {number} weight
+     * @param {boolean} before
+     */
+    addWeight(index, weight, before) {
+        this.total[index] += weight;
+        if (before && this.before)
+            this.before[index] += weight;
+    }
+
+    /**
+     * @param {number} index
      * @returns {Amount}
      */
     at(index) {
         return {total: this.total[index], before: this.before ? this.before[index] : 0};
     }
 
-    /** The indices that have any weight, heaviest first. */
+    /** The indices that have any weight, heaviest first; in a comparison, the greatest change first. */
     ranked() {
+        const {total, before} = this;
         const indices = [];
-        for (let index = 0; index < this.total.length; index++)
-            if (this.total[index])
+        // Scaled weights leave a little behind when they are subtracted.
+        for (let index = 0; index < total.length; index++)
+            if (total[index] > 1e-6)
                 indices.push(index);
-        return indices.sort((a, b) => this.total[b] - this.total[a]);
+        const size = before ? total.map((both, index) => Math.abs(both - 2 * before[index])) : total;
+        return indices.sort((a, b) => size[b] - size[a]);
     }
 }
 
 /**
- * Which nodes are in one of these functions, or are called from one.
- * @param {Profile} profile
- * @param {Uint8Array} functions
+ * The first index in a sorted run whose value is at least `wanted`.
+ * @param {ArrayLike<number>} values
+ * @param {number} wanted
  */
-export function nodesUnder({tree: {fn, parent}}, functions) {
-    const under = new Uint8Array(fn.length);
-    for (let node = 1; node < fn.length; node++)
-        under[node] = under[parent[node]] | functions[fn[node]];
-    return under;
+export function firstFrom(values, wanted, low = 0, high = values.length) {
+    while (low < high) {
+        const middle = (low + high) >>> 1;
+        if (values[middle] < wanted)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 /**
- * @param {Profile} profile
- * @param {(func: import("./payload.js").Func, index: number) => boolean} wanted
- */
-export function functionsWhere(profile, wanted) {
-    return Uint8Array.from(profile.functions, (func, index) => Number(wanted(func, index)));
-}
-
-/**
+ * For each context: 0, IN_SCOPE or IS_SHOWN.
  * @param {Profile} profile
  * @param {Choice} choice
  */
-export function chosenTracks(profile, {event, process, thread}) {
-    return profile.tracks.map(track => track.event === event && (process < 0 || track.process === process) &&
-        (thread < 0 || track.thread === thread));
+function judgeContexts({flags}, {scope, where}) {
+    const verdicts = new Uint8Array(flags.length).fill(IS_SHOWN);
+    [scope, where].forEach((conditions, otherwise) => conditions.forEach(({facet, name}) => {
+        const wanted = facet?.values.findIndex(value => value.name === name) ?? -1;
+        for (let context = 0; context < flags.length; context++)
+            if (wanted < 0 || facet?.byContext[context] !== wanted)
+                verdicts[context] = Math.min(verdicts[context], otherwise);
+    }));
+    return verdicts;
 }
 
 export class Calls {
@@ -89,98 +109,116 @@ export class Calls {
      * @param {Choice} choice
      */
     constructor(profile, choice) {
-        const {diff, tree, functions, lines, samples} = profile;
+        const {diff, tree, functions, lines, groups, flags, samples} = profile;
+        const {event, range} = choice;
         this.profile = profile;
-        this.event = profile.events[choice.event];
-        this.focused = choice.focus && nodesUnder(profile, choice.focus.functions);
-        /** What shares are shares of. A focus does not change it. */
-        this.whole = {total: 0, before: 0};
-        /** @type {number[]} The samples that are chosen and in focus. */
-        this.chosen = [];
-        this.bySample = new Amounts(samples.node.length, diff);
+        this.event = event;
+        this.range = range;
+        this.contexts = judgeContexts(profile, choice);
+        /** The samples of that time. */
+        this.first = range ? firstFrom(samples.micros, range[0], event.first, event.end) : event.first;
+        this.end = range ? firstFrom(samples.micros, range[1], event.first, event.end) : event.end;
+        /** What shares are shares of. */
+        this.whole = {total: 0, before: 0, samples: 0, complete: 0};
         this.byNode = new Amounts(tree.fn.length, diff);
+        this.byContext = new Amounts(flags.length, diff);
         this.byLine = new Amounts(lines.length, diff);
+        this.byGroup = new Amounts(groups.length, diff);
         this.self = new Amounts(functions.length, diff);
         this.total = new Amounts(functions.length, diff);
-        this.addSamples(choice);
-        for (let node = tree.fn.length - 1; node > 0; node--)
-            if (this.byNode.total[node])
-                this.byNode.add(tree.parent[node], this.byNode, node);
-        /** Where the flame graph starts: the processes, or the outermost calls of the focus. */
-        this.roots = this.findRoots();
-        this.forOutermost(node => this.total.add(tree.fn[node], this.byNode, node));
+        this.addSamples();
+        this.addNodes();
     }
 
-    /** @param {Choice} choice */
-    addSamples(choice) {
-        const {samples, tracks, tree, works} = this.profile;
-        const wantedWorks = works.map(rows => choice.buildRows.every(row => rows.includes(row)));
-        const wanted = chosenTracks(this.profile, choice);
-        const [from, to] = choice.range ?? [0, Infinity];
-        for (let i = 0; i < samples.node.length; i++) {
-            const node = samples.node[i];
-            if (!wanted[samples.track[i]] || samples.micros[i] < from || samples.micros[i] >= to)
+    /** @param {number} sample */
+    isBefore(sample) {
+        return this.profile.diff && sample < this.profile.layers[0].samples;
+    }
+
+    addSamples() {
+        const {samples: {node, weight, context, line, ownLine}, tree, flags, functions, timed} = this.profile;
+        const {whole, contexts, byNode, byContext, byLine, byGroup, self} = this;
+        const groupOf = Int32Array.from(functions, func => func.group);
+        for (let i = this.first; i < this.end; i++) {
+            if (!contexts[context[i]])
                 continue;
-            this.whole.total += this.bySample.total[i] = samples.weight[i];
-            if (this.bySample.before && tracks[samples.track[i]].before)
-                this.whole.before += this.bySample.before[i] = samples.weight[i];
-            if (!node || (this.focused && !this.focused[node]))
+            const before = this.isBefore(i);
+            whole.total += weight[i];
+            whole.before += before ? weight[i] : 0;
+            whole.samples++;
+            whole.complete += flags[context[i]] & IS_COMPLETE;
+            if (node[i] < 0 || contexts[context[i]] !== IS_SHOWN)
                 continue;
-            if (choice.buildRows.length && !wantedWorks[samples.work[i]])
+            byNode.addWeight(node[i], weight[i], before);
+            byContext.addWeight(context[i], weight[i], before);
+            if (line[i] >= 0)
+                byLine.total[line[i]] += weight[i];
+            // A local function may stand on the line of the one that calls it.
+            if (ownLine[i] >= 0 && !this.sameLine(line[i], ownLine[i]))
+                byLine.total[ownLine[i]] += weight[i];
+            if (!node[i])
                 continue;
-            this.chosen.push(i);
-            this.byNode.add(node, this.bySample, i);
-            this.self.add(tree.fn[node], this.bySample, i);
-            if (samples.line[i] >= 0)
-                this.byLine.add(samples.line[i], this.bySample, i);
+            const fn = tree.fn[node[i]];
+            self.addWeight(fn, weight[i], before);
+            // The collector and the rest of the runtime share code, so the sample says which it was.
+            const group = flags[context[i]] & IS_GC ? GC_GROUP
+                : timed && groupOf[fn] === GC_GROUP ? RUNTIME_GROUP : groupOf[fn];
+            byGroup.addWeight(group, weight[i], before);
         }
     }
 
-    findRoots() {
-        const {parent} = this.profile.tree;
-        const {focused, byNode} = this;
-        const roots = [];
-        for (let node = 1; node < parent.length; node++)
-            if ((focused ? focused[node] && !focused[parent[node]] : !parent[node]) && byNode.total[node])
-                roots.push(node);
-        return roots;
+    /**
+     * @param {number} first  Or -1.
+     * @param {number} second
+     */
+    sameLine(first, second) {
+        const {lines} = this.profile;
+        return first >= 0 && lines[first].number === lines[second].number && lines[first].file === lines[second].file;
     }
 
-    /**
-     * Visits each node whose function is not already on the stack above it, so that recursion counts once.
-     * @param {(node: number) => void} visit
-     */
-    forOutermost(visit) {
-        const {fn, firstChild, nextSibling} = this.profile.tree;
-        const weight = this.byNode.total;
-        const active = new Int32Array(this.profile.functions.length);
-        // A negative entry leaves the node that was entered under that number.
-        const pending = [...this.roots];
-        for (let node = pending.pop(); node; node = pending.pop()) {
-            if (node < 0) {
-                active[fn[-node]]--;
-                continue;
+    addNodes() {
+        const {tree: {fn, parent, end}, functions} = this.profile;
+        const {byNode, total} = this;
+        for (const weights of byNode.before ? [byNode.total, byNode.before] : [byNode.total])
+            for (let node = fn.length - 1; node > 0; node--)
+                weights[parent[node]] += weights[node];
+        // Recursion counts once: a call is skipped while the latest counted call of its function is still open.
+        const openUntil = new Int32Array(functions.length);
+        for (let node = 1; node < fn.length; node = byNode.total[node] ? node + 1 : end[node])
+            if (node >= openUntil[fn[node]]) {
+                total.add(fn[node], byNode, node);
+                openUntil[fn[node]] = end[node];
             }
-            if (!active[fn[node]]++)
-                visit(node);
-            pending.push(-node);
-            for (let child = firstChild[node]; child; child = nextSibling[child])
-                if (weight[child])
-                    pending.push(child);
-        }
+    }
+
+    /** The nodes at which samples end, and the amount of each. */
+    leaves() {
+        const {samples: {node, weight, context}, tree, diff} = this.profile;
+        const own = new Amounts(tree.fn.length, diff);
+        const nodes = [];
+        for (let i = this.first; i < this.end; i++)
+            if (node[i] > 0 && weight[i] && this.contexts[context[i]] === IS_SHOWN) {
+                if (!own.total[node[i]])
+                    nodes.push(node[i]);
+                own.addWeight(node[i], weight[i], this.isBefore(i));
+            }
+        return {nodes: Int32Array.from(nodes).sort(), own};
     }
 
     /**
-     * The samples that have a marked node as their leaf.
-     * @param {Uint8Array} nodes
-     * @returns {Amount}
+     * The amount of each value of a facet, and the part of it that is inferred.
+     * @param {import("./payload.js").Facet} facet
      */
-    amountIn(nodes) {
-        const sum = new Amounts(1, this.profile.diff);
-        for (const sample of this.chosen)
-            if (nodes[this.profile.samples.node[sample]])
-                sum.add(0, this.bySample, sample);
-        return sum.at(0);
+    byValue({values, byContext, inferredFlag}) {
+        const {diff, flags} = this.profile;
+        const [all, inferred] = [0, 1].map(() => new Amounts(values.length, diff));
+        for (let context = 0; values.length && context < flags.length; context++)
+            if (byContext[context] >= 0) {
+                all.add(byContext[context], this.byContext, context);
+                if (flags[context] & inferredFlag)
+                    inferred.add(byContext[context], this.byContext, context);
+            }
+        return {all, inferred};
     }
 
     /**
@@ -189,24 +227,29 @@ export class Calls {
      * @param {number} wanted
      */
     neighbours(wanted) {
-        const {tree: {fn, parent}, functions, diff, samples} = this.profile;
-        const callers = new Amounts(functions.length, diff);
-        const callees = new Amounts(functions.length, diff);
-        const caller = new Int32Array(fn.length);
-        const callee = new Int32Array(fn.length);
-        for (let node = 1; node < fn.length; node++) {
-            const above = parent[node];
-            const here = fn[node] === wanted && (!this.focused || this.focused[node]);
-            caller[node] = caller[above] || (here ? node : 0);
-            if (!here && caller[node])
-                callee[node] = fn[above] === wanted ? node : callee[above];
-        }
-        for (const sample of this.chosen) {
-            const node = samples.node[sample];
-            if (parent[caller[node]])
-                callers.add(fn[parent[caller[node]]], this.bySample, sample);
-            if (callee[node])
-                callees.add(fn[callee[node]], this.bySample, sample);
+        const {tree: {fn, parent, end}, functions, diff} = this.profile;
+        const {byNode} = this;
+        const [callers, callees] = [0, 1].map(() => new Amounts(functions.length, diff));
+        /** @type {{node: number, child: number}[]} The calls that are open, each with the callee being looked at. */
+        const open = [];
+        for (let node = fn.indexOf(wanted); node > 0; node = fn.indexOf(wanted, node + 1)) {
+            if (!byNode.total[node])
+                continue;
+            while (open.length && end[open[open.length - 1].node] <= node)
+                open.pop();
+            const outer = open[open.length - 1];
+            if (outer) {
+                while (end[outer.child] <= node)
+                    outer.child = end[outer.child];
+                callees.addWeight(fn[outer.child], -byNode.total[node], false);
+                if (callees.before && byNode.before)
+                    callees.before[fn[outer.child]] -= byNode.before[node];
+            } else if (parent[node]) {
+                callers.add(fn[parent[node]], byNode, node);
+            }
+            for (let child = node + 1; child < end[node]; child = end[child])
+                callees.add(fn[child], byNode, child);
+            open.push({node, child: node + 1});
         }
         return {callers, callees};
     }

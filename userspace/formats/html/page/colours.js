@@ -11,11 +11,12 @@ export function isDark() {
 
 /**
  * @param {Tint} tint
- * @param {number} shade
+ * @param {number} shade  Below 0 it stands out more from the page.
  */
 export function colourOf({hue, saturation}, shade = 0) {
-    return isDark() ? `hsl(${hue + 2 * shade} ${saturation * 0.62}% ${35 + 1.4 * shade}%)`
-        : `hsl(${hue + 2 * shade} ${saturation}% ${75 + 1.8 * shade}%)`;
+    const turned = hue + 2 * Math.max(-3, Math.min(3, shade));
+    return isDark() ? `hsl(${turned} ${saturation * 0.72}% ${35 - 1.4 * shade}%)`
+        : `hsl(${turned} ${saturation}% ${75 + 1.8 * shade}%)`;
 }
 
 /**

@@ -1,4 +1,4 @@
-// What the tables of functions and of lines show.
+// What the table of functions shows.
 import {element} from "./dom.js";
 import {brief, changeOf, quantity} from "./format.js";
 import {functionName} from "./names.js";
@@ -61,26 +61,12 @@ function textColumn(title, kind, key) {
 
 /**
  * @param {Calls} calls
- * @param {(row: number) => number} fnOf
- * @returns {Column}
+ * @returns {Column[]}
  */
-function nameColumn({profile}, fnOf) {
-    return {title: "Function", kind: "wide", key: row => profile.functions[fnOf(row)].name,
-        cell: row => functionName(profile, fnOf(row))};
-}
-
-/** @param {Calls} calls */
 export function functionColumns(calls) {
     const {functions, groups} = calls.profile;
     return [...amountColumns(calls, "Self", calls.self), ...amountColumns(calls, "Total", calls.total),
-        nameColumn(calls, fn => fn), textColumn("Package", "package", fn => groups[functions[fn].group].name),
+        {title: "Function", kind: "wide", key: fn => functions[fn].name, cell: fn => functionName(calls.profile, fn)},
+        textColumn("Package", "package", fn => groups[functions[fn].group].name),
         textColumn("Source", "source", fn => functions[fn].source)];
-}
-
-/** @param {Calls} calls */
-export function lineColumns(calls) {
-    const {lines} = calls.profile;
-    return [...amountColumns(calls, "Self", calls.byLine), textColumn("Line", "source", line => lines[line].source),
-        nameColumn(calls, line => lines[line].fn),
-        ...lines.some(line => line.text) ? [textColumn("Code", "code", line => lines[line].text)] : []];
 }

@@ -1,77 +1,67 @@
-// The side panel: one function with its callers, callees and lines, or else the hottest functions.
+// The panel of one function: its figures, its source, its callers and its callees.
 import {gauge} from "./columns.js";
 import {button, element, part} from "./dom.js";
-import {changeOf, inFull} from "./format.js";
+import {grouped, inFull} from "./format.js";
+import {functionsOf} from "./matches.js";
 import {functionFacts, functionName} from "./names.js";
+import {excerpts, hotLines} from "./source.js";
 
 /**
  * @typedef {import("./calls.js").Calls} Calls
- * @typedef {{select: (fn: number) => void, focus: (fn: number) => void}} Actions
+ * @typedef {Record<"select" | "focus" | "hide", (fn: number) => void>} FunctionActions
  */
 
-const LISTED = 12;
+const [NEIGHBOURS_LISTED, EXCERPTS_LISTED] = [12, 4];
 
 /**
  * @param {string} id
  * @param {string} title
  * @param {HTMLElement[]} entries
- * @param {number} count  How many there are in all.
  */
-function panelSection(id, title, entries, count) {
-    const section = element("section", "", element("h3", "", title), ...entries);
-    if (count > entries.length)
-        section.append(element("div", "quiet", `and ${(count - entries.length).toLocaleString("en")} more`));
-    return Object.assign(section, {id, hidden: !count});
+function detailSection(id, title, entries) {
+    return Object.assign(element("section", "", element("h3", "", title), ...entries), {id, hidden: !entries.length});
 }
 
 /**
  * @param {Calls} calls
- * @param {Actions} actions
- * @param {string} id
- * @param {string} title
+ * @param {FunctionActions} actions
  * @param {import("./calls.js").Amounts} amounts
  */
-function functionList(calls, actions, id, title, amounts) {
+function neighbourList(calls, actions, amounts) {
     const ranked = amounts.ranked();
-    if (calls.profile.diff)
-        ranked.sort((a, b) => Math.abs(changeOf(amounts.at(b))) - Math.abs(changeOf(amounts.at(a))));
-    return panelSection(id, title, ranked.slice(0, LISTED).map(fn => button("entry", () => actions.select(fn),
-        gauge(calls, amounts.at(fn)), functionName(calls.profile, fn))), ranked.length);
-}
-
-/**
- * @param {Calls} calls
- * @param {number} fn
- */
-function lineList(calls, fn) {
-    const {lines} = calls.profile;
-    const ranked = calls.byLine.ranked().filter(line => lines[line].fn === fn);
-    return panelSection("hot-lines", "Hot lines", ranked.slice(0, LISTED).map(line =>
-        element("div", "entry", gauge(calls, calls.byLine.at(line)),
-            element("div", "line", element("div", "source", element("bdi", "", lines[line].source)),
-                element("div", "code", lines[line].text)))), ranked.length);
+    const left = ranked.length - NEIGHBOURS_LISTED;
+    return [...ranked.slice(0, NEIGHBOURS_LISTED).map(fn => button("entry", () => actions.select(fn),
+        gauge(calls, amounts.at(fn)), functionName(calls.profile, fn))),
+    ...left > 0 ? [element("div", "quiet", `and ${grouped(left)} more`)] : []];
 }
 
 /**
  * @param {Calls} calls
  * @param {number} fn  Or -1.
- * @param {Actions} actions
+ * @param {FunctionActions} actions
  */
 export function showDetails(calls, fn, actions) {
     const {profile} = calls;
-    if (fn < 0) {
-        part("details").replaceChildren(
-            functionList(calls, actions, "hottest", profile.diff ? "Largest changes in self" : "Most self", calls.self),
-            element("p", "quiet", "Choose a box or a row to see its callers, callees and hot lines."));
-        return;
-    }
+    part("details").hidden = fn < 0;
+    if (fn < 0)
+        return part("details").replaceChildren();
     const {callers, callees} = calls.neighbours(fn);
+    const {name, marker} = profile.functions[fn];
+    const lines = marker ? [] : hotLines(calls, functionsOf(profile, `owner:${name}`));
+    /** @type {(title: string, amounts: import("./calls.js").Amounts) => HTMLElement} */
+    const figure = (title, amounts) =>
+        element("span", "figure", element("span", "quiet", `${title} `), inFull(calls, amounts.at(fn)));
+    /** @type {(kind: string, text: string, title: string, action: () => void) => HTMLElement} */
+    const control = (kind, text, title, action) => Object.assign(button(`control ${kind}`, action, text), {title});
     part("details").replaceChildren(
-        element("h2", "", functionName(profile, fn)), ...functionFacts(profile, fn),
-        element("dl", "", element("dt", "", "Total"), element("dd", "", inFull(calls, calls.total.at(fn))),
-            element("dt", "", "Self"), element("dd", "", inFull(calls, calls.self.at(fn)))),
-        button("control focus", () => actions.focus(fn), "Focus on this function"),
-        lineList(calls, fn),
-        functionList(calls, actions, "callers", "Callers", callers),
-        functionList(calls, actions, "callees", "Callees", callees));
+        element("div", "details-heading", element("h2", "", functionName(profile, fn)),
+            figure("Total", calls.total), figure("Self", calls.self), element("span", "buttons",
+                control("focus", "Focus", "Merge all its calls into one graph (f)", () => actions.focus(fn)),
+                control("hide", "Hide", "Leave it out of every stack (h)", () => actions.hide(fn)),
+                control("close", "×", "Close", () => actions.select(-1)))),
+        element("div", "details-facts", ...functionFacts(profile, fn)),
+        element("div", "details-body",
+            detailSection("hot-lines", "Source", excerpts(calls, lines, EXCERPTS_LISTED, null)),
+            element("div", "neighbours", detailSection("callers", "Callers", neighbourList(calls, actions, callers)),
+                detailSection("callees", "Callees", neighbourList(calls, actions, callees)))));
 }

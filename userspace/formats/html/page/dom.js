@@ -43,6 +43,32 @@ export function button(className, action, ...children) {
 }
 
 /**
+ * @template {HTMLElement} T
+ * @param {T} made
+ * @param {boolean} pressed
+ */
+export function pressedIf(made, pressed) {
+    made.setAttribute("aria-pressed", String(pressed));
+    return made;
+}
+
+/**
+ * @param {string} id
+ * @param {[string, string][]} entries  The value and the text of each. The value "" is for none or all.
+ * @param {string} chosen  It gets an entry if it has none, as an address may come from another profile.
+ */
+export function fillMenu(id, entries, chosen) {
+    const menu = byId(id, HTMLSelectElement);
+    menu.replaceChildren();
+    for (const [value, text] of entries)
+        menu.add(new Option(text, value));
+    if (!entries.some(([value]) => value === chosen))
+        menu.add(new Option(chosen, chosen));
+    menu.value = chosen;
+    return menu;
+}
+
+/**
  * Clears a canvas, and gives it one unit for each CSS pixel at the screen's resolution.
  * @param {HTMLCanvasElement} canvas
  * @param {number} width

@@ -3,14 +3,22 @@ import {colourOf, swatch} from "./colours.js";
 import {element} from "./dom.js";
 
 /**
+ * What leads up to a name, as its module or folder, is quiet, and is what a narrow place cuts first.
+ * @param {string} name
+ */
+export function nameParts(name) {
+    const [module] = /^(~?([A-Z][\w']*\.)+(?=.)(?!l?hs\b)|[\w./-]*\/(?=\S+\.\S+$))?/.exec(name) ?? [""];
+    return [...module ? [element("bdi", "module", module)] : [], element("bdi", "", name.slice(module.length))];
+}
+
+/**
  * @param {import("./payload.js").Profile} profile
  * @param {number} fn
  */
 export function functionName(profile, fn) {
     const func = profile.functions[fn];
     const group = profile.groups[func.group];
-    const name = element("span", func.guess ? "name guess" : func.gap ? "name gap" : "name",
-        element("bdi", "", func.name));
+    const name = element("span", func.guess ? "name guess" : func.gap ? "name gap" : "name", ...nameParts(func.name));
     name.title = func.name;
     return element("span", "function", swatch(colourOf(group)), name,
         ...group.plugin ? [element("span", "badge", "plugin")] : []);
@@ -28,13 +36,9 @@ export function functionFacts(profile, fn) {
 }
 
 /**
- * Plain text, as Haskell's operators are full of what patterns treat specially, unless it is written /like this/.
- * A capital letter makes the case count. Throws for a malformed pattern.
- * @param {string} query
- * @returns {(name: string) => boolean}
+ * @param {import("./boxes.js").Box} first
+ * @param {{length: number, after: import("./boxes.js").Box}} chain
  */
-export function matcher(query) {
-    const pattern = /^\/(.+)\/$/.exec(query)?.[1] ?? query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-    const expression = new RegExp(pattern, query === query.toLowerCase() ? "i" : "");
-    return name => expression.test(name);
+export function chainText(first, {length, after}) {
+    return `⋯ ${length} calls, from ${first.func?.short} to ${after.parent?.func?.short}`;
 }

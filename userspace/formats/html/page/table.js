@@ -89,11 +89,22 @@ export class Table {
     onKey(event) {
         if (event.key !== "ArrowDown" && event.key !== "ArrowUp")
             return;
+        this.step(event.key === "ArrowDown" ? 1 : -1)?.focus();
+        event.preventDefault();
+    }
+
+    /**
+     * Picks the next row or the one before.
+     * @param {number} direction
+     */
+    step(direction) {
         const picked = this.holder.querySelector(".picked");
         const next = !picked ? this.holder.querySelector("tbody tr")
-            : event.key === "ArrowDown" ? picked.nextElementSibling : picked.previousElementSibling;
-        if (next instanceof HTMLElement)
-            next.focus();
-        event.preventDefault();
+            : direction > 0 ? picked.nextElementSibling : picked.previousElementSibling;
+        if (!(next instanceof HTMLElement))
+            return null;
+        next.dispatchEvent(new Event("focus"));
+        next.scrollIntoView({block: "nearest"});
+        return next;
     }
 }

@@ -1,202 +1,316 @@
-// What the user has chosen, and keeping every part of the page in step with it.
-import {Box} from "./boxes.js";
-import {showBuild} from "./build.js";
-import {Amounts, Calls, functionsWhere, nodesUnder} from "./calls.js";
-import {changeColour, colourOf, swatch} from "./colours.js";
-import {functionColumns, lineColumns} from "./columns.js";
+// Keeps every part of the page in step with what the user has chosen.
+import {parseRange, parseState, toggled, writeAddress} from "./address.js";
+import {Box, pathWithout} from "./boxes.js";
+import {showBreadcrumb, showChoices} from "./breadcrumb.js";
+import {Calls} from "./calls.js";
+import {CallTree} from "./calltree.js";
+import {isDark} from "./colours.js";
+import {functionColumns} from "./columns.js";
 import {showDetails} from "./details.js";
-import {button, byId, element, part} from "./dom.js";
+import {byId, fillMenu, part, pressedIf} from "./dom.js";
 import {Flame} from "./flame.js";
-import {brief, inFull, quantity} from "./format.js";
-import {matcher} from "./names.js";
-import {showOwners} from "./owners.js";
-import {NO_CHANGE, WITHIN_DRIFT} from "./significance.js";
+import {brief, counted, grouped} from "./format.js";
+import {showFigures, showMenus} from "./header.js";
+import {showLegend} from "./legend.js";
+import {Matches, functionsOf, plainName, searchPattern, splitAtColon} from "./matches.js";
+import {PROCESSES, THREADS} from "./payload.js";
+import {reshape} from "./shape.js";
+import {Sidebar, showFindings} from "./sidebar.js";
+import {showSource} from "./source.js";
 import {Table} from "./table.js";
 import {Timeline} from "./timeline.js";
 
-export const VIEWS = ["flame", "inverted", "functions", "lines"];
-const LEGEND_ENTRIES = 12;
+/** @typedef {import("./address.js").State} State */
+
+/** Each view, and the element that shows it. */
+export const VIEWS = new Map([["flame", "graph"], ["inverted", "graph"], ["functions", "functions"],
+    ["source", "source"], ["tree", "tree"]]);
+export const UNZOOMED = {zoom: "", invertedZoom: ""};
 
 export class Viewer {
     /** @param {import("./payload.js").Profile} profile */
     constructor(profile) {
         this.profile = profile;
-        /** @type {import("./calls.js").Choice} */
-        this.choice = {event: 0, process: -1, thread: -1, range: null, focus: null, buildRows: []};
-        this.view = "flame";
-        this.selected = -1;
-        /** @type {{name: string, functions: Uint8Array, nodes: Uint8Array} | null} From the search or the legend. */
-        this.marked = null;
-        this.plugins = profile.groups.flatMap((group, index) => group.plugin ? [this.markGroup(index)] : []);
-        this.calls = new Calls(profile, this.choice);
-        this.flame = new Flame(Box.root(this.calls, false), fn => this.select(fn));
-        this.functionTable = new Table(part("functions"), fn => this.select(fn));
-        this.lineTable = new Table(part("lines"), line => this.select(profile.lines[line].fn));
-        const tint = profile.groups.find(group => group.plugin);
-        const pluginBand = tint ? {tint, ...this.mark("", func => profile.groups[func.group].plugin)} : null;
-        this.timeline = new Timeline(profile, this.choice, pluginBand, range => this.choose({range}));
+        this.state = parseState(location.hash);
+        /** @type {Map<string, {inputs: unknown[], result: any}>} */
+        this.stages = new Map();
+        /** @type {import("./address.js").Choose} */
+        this.choose = (change, step = "push") => {
+            this.state = {...this.state, ...change};
+            writeAddress(this.state, step);
+            this.render();
+        };
+        /** @type {import("./flame.js").BoxActions} */
+        const boxActions = {zoom: box => this.zoom(box), select: box => this.select(box.fn, "skip")};
+        /** @type {import("./sidebar.js").SidebarActions} */
+        const actions = {choose: this.choose, select: fn => this.select(fn), focus: focus => this.focus(focus),
+            showPath: path => this.showPath(path)};
+        this.flame = new Flame(boxActions);
+        this.callTree = new CallTree(boxActions);
+        this.table = new Table(part("functions"), fn => this.select(fn, "replace"));
+        this.sidebar = new Sidebar(actions);
+        this.timeline = new Timeline(profile, this.choose);
+        showFindings(profile, actions);
     }
 
     /**
+     * Does a piece of work only if one of its inputs has changed since it was last done.
+     * @template Result
      * @param {string} name
-     * @param {(func: import("./payload.js").Func) => boolean} wanted
+     * @param {unknown[]} inputs
+     * @param {() => Result} work
+     * @returns {Result}
      */
-    mark(name, wanted) {
-        const functions = functionsWhere(this.profile, wanted);
-        return {name, functions, nodes: nodesUnder(this.profile, functions)};
+    stage(name, inputs, work) {
+        let last = this.stages.get(name);
+        if (!last || last.inputs.some((input, i) => input !== inputs[i]))
+            this.stages.set(name, last = {inputs, result: work()});
+        return last.result;
     }
 
-    /** @param {number} group */
-    markGroup(group) {
-        return this.mark(this.profile.groups[group].name, func => func.group === group);
+    get view() {
+        const {view} = this.state;
+        return VIEWS.has(view) ? view : this.profile.inverted ? "inverted" : "flame";
     }
 
-    /** @param {Partial<import("./calls.js").Choice>} change */
-    choose(change) {
-        Object.assign(this.choice, change);
-        this.calls = new Calls(this.profile, this.choice);
-        this.flame.show(Box.root(this.calls, this.view === "inverted"), !("focus" in change));
-        this.render();
+    /**
+     * The chosen samples added up, with a focus or without.
+     * @param {string} focus
+     */
+    callsFor(focus) {
+        const {profile, state} = this, {facets} = profile;
+        const event = profile.events.find(({name}) => name === state.event) ?? profile.events[0];
+        const kind = focus ? "focused" : "whole";
+        const shaped = this.stage(`${kind} shape`,
+            [event, focus, state.group, state.merge, state.recursion, JSON.stringify(state.hide)],
+            () => reshape(profile, event, {focus: focus ? functionsOf(profile, focus) : null, merge: state.merge,
+                group: facets.find(({key}) => key === state.group), foldRecursion: !!state.recursion,
+                hidden: state.hide}));
+        return this.stage(`${kind} calls`,
+            [shaped, event, state.process, state.thread, state.range, JSON.stringify(state.where)],
+            () => new Calls(shaped, {event, range: profile.timed ? parseRange(profile, state.range) : null,
+                scope: [{facet: facets[PROCESSES], name: state.process}, {facet: facets[THREADS], name: state.thread}]
+                    .filter(({name}) => name),
+                where: state.where.map(splitAtColon)
+                    .map(([key, name]) => ({facet: facets.find(facet => facet.key === key), name}))}));
     }
 
-    /** @param {string} view */
-    showView(view) {
-        this.view = view;
-        const shown = view === "inverted" ? "flame" : view;
-        for (const name of VIEWS) {
-            part(`tab-${name}`).setAttribute("aria-pressed", String(name === view));
-            if (name !== "inverted")
-                part(name).hidden = name !== shown;
-        }
-        if (shown === "flame" && this.flame.root.inverted !== (view === "inverted"))
-            this.flame.show(Box.root(this.calls, view === "inverted"), false);
-        this.flame.layOut();
-        this.renderView();
-        part(shown).focus();
+    get calls() {
+        return this.callsFor(this.state.focus);
+    }
+
+    /** What is searched for or marked in the legend, as functionsOf takes it; or "". */
+    get sought() {
+        const {search, mark} = this.state;
+        return search ? `search:${search}` : mark ? `package:${mark}` : "";
+    }
+
+    get matches() {
+        const {calls, sought} = this;
+        return this.stage("matches", [calls, sought],
+            () => sought ? new Matches(calls, functionsOf(calls.profile, sought)) : null);
+    }
+
+    get root() {
+        const {calls} = this, inverted = this.view === "inverted";
+        return this.stage(inverted ? "inverted root" : "root", [calls], () => Box.root(calls, inverted));
+    }
+
+    get zoomKey() {
+        return this.view === "inverted" ? "invertedZoom" : "zoom";
+    }
+
+    get showsBoxes() {
+        return this.view !== "functions" && this.view !== "source";
+    }
+
+    /** The function whose details are shown, or -1. */
+    get selected() {
+        const {profile: {functions}, total} = this.calls, {details} = this.state;
+        return this.stage("selected", [total, details], () => functions.reduce((best, {name}, fn) =>
+            name === details && !(total.total[best] >= total.total[fn]) ? fn : best, -1));
+    }
+
+    /**
+     * @param {number} fn  Or -1.
+     * @param {import("./address.js").Step} step
+     */
+    select(fn, step = "push") {
+        this.choose({details: this.calls.profile.functions[fn]?.name ?? ""}, step);
+    }
+
+    /**
+     * @param {Box} box
+     * @param {import("./address.js").Step} step
+     */
+    zoom(box, step = "push") {
+        this.flame.cursor = box;
+        this.choose({[this.zoomKey]: box.path, details: box.func?.name ?? ""}, step);
+    }
+
+    /** @param {string} focus  As functionsOf takes it, or "". */
+    focus(focus) {
+        const [kind, name] = splitAtColon(focus);
+        const named = this.profile.functions.filter(func => plainName(func.name) === plainName(name));
+        const {total, profile} = this.callsFor("");
+        const weight = (/** @type {(typeof named)[0]} */ func) => total.total[profile.functions.indexOf(func)];
+        const details = kind === "owner" ? named.sort((a, b) => weight(b) - weight(a))[0]?.name ?? "" : undefined;
+        this.choose({focus, ...UNZOOMED, details: details ?? this.state.details});
     }
 
     /** @param {number} fn */
-    select(fn) {
-        this.selected = fn;
-        showDetails(this.calls, fn, {select: other => this.select(other), focus: other => this.focusOn(other)});
+    focusOnFunction(fn) {
+        const {name} = this.calls.profile.functions[fn];
+        const {group} = this.state;
+        if (fn < this.profile.functions.length)
+            this.focus(`function:${name}`);
+        else if (this.calls.profile.functions[fn].code)
+            this.focus(`part:${name}`);
+        else
+            this.choose({where: toggled(this.state.where, `${group}:${name}`)});
     }
 
     /** @param {number} fn */
-    focusOn(fn) {
-        const {name} = this.profile.functions[fn];
-        const functions = functionsWhere(this.profile, (func, index) => index === fn || func.name === `[for ${name}]`);
-        this.choose({focus: {name, functions}});
+    hide(fn) {
+        const {name} = this.calls.profile.functions[fn];
+        const {hide, zoom, invertedZoom} = this.state;
+        this.choose({hide: [...new Set([...hide, name])], details: "", zoom: pathWithout(zoom, name),
+            invertedZoom: pathWithout(invertedZoom, name)});
     }
 
     /** Focuses on each plugin in turn, and then on none. */
     nextPlugin() {
-        const current = this.plugins.findIndex(plugin => plugin === this.choice.focus);
-        this.choose({focus: this.plugins[current + 1] ?? null});
+        const plugins = this.profile.groups.filter(group => group.plugin).map(({name}) => `package:${name}`);
+        this.focus(plugins[plugins.indexOf(this.state.focus) + 1] ?? "");
     }
 
-    /** @param {string} query */
-    search(query) {
-        const field = byId("search", HTMLInputElement);
-        field.value = query;
-        field.setCustomValidity("");
-        this.marked = null;
-        try {
-            const matches = matcher(query);
-            if (query)
-                this.marked = this.mark(query, func => matches(func.name));
-        } catch (error) {
-            if (!(error instanceof SyntaxError))
-                throw error;
-            field.setCustomValidity("not a valid pattern");
-        }
-        this.render();
+    /**
+     * Zooms to the objects of a suspect. Its path leaves out the process, and the kinds that follow names.
+     * @param {string} path
+     */
+    showPath(path) {
+        this.state = {...parseState(""), view: "flame"};
+        const {root} = this;
+        const steps = path.split(" > ");
+        const ends = root.children.map(process => process.descend(steps,
+            ({func}, step) => func?.name === step || !!func?.name.startsWith(`${step} (`)));
+        this.zoom(ends.sort((a, b) => b.lineage().length - a.lineage().length)[0] ?? root);
+    }
+
+    /**
+     * Goes to the next match, or the one before.
+     * @param {number} direction
+     */
+    stepMatch(direction) {
+        if (this.view === "functions")
+            return void this.table.step(direction);
+        const node = this.matches?.step(direction);
+        if (node === undefined)
+            return;
+        const first = !this.matches?.visited;
+        if (!this.showsBoxes)
+            this.state = {...this.state, view: "flame"};
+        this.zoom(this.root.boxOf(node), first ? "push" : "replace");
     }
 
     /** Undoes the narrowest choice that is in force. */
     back() {
-        if (this.marked || byId("search", HTMLInputElement).value)
-            this.search("");
-        else if (this.flame.zoomed.parent && !part("flame").hidden)
-            this.flame.zoom(this.flame.root);
-        else if (this.choice.focus)
-            this.choose({focus: null});
-        else if (this.choice.buildRows.length)
-            this.choose({buildRows: this.choice.buildRows.slice(0, -1)});
-        else if (this.choice.range)
-            this.choose({range: null});
+        const {state, zoomKey} = this;
+        if (this.sought)
+            this.choose({search: "", mark: ""});
+        else if (state[zoomKey] && this.showsBoxes)
+            this.choose({[zoomKey]: "", details: ""});
+        else if (state.focus)
+            this.choose({focus: "", ...UNZOOMED, details: ""});
+        else if (state.details)
+            this.choose({details: ""});
+        else if (state.where.length)
+            this.choose({where: state.where.slice(0, -1)});
         else
-            this.flame.select(this.flame.root);
+            this.choose({range: "", span: ""});
     }
 
     render() {
-        const {calls, marked, choice: {focus}} = this;
-        part("chosen").textContent = this.profile.diff ? inFull(calls, calls.whole)
-            : quantity(calls.whole.total, calls.event.unit);
-        part("matched").textContent = marked ? `${brief(calls, calls.amountIn(marked.nodes))} matched`
-            : byId("search", HTMLInputElement).validationMessage;
-        part("reset-focus").hidden = !focus;
-        part("focus-name").textContent = focus ? focus.name : "";
-        part("focus-share").textContent = brief(calls, calls.byNode.at(0));
-        this.timeline.marked = marked?.nodes ?? calls.focused;
-        this.timeline.draw();
-        showBuild(calls, this.choice.buildRows, buildRows => this.choose({buildRows}));
-        showOwners(calls, owner => this.choose({focus: owner}));
-        this.renderPlugins();
-        this.renderLegend();
-        this.renderView();
-        this.select(this.selected);
-    }
-
-    renderView() {
-        const {calls, profile} = this;
-        const matches = this.marked?.functions ?? null;
-        if (this.view === "functions") {
-            const rows = calls.total.ranked().filter(fn => profile.functions[fn].code && (!matches || matches[fn]));
-            this.functionTable.show(functionColumns(calls), rows, "No function matches this choice.");
-        } else if (this.view === "lines") {
-            const rows = calls.byLine.ranked().filter(line => !matches || matches[profile.lines[line].fn]);
-            this.lineTable.show(lineColumns(calls), rows, profile.lines.length ? "No line matches this choice."
-                : "This profile has no source lines. Compile with -g or -finfo-table-map to get them.");
-        } else {
-            this.flame.matches = matches;
-            this.flame.draw();
-        }
-    }
-
-    renderPlugins() {
-        part("plugins").replaceChildren(...this.plugins.filter(plugin => plugin !== this.choice.focus).map(plugin => {
-            const made = button("control plugin", () => this.choose({focus: plugin}),
-                element("span", "badge", "plugin"), element("span", "name", plugin.name),
-                element("b", "", brief(this.calls, this.calls.amountIn(plugin.nodes))));
-            return Object.assign(made, {title: "Show only this plugin and what it calls (p)"});
-        }));
-    }
-
-    renderLegend() {
-        const {calls, profile: {groups, functions, diff}} = this;
-        if (diff) {
-            /** @type {[import("./significance.js").Verdict, number, string][]} The number is BEFORE's part. */
-            const scale = [["lower", 1, "vanished"], ["lower", 0.6, "less"], [NO_CHANGE, 0.5, "within noise"],
-                [WITHIN_DRIFT, 0.5, "cannot tell from drift"], ["higher", 0.4, "more"], ["higher", 0, "new"]];
-            part("legend").replaceChildren(element("span", "quiet", "Width is before plus after"),
-                ...scale.map(([verdict, before, name]) =>
-                    element("span", "key", swatch(changeColour(verdict, {total: 1, before})), name)));
-            return;
-        }
-        const self = new Amounts(groups.length, false);
-        functions.forEach((func, fn) => self.add(func.group, calls.self, fn));
-        const keys = self.ranked().slice(0, LEGEND_ENTRIES).map(index => {
-            const group = groups[index];
-            const pressed = this.marked?.name === group.name;
-            const key = button("key", () => {
-                byId("search", HTMLInputElement).value = "";
-                this.marked = pressed ? null : this.markGroup(index);
-                this.render();
-            }, swatch(colourOf(group)), element("span", "name", group.name),
-            element("span", "quiet", brief(calls, self.at(index))));
-            key.setAttribute("aria-pressed", String(pressed));
-            return key;
+        const {profile, state, calls, matches, choose} = this;
+        const dark = isDark();
+        const process = profile.facets[PROCESSES].values.findIndex(({name}) => name === state.process);
+        this.stage("menus", [state.event, state.process, state.thread], () => showMenus(profile, state, process));
+        this.stage("sidebar", [calls, dark], () => {
+            showFigures(calls);
+            this.sidebar.show(calls, this.callsFor(""), state, process);
         });
-        part("legend").replaceChildren(element("span", "quiet", "Self by package"), ...keys);
+        this.stage("choices", [calls, state.span], () => showChoices(calls, state, choose));
+        this.stage("legend", [calls, state.mark, dark], () => showLegend(calls, state.mark, choose));
+        this.stage("timeline", [calls, matches, state.span, state.tracks, dark],
+            () => this.timeline.show({calls, state, process, matching: matches?.under}));
+        this.renderControls();
+        this.renderDetails(dark);
+        this.renderView(dark);
+    }
+
+    renderControls() {
+        const {profile, state, calls, matches, view} = this;
+        for (const name of VIEWS.keys())
+            pressedIf(part(`tab-${name}`), name === view);
+        /** @type {[string, string][]} */
+        const groups = profile.facets.filter(({values}) => values.length > 1)
+            .map(({key, title}) => [key, `By ${key === "owner" ? "owner" : title.toLowerCase()}`]);
+        this.stage("group", [state.group],
+            () => fillMenu("group", [["", "Not grouped"], ...groups], state.group).hidden = !groups.length);
+        byId("merge", HTMLSelectElement).value = state.merge;
+        byId("recursion", HTMLInputElement).checked = !!state.recursion;
+        byId("chains", HTMLInputElement).checked = !state.chains;
+        part("chains-choice").hidden = calls.event.name === "live";
+        const field = byId("search", HTMLInputElement);
+        if (field.value !== state.search)
+            field.value = state.search;
+        const count = matches?.places.length ?? 0;
+        part("matched").textContent = !matches ? "" : !searchPattern(state.search) ? "not a valid pattern"
+            : !count ? "no match" : brief(calls, matches.amount);
+        part("match-number").textContent = matches && matches.visited >= 0
+            ? `place ${grouped(matches.visited + 1)} of ${grouped(count)}` : `in ${counted(count, "place")}`;
+        part("match-controls").hidden = !count;
+    }
+
+    /** @param {boolean} dark */
+    renderDetails(dark) {
+        const {calls, selected, state: {focus}} = this;
+        this.stage("details", [calls, selected, dark], () => {
+            // A focus cuts off the callers of its own functions, and changes nothing else about them.
+            const isFocus = focus && selected >= 0 && functionsOf(this.profile, focus)[selected];
+            showDetails(isFocus ? this.callsFor("") : calls, selected, {select: fn => this.select(fn),
+                focus: fn => this.focusOnFunction(fn), hide: fn => this.hide(fn)});
+        });
+    }
+
+    /** @param {boolean} dark */
+    renderView(dark) {
+        const {calls, matches, view, state} = this;
+        const empty = !calls.byNode.total[0];
+        part("nothing").hidden = !empty;
+        part("nothing-why").textContent = this.profile.samples.node.length ? "None fit what is chosen above."
+            : "Nothing ran at that time, or nothing fits the options that were given.";
+        for (const id of VIEWS.values())
+            part(id).hidden = empty || id !== VIEWS.get(view);
+        const zoomed = this.showsBoxes ? this.root.follow(state[this.zoomKey]) : null;
+        this.stage("breadcrumb", [zoomed], () => showBreadcrumb(zoomed, box => this.zoom(box)));
+        this.stage("view", [calls, matches, view, zoomed, state.chains, dark], () => {
+            const functions = matches?.functions;
+            // In a heap, the chain of holders is the answer.
+            const foldChains = !state.chains && calls.event.name !== "live";
+            if (zoomed)
+                (view === "tree" ? this.callTree : this.flame).show({zoomed, matches, foldChains});
+            else if (view === "source")
+                showSource(calls, functions, fn => this.select(fn));
+            else
+                this.table.show(functionColumns(calls), calls.total.ranked().filter(fn =>
+                    calls.profile.functions[fn].code && (!functions || functions[fn])), "No function matches.");
+        });
+    }
+
+    /** Gives the keys to the view. */
+    focusView() {
+        const id = VIEWS.get(this.view);
+        part(id === "graph" ? "flame" : id ?? "flame").focus({preventScroll: true});
     }
 }
