@@ -19,10 +19,17 @@ def driver():
         yield started
 
 
+@pytest.fixture(scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.full)])
+def each_browser(request):
+    with getattr(browser, request.param)() as started:
+        yield started
+
+
 @pytest.fixture
-def open_page(driver):
-    yield lambda *where: Page(driver, *where)
-    assert browser.console_errors(driver) == []
+def open_page(each_browser):
+    browser.resize(each_browser, 1400, 900)
+    yield lambda *where: Page(each_browser, *where)
+    assert browser.console_errors(each_browser) == []
 
 
 @pytest.fixture(autouse=True)
