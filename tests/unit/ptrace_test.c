@@ -38,10 +38,10 @@ UNIT_TEST(a_long_time_without_a_look_goes_to_no_stack)
 /* How many periods a thread must be owed before such a stop makes a sample. */
 static uint64_t periods_until_taken(struct tick_request request, struct tick_stop stop)
 {
-    request.period_ns = PERIOD_NS;
+    request.period_ns = request.period_ns ?: PERIOD_NS;
     for (uint64_t placed_ns = 0, lost_ns = 0; !weights_take(&request, &stop, &placed_ns, &lost_ns);)
-        stop.clock.cpu_ns += PERIOD_NS;
-    return stop.clock.cpu_ns / PERIOD_NS;
+        stop.clock.cpu_ns += request.period_ns;
+    return stop.clock.cpu_ns / request.period_ns;
 }
 
 UNIT_TEST(a_thread_that_waited_for_a_cpu_is_sampled_only_for_want_of_better)
@@ -55,6 +55,19 @@ UNIT_TEST(a_thread_that_waited_for_a_cpu_is_sampled_only_for_want_of_better)
     assert_int_equal(periods_until_taken(prompt, stop), 10);
     stop = (struct tick_stop){.time_ns = 60000, .clock = {.runs = 1, .waited_ns = NS_PER_MS}};
     assert_int_equal(periods_until_taken(prompt, stop), 3);
+}
+
+UNIT_TEST(a_time_slice_does_not_go_to_the_call_at_which_it_ended)
+{
+    struct tick_stop stop = {.time_ns = 60000, .clock.runs = 1, .after_call = true};
+    assert_int_equal(periods_until_taken((struct tick_request){.period_ns = NS_PER_MS / 4}, stop), 120);
+
+    /* Nor when the next tick comes at once, and finds the thread where it was let go. */
+    const struct tick_request prompt = {.period_ns = PERIOD_NS, .shares_cpu = true};
+    uint64_t placed_ns = 0, lost_ns = 0;
+    stop.previous_cpu_ns = PERIOD_NS;
+    stop.clock.cpu_ns = PERIOD_NS + 10000;
+    assert_int_equal(weights_take(&prompt, &stop, &placed_ns, &lost_ns), 0);
 }
 
 UNIT_TEST(a_thread_s_name_cannot_forge_its_state)
@@ -129,6 +142,7 @@ int main(void)
         cmocka_unit_test(weights_are_whole_periods_and_keep_up_with_the_cpu_time),
         cmocka_unit_test(a_long_time_without_a_look_goes_to_no_stack),
         cmocka_unit_test(a_thread_that_waited_for_a_cpu_is_sampled_only_for_want_of_better),
+        cmocka_unit_test(a_time_slice_does_not_go_to_the_call_at_which_it_ended),
         cmocka_unit_test(a_thread_s_name_cannot_forge_its_state),
         cmocka_unit_test(this_thread_is_running_and_its_clock_advances),
         cmocka_unit_test(stopped_memory_gives_what_is_there_now_or_fails),

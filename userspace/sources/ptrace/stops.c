@@ -37,8 +37,10 @@ static void copy_for_tick(struct stops *stops, struct held_thread *held, struct 
         return;
     struct tick_stop stopped = {.time_ns = request->time_ns,
                                 .clock = held->thread->clock,
+                                .previous_cpu_ns = held->thread->stopped_cpu_ns,
                                 .after_call = (int64_t)held->hold.registers.orig_rax >= 0,
                                 .after_wait = hold_is_after_wait(&held->hold)};
+    held->thread->stopped_cpu_ns = stopped.clock.cpu_ns;
     request->weight = weights_take(&held->request, &stopped, &held->thread->placed_ns, &held->process->unplaced_ns);
     request->flags = stopped.after_call ? RECORD_IN_KERNEL : 0;
     uint64_t capability = request->weight ? copier_read(request) : 0;

@@ -9,6 +9,10 @@ enum {
     /* How much must be owed before a thread that was waiting is sampled after all. */
     PERIODS_IN_ITS_OWN_CODE = 3,
     PERIODS_AFTER_A_CALL = 10,
+    /* The scheduler likes to end a time slice at a call, so at any rate this must be several slices. */
+    MS_AFTER_A_CALL = 30,
+    /* A stop itself takes this much of a thread's time, so one that has used no more may not have left its last. */
+    STOP_COST_NS = 50000,
     /* One sample stands for no more than the larger of these. */
     HEAVIEST_MS = 50,
     HEAVIEST_PERIODS = 16,
@@ -20,6 +24,7 @@ static bool was_running(const struct tick_request *request, const struct tick_st
         return true;
     /* On the sampler's own CPU every thread waits, but the one that was running began to wait at the tick. */
     return request->shares_cpu && !stop->after_wait && request->woken_ns <= request->due_ns + PROMPT_NS &&
+           stop->clock.cpu_ns > stop->previous_cpu_ns + STOP_COST_NS &&
            stop->clock.waited_ns - request->clock.waited_ns <= stop->time_ns - request->due_ns;
 }
 
@@ -29,7 +34,9 @@ uint64_t weights_take(const struct tick_request *request, const struct tick_stop
     uint64_t period_ns = request->period_ns, owed_ns = stop->clock.cpu_ns - MIN(stop->clock.cpu_ns, *placed_ns);
     /* Rounding up makes good the time after a thread's last sample, which is half a period on average too. */
     uint64_t periods = (owed_ns + period_ns - 1) / period_ns, weight_ns = periods * period_ns;
-    if (!was_running(request, stop) && periods < (stop->after_call ? PERIODS_AFTER_A_CALL : PERIODS_IN_ITS_OWN_CODE))
+    uint64_t patience_ns = stop->after_call ? MAX(PERIODS_AFTER_A_CALL * period_ns, MS_AFTER_A_CALL * NS_PER_MS)
+                                            : PERIODS_IN_ITS_OWN_CODE * period_ns;
+    if (!was_running(request, stop) && weight_ns < patience_ns)
         return 0;
     *placed_ns += weight_ns;
     if (periods <= HEAVIEST_PERIODS || weight_ns <= HEAVIEST_MS * NS_PER_MS)
