@@ -59,6 +59,14 @@ def test_compiled_code_under_ghci_is_not_interpreted():
     assert kinds(Samples(f"[bytecode];{EVAL}", 600)) == []
 
 
+@pytest.mark.parametrize("guessed, name", [(200, "~Interp.eval"), (100, "Interp.eval")])
+def test_an_owner_that_is_mostly_a_guess_is_marked(guessed, name):
+    build("r.data", wall("main/~Interp.eval", guessed, "runs again", 1), wall(EVAL, 300 - guessed, "runs again", 1))
+    screen = ghcprof("report", "r.data", *OWN).stdout
+    assert f"in {name}." in screen and f"in {name} (100%)" in screen and f"%  {name} " in screen
+    assert f"  {name} " in ghcprof("report", "r.data", *OWN, "-f", "top", "--by", "owner").stdout
+
+
 def test_transactions_that_run_again():
     groups = [wall(f"[atomically];{EVAL}", 300, "runs again", 1), wall(EVAL, 700, "", 2)]
     [found] = findings(*groups)

@@ -93,13 +93,13 @@ class Definitions:
     def location(self, frame):
         name, _, line = frame.partition("@")
         package, _, function = name.rpartition("/")
-        module = function.rpartition(".")[0] if package else ""
+        module = function.lstrip("~").rpartition(".")[0] if package else ""
         source = module + ".hs" if module else ""
         kind = 0 if package else 4 if function.startswith("[") else 2
-        unnamed = 2 if "<0x" in function else 0
+        flags = 2 if "<0x" in function else 1 if function.startswith("~") else 0
         names = self.string_ids(function, function, package, module, "", source, source)
         return self.define(self.locations, frame, 5,
-                           names + numbers(0, len(self.locations), 0, 1, int(line or 0), 0, 0, 0, kind, 1, unnamed, 0))
+                           names + numbers(0, len(self.locations), 0, 1, int(line or 0), 0, 0, 0, kind, 1, flags, 0))
 
 
 def build(path, *groups, command="ghcprof record", start_seconds=START_SECONDS):

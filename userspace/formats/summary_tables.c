@@ -89,8 +89,7 @@ static void print_owners(const struct summary_screen *screen)
     for (size_t i = 0; i < count; i++) {
         add_share(screen, &table, rows.items[i].self);
         text_add_inferred(&table, &rows.items[i], screen->summary->all.weight);
-        table_take(&table,
-                   text_of_frame(&view->frames.items[rows.items[i].frame], name_width, TEXT_COLUMNS - OWNER_COLUMNS));
+        table_take(&table, text_of_row(view, &rows.items[i], name_width, TEXT_COLUMNS - OWNER_COLUMNS));
     }
     print_table(screen, &table);
 }

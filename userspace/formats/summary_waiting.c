@@ -13,9 +13,10 @@ static void describe_places(const struct summary *summary, enum symptom symptom,
     SCOPED_VEC culprit_list list = {0};
     symptoms_list_culprits(&summary->symptoms, NULL, symptom, &list);
     uint64_t total_ns = symptoms_total(&summary->symptoms, symptom).ns;
-    for (size_t i = 0; i < MIN(list.count, (size_t)PLACES_NAMED) && list.items[i].ns >= total_ns / 10; i++)
-        buffer_printf(line, "%s%s (%.0f%%)", i ? " and " : lead, list.items[i].name,
-                      100.0 * (double)list.items[i].ns / (double)total_ns);
+    for (size_t i = 0; i < MIN(list.count, (size_t)PLACES_NAMED) && list.items[i].ns >= total_ns / 10; i++) {
+        culprit_print(line, i ? " and " : lead, list.items[i]);
+        buffer_printf(line, " (%.0f%%)", 100.0 * (double)list.items[i].ns / (double)total_ns);
+    }
 }
 
 void summary_describe_locks(const struct summary *summary, struct buffer *line)

@@ -42,6 +42,14 @@ char *text_of_frame(const struct view_frame *frame, size_t name_width, size_t wi
     return xasprintf("%s%s%*s%s", name, mark, (int)(start - column), "", path);
 }
 
+char *text_of_row(const struct view *view, const struct function_row *row, size_t name_width, size_t width)
+{
+    struct view_frame frame = view->frames.items[row->frame];
+    SCOPED_FREE char *name = xasprintf("%s%s", view_guess_mark(row->guessed, row->self), frame.name);
+    frame.name = name;
+    return text_of_frame(&frame, name_width, width);
+}
+
 void text_add_share(struct table *table, uint64_t part, uint64_t whole)
 {
     table_add(table, "%.1f%%", text_percent(part, whole));
@@ -104,7 +112,7 @@ struct error *text_render_top(const struct profile *profile, const struct query 
         text_add_share(&table, part, functions.weight);
         table_add_text(&table, view_weight_text(view, row->total).text);
         table_add_text(&table, part ? view_weight_text(view, part).text : "-");
-        table_take(&table, text_of_frame(&view->frames.items[row->frame], name_width, 0));
+        table_take(&table, text_of_row(view, row, name_width, 0));
     }
     table_print(&table, out);
     if (count < rows.count)

@@ -26,6 +26,8 @@ void text_add_share(struct table *table, uint64_t part, uint64_t whole);
 void text_add_inferred(struct table *table, const struct function_row *row, uint64_t whole);
 /* A frame's name and, where it is known, file:line. With a `width` of 0 nothing is cut. The caller frees it. */
 char *text_of_frame(const struct view_frame *frame, size_t name_width, size_t width);
+/* The same, with the mark of an owner whose name is mostly a guess. */
+char *text_of_row(const struct view *view, const struct function_row *row, size_t name_width, size_t width);
 /* The width of the names' column that suits the first `count` rows, within `most`. */
 size_t text_name_width(const struct view *view, const struct function_row *rows, size_t count, size_t most);
 

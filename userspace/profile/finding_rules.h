@@ -37,9 +37,9 @@ static inline double examined_share(const struct examined_process *examined, enu
 
 /* Whether it used enough CPU time for its shares to be sure, and to matter. */
 bool examined_has_worked(const struct examined_process *examined);
-/* The user's function that has at least half of a symptom, or NULL. */
-const char *examined_culprit(const struct examined_process *examined, enum symptom symptom);
-/* Appends `lead` and the function, unless `function` is NULL, and makes that the finding's function. */
-void finding_add_place(struct finding *finding, struct buffer *text, const char *lead, const char *function);
+/* The user's function that has at least half of a symptom. Its name is NULL if there is none. */
+struct culprit examined_culprit(const struct examined_process *examined, enum symptom symptom);
+/* Appends `lead` and the function, unless it has no name, and makes that the finding's function. */
+void finding_add_place(struct finding *finding, struct buffer *text, const char *lead, struct culprit function);
 /* Leaves the buffer empty. */
 char *finding_take_text(struct buffer *text);

@@ -40,20 +40,21 @@ bool examined_has_worked(const struct examined_process *examined)
     return cpu.samples >= LEAST_SAMPLES && cpu.ns >= LEAST_CPU_MS * NS_PER_MS;
 }
 
-const char *examined_culprit(const struct examined_process *examined, enum symptom symptom)
+struct culprit examined_culprit(const struct examined_process *examined, enum symptom symptom)
 {
     SCOPED_VEC culprit_list list = {0};
     symptoms_list_culprits(&examined->summary->symptoms, examined->symptoms, symptom, &list);
-    return list.count && 2 * (double)list.items[0].ns >= examined_ns(examined, symptom) ? list.items[0].name : NULL;
+    return list.count && 2 * (double)list.items[0].ns >= examined_ns(examined, symptom) ? list.items[0]
+                                                                                        : (struct culprit){0};
 }
 
-void finding_add_place(struct finding *finding, struct buffer *text, const char *lead, const char *function)
+void finding_add_place(struct finding *finding, struct buffer *text, const char *lead, struct culprit function)
 {
-    if (!function)
+    if (!function.name)
         return;
-    buffer_printf(text, "%s%s", lead, function);
+    culprit_print(text, lead, function);
     free(finding->function);
-    finding->function = xstrdup(function);
+    finding->function = xstrdup(function.name);
 }
 
 char *finding_take_text(struct buffer *text)

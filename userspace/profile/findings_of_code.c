@@ -23,10 +23,15 @@ static double owner_share(const struct owner_symptoms *owner, enum symptom sympt
     return finding_ratio((double)owner->sums[symptom].ns, (double)owner->sums[SYMPTOM_CPU].ns);
 }
 
+static const char *unmarked(const char *name)
+{
+    return name + (*name == '~');
+}
+
 /* main has no constraints. A method without a line is a library's, which GHC copied into the user's module. */
 static bool may_be_overloaded(const struct view_frame *frame)
 {
-    return !strstr(frame->name, "<0x") && strcmp(frame->name + (*frame->name == '~'), "Main.main") != 0 &&
+    return !strstr(frame->name, "<0x") && strcmp(unmarked(frame->name), "Main.main") != 0 &&
            (frame->line || !strchr(frame->name, '{'));
 }
 
@@ -41,15 +46,18 @@ static bool is_unspecialised(const struct examined_process *examined, const stru
            owner_share(owner, SYMPTOM_LIBRARY) <= MIN(MOST_LIBRARY_SHARE, owner_share(owner, SYMPTOM_OWN_CODE));
 }
 
-static void add_to_name(culprit_list *list, const char *name, uint64_t amount)
+static void add_to_name(culprit_list *list, struct culprit added)
 {
+    added.guessed_ns = *added.name == '~' ? added.ns : added.guessed_ns;
+    added.name = unmarked(added.name);
     VEC_FOR_EACH (each, list) {
-        if (!strcmp(each->name + (*each->name == '~'), name + (*name == '~'))) {
-            *each = (struct culprit){*name == '~' ? each->name : name, each->ns + amount};
+        if (!strcmp(each->name, added.name)) {
+            each->ns += added.ns;
+            each->guessed_ns += added.guessed_ns;
             return;
         }
     }
-    VEC_PUSH(list, (struct culprit){name, amount});
+    VEC_PUSH(list, added);
 }
 
 /* "a, b and c", or "a, b, c and others". */
@@ -58,7 +66,7 @@ static void print_names(struct buffer *text, culprit_list *list, size_t most)
     symptoms_sort_culprits(list);
     size_t count = MIN(list->count, most);
     for (size_t i = 0; i < count; i++)
-        buffer_printf(text, "%s%s", !i ? "" : i + 1 == list->count ? " and " : ", ", list->items[i].name);
+        culprit_print(text, !i ? "" : i + 1 == list->count ? " and " : ", ", list->items[i]);
     buffer_printf(text, "%s", count < list->count ? " and others" : "");
 }
 
@@ -72,10 +80,10 @@ bool finding_of_dictionaries(const struct examined_process *examined, struct fin
             continue;
         ns += owner->sums[SYMPTOM_CPU].ns;
         lookups += owner->sums[SYMPTOM_LOOKUP].samples;
-        add_to_name(&functions, examined->summary->owners_view->frames.items[owner->frame].name,
-                    owner->sums[SYMPTOM_CPU].ns);
+        add_to_name(&functions, (struct culprit){examined->summary->owners_view->frames.items[owner->frame].name,
+                                                 owner->sums[SYMPTOM_CPU].ns, owner->sums[SYMPTOM_CPU].guessed_ns});
         VEC_FOR_EACH (each, &owner->classes)
-            add_to_name(&classes, each->name, each->samples);
+            add_to_name(&classes, (struct culprit){each->name, each->samples, 0});
     }
     finding->share = finding_ratio((double)ns, examined_ns(examined, SYMPTOM_CPU));
     if (!examined_has_worked(examined) || lookups < LEAST_LOOKUPS || finding->share < LEAST_UNSPECIALISED_SHARE)

@@ -41,6 +41,7 @@ void function_table_add_stack(struct function_table *table, const struct view *v
     leaf->self += weight;
     leaf->self_samples += samples;
     leaf->inferred += stack->inferred ? weight : 0;
+    leaf->guessed += stack->guessed ? weight : 0;
     table->weight += weight;
     table->samples += samples;
     if (table->with_calls)

@@ -11,6 +11,7 @@ struct function_row {
     uint64_t self, total; /* weights; a stack counts once towards a total, however often the frame recurs */
     uint64_t self_samples, total_samples;
     uint64_t inferred; /* under --by owner: the part of `self` for which it had no frame */
+    uint64_t guessed;  /* the part of that for which its name is a guess */
 };
 
 typedef VEC(struct function_row) function_rows;

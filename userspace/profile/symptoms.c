@@ -197,11 +197,12 @@ static struct owner_symptoms *owner_of(struct symptoms *symptoms, struct process
     return &process->owners.items[*number - 1];
 }
 
-static void add_to_sums(struct symptom_sum *sums, uint32_t found, uint64_t ns)
+static void add_to_sums(struct symptom_sum *sums, uint32_t found, uint64_t ns, bool guessed)
 {
     for (; found; found &= found - 1) {
         sums[__builtin_ctz(found)].ns += ns;
         sums[__builtin_ctz(found)].samples++;
+        sums[__builtin_ctz(found)].guessed_ns += guessed ? ns : 0;
     }
 }
 
@@ -233,12 +234,12 @@ void symptoms_add(struct symptoms *symptoms, const struct profile_sample *sample
         if (sample->thread && sample->activity != ACTIVITY_GC && process->thread_cpu_ns.count < MAX_THREADS)
             *map_upsert(&process->thread_cpu_ns, sample->thread, NULL) += sample->weight;
     }
-    add_to_sums(process->sums, found, sample->weight);
+    add_to_sums(process->sums, found, sample->weight, stack.guessed);
     uint32_t frame = stack.frames[stack.leaf];
     if (view->frames.items[frame].kind != NAME_HASKELL)
         return;
     struct owner_symptoms *owner = owner_of(symptoms, process, frame);
-    add_to_sums(owner->sums, found, sample->weight);
+    add_to_sums(owner->sums, found, sample->weight, stack.guessed);
     if (found & BIT(SYMPTOM_LOOKUP))
         add_lookup(owner, symptoms->traits.items[stack.running].class_name);
 }
@@ -273,13 +274,20 @@ void symptoms_sort_culprits(culprit_list *list)
 void symptoms_list_culprits(const struct symptoms *symptoms, const struct process_symptoms *process,
                             enum symptom symptom, culprit_list *list)
 {
-    SCOPED_MAP struct map by_frame = {0};
-    VEC_FOR_EACH (each, &symptoms->processes)
-        VEC_FOR_EACH (owner, &each->owners)
-            if ((!process || each == process) && owner->sums[symptom].ns)
-                *map_upsert(&by_frame, owner->frame, NULL) += owner->sums[symptom].ns;
-    MAP_FOR_EACH (slot, &by_frame)
-        VEC_PUSH(list, (struct culprit){symptoms->owners_view->frames.items[slot->key].name, slot->value});
+    SCOPED_MAP struct map numbers = {0};
+    VEC_FOR_EACH (each, &symptoms->processes) {
+        VEC_FOR_EACH (owner, &each->owners) {
+            if ((process && each != process) || !owner->sums[symptom].ns)
+                continue;
+            uint64_t *number = map_upsert(&numbers, owner->frame, NULL);
+            if (!*number) {
+                VEC_PUSH(list, (struct culprit){.name = symptoms->owners_view->frames.items[owner->frame].name});
+                *number = list->count;
+            }
+            list->items[*number - 1].ns += owner->sums[symptom].ns;
+            list->items[*number - 1].guessed_ns += owner->sums[symptom].guessed_ns;
+        }
+    }
     symptoms_sort_culprits(list);
 }
 

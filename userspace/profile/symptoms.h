@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "userspace/profile/view.h"
 
 enum symptom {
@@ -33,6 +34,7 @@ enum symptom {
 
 struct symptom_sum {
     uint64_t ns, samples;
+    uint64_t guessed_ns; /* in which the owner's name is a guess */
 };
 
 struct class_lookups {
@@ -90,8 +92,13 @@ void symptoms_deinit(struct symptoms *symptoms);
 /* One owner's part of a symptom. The name is the view's. */
 struct culprit {
     const char *name;
-    uint64_t ns;
+    uint64_t ns, guessed_ns;
 };
+
+static inline void culprit_print(struct buffer *text, const char *lead, struct culprit culprit)
+{
+    buffer_printf(text, "%s%s%s", lead, view_guess_mark(culprit.guessed_ns, culprit.ns), culprit.name);
+}
 
 typedef VEC(struct culprit) culprit_list;
 

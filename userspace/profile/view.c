@@ -146,11 +146,15 @@ static uint32_t loaded_owner(struct view *view, const struct profile_sample *sam
                                                                      : "[no owner]");
 }
 
+static bool loaded_owner_is_guessed(const struct view *view)
+{
+    uint32_t location = view->rules->owner.location;
+    return location != RECORDING_NONE && view_is_guessed_function(&view->profile->locations.items[location].name);
+}
+
 static bool loaded_owner_is_inferred(const struct view *view)
 {
-    struct owner owner = view->rules->owner;
-    return owner.inferred || (owner.location != RECORDING_NONE &&
-                              view_is_guessed_function(&view->profile->locations.items[owner.location].name));
+    return view->rules->owner.inferred || loaded_owner_is_guessed(view);
 }
 
 uint32_t view_owner(struct view *view, const struct profile_sample *sample, bool *inferred)
@@ -316,6 +320,7 @@ struct view_stack view_stack(struct view *view, const struct profile_sample *sam
         .leaf = view->inverted ? 0 : depth - 1,
         .running = running_location(view, sample),
         .inferred = rules->by_key == SAMPLE_KEY_OWNER && loaded_owner_is_inferred(view),
+        .guessed = rules->by_key == SAMPLE_KEY_OWNER && loaded_owner_is_guessed(view),
     };
 }
 

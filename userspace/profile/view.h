@@ -34,8 +34,15 @@ struct view_stack {
     uint32_t leaf; /* the index of the frame that gets the self weight */
     /* The location of the code that was running, or waiting, whatever the query hides; or RECORDING_NONE. */
     uint32_t running;
-    bool inferred; /* under --by owner: the owner has no frame */
+    bool inferred; /* under --by owner: the owner has no frame, or its name is a guess */
+    bool guessed;  /* the latter */
 };
+
+/* An owner's row joins its sure samples and its guessed ones. This goes before its name. */
+static inline const char *view_guess_mark(uint64_t guessed, uint64_t weight)
+{
+    return guessed > weight / 2 ? "~" : "";
+}
 
 struct view {
     const struct profile *profile;
