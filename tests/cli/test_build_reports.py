@@ -107,3 +107,12 @@ def test_the_page_has_the_same_rows():
     on_page = {(title, name) for title in titles for name in page_facets("shop.html")[title]}
     printed = tables(ghcprof("report", "shop.data", "-f", "summary").stdout)
     assert on_page == {(title, name) for title in titles for name, _ in printed[title]}
+
+
+    assert on_page == {(title, name) for title in header["buildTables"] for name, _ in printed[title]}
+
+
+def test_the_compilers_own_code_is_shown_only_on_request():
+    assert "Whose time" not in ghcprof("report", shop(), "--limit", 10).stdout
+    assert "Top functions" not in ghcprof("report", "shop.data").stdout
+    assert "Whose time" in ghcprof("report", "shop.data", "--own", "ghc").stdout

@@ -285,6 +285,24 @@ static void print_calls(const struct summary_screen *screen)
         print_table(screen, &table);
 }
 
+static bool is_build(const struct summary_screen *screen)
+{
+    return build_leads(screen->summary->build.weight, screen->summary->all.weight);
+}
+
+/* In a build, the executables' own modules are cabal's and ghc's, and not the user's. */
+static bool knows_own_code(const struct summary_screen *screen)
+{
+    bool is_named = screen->view->query.own.count || screen->profile->own_names.count;
+    return (is_named || !is_build(screen)) && view_has_own_code(screen->summary->owners_view);
+}
+
+bool summary_omits_compiler(const struct summary_screen *screen)
+{
+    return screen->brief && is_build(screen) && screen->view->query.by == UNIT_FUNCTION &&
+           !query_filters_stacks(&screen->view->query) && !screen->summary->plugins.count;
+}
+
 void summary_tables_print(const struct summary_screen *screen)
 {
     if (screen->profile->folded || (screen->view->event == EVENT_LIVE && screen->view->query.by != UNIT_KEY)) {
@@ -296,13 +314,13 @@ void summary_tables_print(const struct summary_screen *screen)
         const struct query *query = &screen->view->query;
         if (query->by == UNIT_FUNCTION)
             summary_build_print(screen);
-        bool has_owners = query->by != UNIT_KEY && view_has_own_code(screen->summary->owners_view);
-        bool is_build = build_leads(screen->summary->build.weight, screen->summary->all.weight);
+        bool has_owners = query->by != UNIT_KEY && knows_own_code(screen);
         if (query_is_by_owner(query) || has_owners)
             print_owners(screen);
-        if (!query_is_by_owner(query))
+        bool has_functions = !summary_omits_compiler(screen);
+        if (has_functions && !query_is_by_owner(query))
             print_by_self(screen);
-        if (query->by != UNIT_CLOSURE && query->by != UNIT_KEY && !(screen->brief && (has_owners || is_build)))
+        if (has_functions && query->by != UNIT_CLOSURE && query->by != UNIT_KEY && !(screen->brief && has_owners))
             print_by_total(screen);
         print_plugins(screen);
         if (query->by != UNIT_KEY && !screen->brief)

@@ -277,14 +277,16 @@ static void print_next_steps(struct summary_screen *screen)
 {
     if (!screen->brief || !screen->summary->all.samples)
         return;
-    if (has_unexamined_transactions(screen))
+    if (summary_omits_compiler(screen))
+        ADD_PART(screen, "", "ghcprof annotate FILE.hs shows what each of its lines costs to compile");
+    else if (has_unexamined_transactions(screen))
         ADD_PART(screen, "", "ghcprof record -e cpu,wall shows whether its transactions conflict");
     else if (summary_has_labels(screen))
         ADD_PART(screen, "", "ghcprof report -f top --by label compares the labels of its threads");
     else
         ADD_PART(screen, "", "ghcprof annotate FUNCTION shows its lines, and report -f tree the call paths");
     end_line(screen, "Next");
-    ADD_PART(screen, "", "ghcprof report --limit 10 adds totals, packages, processes and threads");
+    ADD_PART(screen, "", "ghcprof report --limit 10 gives every table, with more rows");
     end_line(screen, "");
 }
 
@@ -314,7 +316,8 @@ static void print_recording(struct summary_screen *screen)
     vitals_print_worst_pauses(screen->summary, screen->out);
     summary_tables_print(screen);
     fputs(screen->brief && screen->summary->all.samples ? "\n" : "", screen->out);
-    print_unnamed(screen);
+    if (!summary_omits_compiler(screen))
+        print_unnamed(screen);
     print_notes(screen);
     print_next_steps(screen);
 }
