@@ -133,6 +133,7 @@ def test_every_view_reads_a_snapshot_and_diff_says_what_grew():
         ("[thread: map]", "Data.Map.Internal.Bin", SIZE // 4 * ITEM_BYTES)]
     for form in ("summary", "top", "tree", "svg", "html", "speedscope", "pprof"):
         ghcprof("report", "later.data", "-f", form, "-o", "view")
+    assert not re.search(r"% in \[", ghcprof("report", "later.data", "--ignore", "Main.Item").stdout)
     assert "Main.Item (constructor" in ghcprof("report", "later.data", "-f", "top", "--by", "closure").stdout
     assert re.search(r"\+1\.2 MB.*Main\.Item", ghcprof("diff", "ghcprof-heap.data", "later.data").stdout)
 

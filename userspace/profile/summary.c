@@ -102,6 +102,9 @@ static void add_naming(struct summary *summary, const struct profile_sample *sam
         add_amount(&summary->named, amount);
         return;
     }
+    /* [byte array] is all that such an object can be called, so there is no remedy to give. */
+    if (sample->event == EVENT_LIVE && name->kind == NAME_MARKER)
+        return;
     uint32_t number = groups_of(summary, running).package;
     struct summary_group *package = &summary->packages.items[number - 1];
     package->unnamed += amount.weight;
