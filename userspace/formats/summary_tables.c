@@ -16,7 +16,7 @@ enum {
     OWNER_ROWS = 8,
     BRIEF_ROWS = 5,
     BRIEF_LEAST_PERCENT = 1,
-    LABELS_LEAST_PERCENT = 3, /* the runtime labels its own threads, which do less */
+    LABELS_LEAST_PERCENT = 3,
 };
 
 #define PID_COLUMN ((struct table_column){"pid", TABLE_FIGURES, 1, 8})
@@ -227,6 +227,17 @@ static void print_processes(const struct summary_screen *screen)
     print_remainder(screen, count, screen->processes.count);
 }
 
+/* Labels such as "worker 1" and "worker 2", or those that Warp gives to connections, say nothing about the work. */
+static bool differ_in_words(const char *first, const char *second)
+{
+    for (;; first++, second++) {
+        first += strspn(first, "0123456789");
+        second += strspn(second, "0123456789");
+        if (!*first || *first != *second)
+            return *first != *second;
+    }
+}
+
 bool summary_has_labels(const struct summary_screen *screen)
 {
     SCOPED_VEC summary_threads threads = {0};
@@ -234,10 +245,10 @@ bool summary_has_labels(const struct summary_screen *screen)
     const char *first = NULL;
     uint64_t first_weight = 0, other_weight = 0;
     VEC_FOR_EACH (thread, &threads) {
-        if (!*thread->label)
+        if (!*thread->label || strstr(thread->label, "IOManager") || !strcmp(thread->label, "TimerManager"))
             continue;
         first = first ?: thread->label;
-        *(strcmp(thread->label, first) ? &other_weight : &first_weight) += thread->amount.weight;
+        *(differ_in_words(thread->label, first) ? &other_weight : &first_weight) += thread->amount.weight;
     }
     return summary_percent(screen, MIN(first_weight, other_weight)) >= LABELS_LEAST_PERCENT;
 }
@@ -253,6 +264,8 @@ static void print_threads(const struct summary_screen *screen)
     if (!worthwhile || (screen->brief && screen->view->event != EVENT_ALLOC && !summary_has_labels(screen)))
         return;
     size_t count = MIN(threads.count, summary_row_limit(screen, SUMMARY_OTHER_ROWS));
+    while (screen->brief && count > 1 && !is_worth_a_row(screen, threads.items[count - 1].amount.weight))
+        count--;
     const struct table_column columns[] = {
         TEXT_TOTAL_COLUMN, {"allocated", TABLE_FIGURES, 1, 9}, PID_COLUMN, TEXT_NAME_COLUMN("Haskell threads")};
     SCOPED_TABLE struct table table = TABLE_OF(columns);
