@@ -109,6 +109,7 @@ HEALTHY = [
     *(program("Healthy.hs", name) for name in ("closures", "parser", "shapes", "table")),
     *(program("Healthy.hs", f"{name} {TWO_CORES}") for name in ("pool", "queue", "accounts", "tally", "quiet")),
     program("Par.hs", f"good {TWO_CORES}"),
+    program("Survey.hs", "7"),
     program("Queens.hs", "12"),
     program("Amicable.hs", "20000"),
 ]

@@ -102,9 +102,15 @@ static bool grows_throughout(const struct heap_point *points, size_t last)
     return true;
 }
 
+/* A job that works without a break and then exits may rightly gather its results until then. */
+static bool is_batch_job(const struct load_symptoms *load)
+{
+    return load->ended && load->no_work_ns < load->ns / 10;
+}
+
 bool finding_of_growth(const struct examined_process *examined, struct finding *finding)
 {
-    if (!examined->symptoms->heap.count)
+    if (!examined->symptoms->heap.count || is_batch_job(&examined->symptoms->load))
         return false;
     const struct heap_point *points = examined->symptoms->heap.items;
     size_t last = last_point(examined->symptoms);

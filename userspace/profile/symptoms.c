@@ -61,6 +61,7 @@ static struct process_symptoms *process_of(struct symptoms *symptoms, uint32_t p
 
 static void add_load(struct load_symptoms *load, const struct recording_vitals *vitals)
 {
+    load->ended = !vitals->resident_bytes;
     if (!vitals->capability_count || !vitals->resident_bytes)
         return;
     double jobs = (double)vitals->running_threads + (double)vitals->runnable_threads + (double)vitals->sparks;

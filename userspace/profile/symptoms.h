@@ -56,6 +56,7 @@ struct heap_point {
 struct load_symptoms {
     uint64_t readings, ns;
     uint64_t no_work_ns, one_job_ns;
+    bool ended;                               /* the latest reading is the one at its exit */
     double capability_ns, idle_capability_ns; /* the latter had no thread or spark to run */
 };
 
