@@ -109,9 +109,6 @@ def test_the_page_has_the_same_rows():
     assert on_page == {(title, name) for title in titles for name, _ in printed[title]}
 
 
-    assert on_page == {(title, name) for title in header["buildTables"] for name, _ in printed[title]}
-
-
 def test_the_compilers_own_code_is_shown_only_on_request():
     assert "Whose time" not in ghcprof("report", shop(), "--limit", 10).stdout
     assert "Top functions" not in ghcprof("report", "shop.data").stdout
