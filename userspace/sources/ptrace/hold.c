@@ -91,6 +91,9 @@ enum hold_state hold_poll(struct hold *hold)
         return HOLD_ENDED;
     }
     hold->status = report.si_status;
+    /* If the exec changed the thread's number, the kernel refuses every request until this report has been read. */
+    if (hold_is_in_exec(hold))
+        waitid(P_PID, (id_t)hold->tid, &report, WSTOPPED | WNOHANG | __WALL | __WNOTHREAD);
     return HOLD_STOPPED;
 }
 
