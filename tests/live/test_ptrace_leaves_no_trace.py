@@ -169,6 +169,22 @@ def test_a_setuid_child_is_said_not_to_be_sampled():
     assert summary["lost"] / 199 == pytest.approx(summary["kernel_cpu_seconds"], rel=0.2)
 
 
+def let_work(pid, cpu_seconds):
+    def used():
+        return sum(int(text.split()[0]) for text in thread_files(pid, "schedstat")) / 1e9
+    until = used() + cpu_seconds
+    wait_until(lambda: used() >= until)
+
+
+def works_under_a_debugger(pid):
+    with started(["strace", "-o", os.devnull, "-p", pid], stderr=subprocess.PIPE) as debugger:
+        attached = "attached" in debugger.stderr.readline()
+        let_work(pid, 0.5 * attached)
+        debugger.terminate()
+        debugger.wait()
+    return attached
+
+
 def test_a_debugger_and_dump_may_attach_meanwhile():
     with started([GHC.shares("-g"), "spin", 1000]) as process:
         wait_for_runtime(process.pid)
@@ -176,11 +192,11 @@ def test_a_debugger_and_dump_may_attach_meanwhile():
             for _ in range(10):
                 assert "Main." in ghcprof("dump", "-p", process.pid).stdout
             # It fails if it comes during a sample, and a person would try again.
-            wait_until(lambda: run(["timeout", 1, "strace", "-p", process.pid], status=None).returncode == 124)
-            time.sleep(0.5)
+            wait_until(lambda: works_under_a_debugger(process.pid))
+            let_work(process.pid, 0.3)
             assert "shares was not sampled while a debugger traced it" in finish(profiler)
     summary = report_json("r.data")
-    assert summary["lost"] > 20 and Stacks.of("r.data", "--since", f"+{summary['duration_seconds'] - 0.4:.3f}s")
+    assert summary["lost"] > 20 and Stacks.of("r.data", "--since", f"+{summary['duration_seconds'] - 0.3:.3f}s")
 
 
 def test_idle_threads_are_never_woken():
