@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import product
 from .product import Stacks, as_recording_user, ghcprof, report_json, truth
 
 # Four times the default rate: 3 points are then over four standard deviations in a run of a second or two.
@@ -93,9 +94,14 @@ def stolen_seconds():
     return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
+def with_usual_rate(flags):
+    """The tests count on the samples of BPF's default rate, which is five times that of ptrace."""
+    return ("-F", 997, *flags) if product.recording_prefix and not {"-F", "-e"} & set(flags) else flags
+
+
 def launch(command, *flags, **options):
     path, stolen = new_path(), stolen_seconds()
-    result = ghcprof("record", "-o", path, *flags, "--", *command, **options)
+    result = ghcprof("record", "-o", path, *with_usual_rate(flags), "--", *command, **options)
     return Recording(path, result.stdout + result.stderr, result.stderr, stolen_seconds() - stolen)
 
 
@@ -127,7 +133,7 @@ def attach(command, *flags):
     path, stolen = new_path(), stolen_seconds()
     with started(command) as process:
         wait_for_runtime(process.pid)
-        screen = ghcprof("record", "-o", path, *flags, "-p", process.pid).stderr
+        screen = ghcprof("record", "-o", path, *with_usual_rate(flags), "-p", process.pid).stderr
         output = process.stdout.read()
         assert process.wait() == 0
     return Recording(path, output, screen, stolen_seconds() - stolen)
