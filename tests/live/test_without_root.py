@@ -90,6 +90,7 @@ def test_what_cannot_be_had_is_refused_with_the_remedy():
         return error
     touch = ["--", "touch", "ran"]
     assert re.search("perf events are denied.*sudo", refusal(GHCPROF, "record", "-e", "alloc", *touch))
+    assert re.search("-e pause needs root.*sudo", refusal(GHCPROF, "record", "-e", "pause", *touch))
     assert "leave out -a" in refusal(GHCPROF, "record", "-a", *touch)
     assert "leave out --sampler" in refusal(GHCPROF, "record", "--sampler", "ptrace", "--count", "f", *touch, status=2)
     assert re.search("forbids ptrace.*SYS_PTRACE", refusal(DENYING, "ptrace", GHCPROF, "record", *touch))
@@ -138,6 +139,7 @@ ACCURACY = {
     "test_builds": "not everything and not bytes and not page",
     "test_owners": "not bytes and not page",
     "test_targets": "descendants or is_gone or short_compilers or cabal_build or add_up or allocated_bytes",
+    "test_findings": "found_first and not slow_sync or a_lock_is_told",
     "test_dump": "wall_clock or many_threads",
 }
 
