@@ -3,6 +3,9 @@
 #include "base/memory.h"
 
 #include <string.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE_BYTES ((uintptr_t)2 << 20)
 
 static struct map_slot *slot_for(const struct map *map, uint64_t key)
 {
@@ -12,11 +15,21 @@ static struct map_slot *slot_for(const struct map *map, uint64_t key)
     return &map->slots[i];
 }
 
+/* Keys fall anywhere in a large table, so with small pages nearly every look-up would also miss the TLB. */
+static void use_huge_pages(const struct map *map)
+{
+    uintptr_t start = ((uintptr_t)map->slots + HUGE_PAGE_BYTES - 1) & -HUGE_PAGE_BYTES;
+    uintptr_t end = (uintptr_t)(map->slots + map->capacity) & -HUGE_PAGE_BYTES;
+    if (start < end)
+        madvise((void *)start, end - start, MADV_HUGEPAGE);
+}
+
 static void grow(struct map *map)
 {
     struct map old = *map;
     map->capacity = old.capacity ? old.capacity * 2 : 16;
     map->slots = xcalloc(map->capacity + 1, sizeof(*map->slots));
+    use_huge_pages(map);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].key)
             *slot_for(map, old.slots[i].key) = old.slots[i];

@@ -55,6 +55,18 @@ uint32_t strings_intern_length(struct strings *strings, const char *text, size_t
     }
 }
 
+void strings_prefetch(const struct strings *strings, const uint64_t *hashes, size_t count)
+{
+    const struct map *map = &strings->by_hash;
+    for (size_t i = 0; i < count && map->count; i++)
+        __builtin_prefetch(&map->slots[map_home(map, hashes[i])]);
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t *id = map_find(map, hashes[i]);
+        if (id)
+            __builtin_prefetch(strings->texts.items[*id]);
+    }
+}
+
 uint32_t strings_intern(struct strings *strings, const char *text)
 {
     return strings_intern_length(strings, text, text ? strlen(text) : 0);

@@ -15,6 +15,8 @@ struct strings {
 uint64_t strings_hash(const void *bytes, size_t length);
 /* `text` holds no NUL within `length`. */
 uint32_t strings_intern_length(struct strings *strings, const char *text, size_t length);
+/* Makes it quicker to intern the texts with these hashes next: in a large table, their waits for memory overlap. */
+void strings_prefetch(const struct strings *strings, const uint64_t *hashes, size_t count);
 /* NULL counts as "". */
 uint32_t strings_intern(struct strings *strings, const char *text);
 void strings_deinit(struct strings *strings);

@@ -12,6 +12,10 @@
 
 #define MAX_WIDE_BYTES ((size_t)1 << 30)
 
+enum {
+    PREFETCHED_FRAMES = 32
+};
+
 #define LINE_FORM "a line is \"frame;frame;leaf 123\""
 
 /* A line that ends in two numbers. Its text, up to the second, is in the reader's `held_text`. */
@@ -25,7 +29,7 @@ struct folded_reader {
     struct recording_visitor visitor;
     enum event event;
     uint32_t process;
-    struct map locations;    /* by the id of the frame's text */
+    VEC(uint32_t) locations; /* by the id of the frame's text: its location plus one, or 0 */
     VEC(long double) counts; /* of this file's samples, which get their weights once all are known */
     bool has_stack, has_stackless_count;
 
@@ -86,18 +90,19 @@ static struct error *add_frame(struct folded_reader *reader, const char *text, s
     char *copy = memcpy(buffer_reserve(&reader->scratch, length + 1), text, length);
     copy[length] = 0;
     uint32_t text_id = strings_intern(reader->visitor.strings, length ? text_clean(copy) : "[unknown]");
-    bool added;
-    uint64_t *known = map_upsert(&reader->locations, text_id, &added);
-    if (added) {
+    if (text_id >= reader->locations.count)
+        VEC_RESIZE(&reader->locations, text_id + 1);
+    uint32_t *known = &reader->locations.items[text_id];
+    if (!*known) {
         struct recording_location location;
         memset(&location, 0, sizeof(location));
         location.file = RECORDING_NONE;
         parse_name(reader->visitor.strings, strings_text(reader->visitor.strings, text_id), &location.name);
         uint32_t id;
         TRY(reader->visitor.location(reader->visitor.context, &location, &id));
-        *known = id;
+        *known = id + 1;
     }
-    VEC_PUSH(&reader->frames, (uint32_t)*known);
+    VEC_PUSH(&reader->frames, *known - 1);
     return NULL;
 }
 
@@ -114,6 +119,25 @@ static size_t shared_frames(const struct folded_reader *reader, const char *stac
     return shared;
 }
 
+static size_t end_of_frame(const char *stack, size_t start, size_t length)
+{
+    const char *separator = memchr(stack + start, ';', length - start);
+    return separator ? (size_t)(separator - stack) : length;
+}
+
+/* Once the names outgrow the processor's cache, a line would otherwise wait for memory at each of its frames in turn.
+ */
+static void prefetch_frames(const struct strings *strings, const char *stack, size_t start, size_t length)
+{
+    uint64_t hashes[PREFETCHED_FRAMES];
+    size_t count = 0;
+    for (size_t end; start < length && count < PREFETCHED_FRAMES; start = end + 1) {
+        end = end_of_frame(stack, start, length);
+        hashes[count++] = strings_hash(stack + start, end - start);
+    }
+    strings_prefetch(strings, hashes, count);
+}
+
 static struct error *add_stack(struct folded_reader *reader, const char *stack, size_t length, long double count)
 {
     reader->has_stack |= length != 0;
@@ -125,8 +149,9 @@ static struct error *add_stack(struct folded_reader *reader, const char *stack, 
         length = strlen(stack = "[unknown]");
     size_t shared = reader->frames.count = reader->frame_ends.count = shared_frames(reader, stack, length);
     for (size_t start = shared ? reader->frame_ends.items[shared - 1] + 1 : 0; start < length;) {
-        const char *separator = memchr(stack + start, ';', length - start);
-        size_t end = separator ? (size_t)(separator - stack) : length;
+        if ((reader->frames.count - shared) % PREFETCHED_FRAMES == 0)
+            prefetch_frames(reader->visitor.strings, stack, start, length);
+        size_t end = end_of_frame(stack, start, length);
         TRY(add_frame(reader, stack + start, end - start));
         VEC_PUSH(&reader->frame_ends, end);
         start = end + 1;
@@ -254,7 +279,7 @@ static struct error *read_stream(struct folded_reader *reader, FILE *stream)
 
 static void folded_reader_deinit(struct folded_reader *reader)
 {
-    map_deinit(&reader->locations);
+    VEC_DEINIT(&reader->locations);
     VEC_DEINIT(&reader->counts);
     VEC_DEINIT(&reader->held);
     buffer_deinit(&reader->held_text);
