@@ -2,10 +2,7 @@
 
 #include "userspace/system/units.h"
 
-#include <inttypes.h>
-
 enum {
-    MAX_MAPS_BYTES = 256 << 20,
     FIRST_WAIT_US = 50,
     LONGEST_WAIT_US = 5000,
     START_UP_MS = 500,
@@ -15,27 +12,6 @@ enum {
      */
     MAX_PREPARATIONS = 3,
 };
-
-/* `name` is "maps", or "smaps", which takes longer and gives what is resident. */
-static void list_ranges(pid_t pid, const char *name, memory_ranges *ranges)
-{
-    SCOPED_BUFFER struct buffer text = {0};
-    ranges->count = 0;
-    char *rest = proc_read(proc_live_thread(pid), name, MAX_MAPS_BYTES, &text) ? (char *)text.bytes : NULL;
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        struct memory_range range = {0};
-        char rights[5];
-        uint64_t inode;
-        if (!strncmp(line, "Rss:", 4) && ranges->count) {
-            ranges->items[ranges->count - 1].resident_bytes = strtoull(line + 4, NULL, 10) << 10;
-        } else if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %*x %*x:%*x %" SCNu64, &range.start, &range.end, rights,
-                          &inode) == 4) {
-            range.readable = rights[0] == 'r';
-            range.from_file = inode;
-            VEC_PUSH(ranges, range);
-        }
-    }
-}
 
 struct live_copier {
     struct heap_copy *copy;
@@ -60,8 +36,8 @@ static void look(void *context, const paused_threads *paused)
         copier->tries_for_haskell_code++ < MAX_TRIES_FOR_HASKELL_CODE)
         return;
     SCOPED_VEC memory_ranges ranges = {0};
-    list_ranges(census->pid, "maps", &ranges);
-    struct memory_range extent = heap_subject_extent(copy->subject, &ranges);
+    memory_ranges_list(census->pid, "maps", &ranges);
+    struct memory_range extent = heap_extent(census, &ranges);
     copier->outgrown = extent.end > copy->image.start + copy->image.room_bytes;
     copy->realtime_ns = realtime_ns();
     if (!copier->outgrown)
@@ -91,7 +67,7 @@ static struct error *prepare(struct heap_subject *subject, struct heap_copy *cop
     struct census *census = &subject->census;
     SCOPED_VEC memory_ranges ranges = {0};
     heap_copy_deinit(copy);
-    list_ranges(census->pid, "smaps", &ranges);
+    memory_ranges_list(census->pid, "smaps", &ranges);
     space_scan(&subject->process->space);
     TRY(heap_copy_init(copy, subject, &ranges));
     TRY(heap_copy_check_room(copy));
@@ -106,7 +82,7 @@ static void count_resident_again(struct heap_copy *copy)
 {
     SCOPED_VEC memory_ranges ranges = {0};
     uint64_t file_bytes = copy->file_resident_bytes;
-    list_ranges(copy->subject->census.pid, "smaps", &ranges);
+    memory_ranges_list(copy->subject->census.pid, "smaps", &ranges);
     if (ranges.count)
         heap_copy_count_resident(copy, &ranges);
     copy->file_resident_bytes = file_bytes;

@@ -8,8 +8,6 @@
 
 enum {
     PAGE_BYTES = 4096,
-    /* The runtime keeps a terabyte of addresses after its heap. A smaller hole may lie within it. */
-    LEAST_RESERVED_BYTES = 1 << 30,
     LEAST_ROOM_TO_GROW_BYTES = 256 << 20,
 };
 
@@ -56,30 +54,6 @@ void heap_subject_deinit(struct heap_subject *subject)
     close_scoped(&subject->memory_fd);
 }
 
-static bool may_be_heap(const struct memory_range *range)
-{
-    return !range->from_file && (range->readable || range->end - range->start < LEAST_RESERVED_BYTES);
-}
-
-struct memory_range heap_subject_extent(struct heap_subject *subject, const memory_ranges *ranges)
-{
-    struct census *census = &subject->census;
-    const struct memory_range *items = ranges->items;
-    uint64_t nursery;
-    if (!census->capabilities.count ||
-        !remote_word(&census->remote, census->capabilities.items[0] + RTS_CAP_CURRENT_NURSERY, &nursery))
-        return (struct memory_range){0};
-    size_t after = COUNT_AT_MOST(items, ranges->count, start, nursery), first = after - 1;
-    if (!after || nursery >= items[first].end)
-        return (struct memory_range){0};
-    while (first && items[first - 1].end == items[first].start && may_be_heap(&items[first - 1]))
-        first--;
-    while (after < ranges->count && items[after - 1].end == items[after].start && may_be_heap(&items[after]))
-        after++;
-    uint64_t mask = RTS_MEGABLOCK_BYTES - 1, start = (items[first].start + mask) & ~mask;
-    return (struct memory_range){.start = start, .end = MAX(start, items[after - 1].end & ~mask)};
-}
-
 /* Code is mapped from its file, as reading it out of the process would make all of it resident there. */
 static struct error *add_segments(struct heap_image *image, const struct mapped_file *file, uint64_t load_bias)
 {
@@ -98,7 +72,7 @@ static struct error *add_segments(struct heap_image *image, const struct mapped_
 struct error *heap_copy_init(struct heap_copy *copy, struct heap_subject *subject, const memory_ranges *ranges)
 {
     struct space *space = &subject->process->space;
-    struct memory_range extent = heap_subject_extent(subject, ranges);
+    struct memory_range extent = heap_extent(&subject->census, ranges);
     *copy = (struct heap_copy){.subject = subject,
                                .image = {.layout = subject->census.remote.layout,
                                          .threaded = subject->census.remote.threaded,

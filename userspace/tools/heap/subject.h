@@ -1,18 +1,9 @@
 /* The GHC program whose heap is wanted: a running process, or one in a core file. */
 #pragma once
 
+#include "userspace/heap/extent.h"
 #include "userspace/heap/roots.h"
 #include "userspace/process/processes.h"
-
-/* A mapping, of any kind. */
-struct memory_range {
-    uint64_t start, end;
-    uint64_t resident_bytes;
-    uint64_t core_offset; /* where a core file has its bytes */
-    bool readable, from_file;
-};
-
-typedef VEC(struct memory_range) memory_ranges;
 
 /* It must not move once it is open. */
 struct heap_subject {
@@ -39,9 +30,6 @@ MUST_CHECK struct error *heap_subject_open(struct heap_subject *subject, struct 
 /* The part of opening that follows once `process` has its mappings. `holder` names it in an error. */
 MUST_CHECK struct error *heap_subject_find_runtime(struct heap_subject *subject, const char *holder);
 void heap_subject_deinit(struct heap_subject *subject);
-
-/* The megablocks among `ranges` that the heap may use. Empty until the census knows a capability. */
-struct memory_range heap_subject_extent(struct heap_subject *subject, const memory_ranges *ranges);
 
 /* Makes room for the heap, and maps the code. */
 MUST_CHECK struct error *heap_copy_init(struct heap_copy *copy, struct heap_subject *subject,
