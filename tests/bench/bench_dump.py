@@ -1,4 +1,4 @@
-"""How long dump takes and pauses, and what -e wall costs, with 10,000 threads."""
+"""How long dump takes and pauses, and what -e wall costs, with many threads."""
 import json
 import subprocess
 
@@ -20,3 +20,9 @@ def run(table):
                   "ms", at_most=100)
         wall = cost([GHCPROF, "record", "-e", "wall", "-d", 10, "-p", target.pid, "-o", "r.data"])
         table.row("-e wall on them: ghcprof's CPU", 100 * wall.cpu_s / wall.wall_s, "%")
+    with started(ghc.command(program, "crowd", 100000), stdin=subprocess.PIPE) as target:
+        list(iter(target.stdout.readline, "ready\n"))
+        runs = [cost([GHCPROF, "dump", "-p", target.pid, "-f", "json"]) for _ in range(5)]
+        table.row("dump of 100,000 threads", (each.wall_s for each in runs), "s")
+        table.row("  its longest pause", (1000 * json.loads(each.output)["longest_pause_seconds"] for each in runs),
+                  "ms", at_most=100)

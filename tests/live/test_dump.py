@@ -106,9 +106,10 @@ def test_groups_objects_and_text(ghc, way):
     assert "2 threads waiting in STM" in text and f"threads {on_mvar[0]}-{on_mvar[2]}" in text and "Waiting.hs:" in text
 
 
-def test_ten_thousand_threads():
+@pytest.mark.parametrize("nursery", ["-A1m", "-A256m"], ids=["whole heap copied", "each thread read"])
+def test_ten_thousand_threads(nursery):
     ghc = compilers.GHC_9_10
-    with waiting(ghc.command(program(ghc), "crowd", 10000)) as (process, expected):
+    with waiting(ghc.command(program(ghc), "crowd", 10000, "+RTS", nursery)) as (process, expected):
         found = dump(process.pid)
         assert_lists(found, expected, 2, True, True)
         assert len(found["groups"]) < 10 and len(found["shared_objects"][0]["threads"]) == 10000

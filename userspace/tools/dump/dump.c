@@ -83,11 +83,20 @@ static bool stacks_are_whole(struct dumper *dumper)
 static struct error *copy_process(struct dumper *dumper)
 {
     uint64_t start_ns = monotonic_ns();
+    bool prepared = false;
     for (unsigned wait_us = FIRST_WAIT_US, tries = 0;; wait_us = MIN(wait_us * 5 / 4, LONGEST_WAIT_US)) {
         enum census_result result = census_check(&dumper->census);
+        if (result == CENSUS_TAKEN && !prepared) {
+            uint64_t before_ns = monotonic_ns();
+            process_copy_prepare(&dumper->copied);
+            start_ns += monotonic_ns() - before_ns;
+            prepared = true;
+            continue;
+        }
         if (result == CENSUS_TAKEN) {
             uint64_t paused_ns;
             TRY(pause_and_look(dumper->options->pid, process_copy_observer(&dumper->copied), &paused_ns));
+            process_copy_finish(&dumper->copied);
             dumper->dump->pauses++;
             dumper->dump->longest_pause_ns = MAX(dumper->dump->longest_pause_ns, paused_ns);
             result = dumper->copied.result;

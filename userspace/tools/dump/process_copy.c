@@ -17,7 +17,7 @@ enum {
     RED_ZONE_BYTES = 128,
 };
 
-void process_copy_deinit(struct process_copy *copied)
+static void forget_copy(struct process_copy *copied)
 {
     VEC_FOR_EACH (thread, &copied->threads) {
         thread_copy_deinit(&thread->copy);
@@ -29,6 +29,22 @@ void process_copy_deinit(struct process_copy *copied)
     VEC_FOR_EACH (thread, &copied->os_threads)
         buffer_deinit(&thread->stack);
     VEC_DEINIT(&copied->os_threads);
+    map_deinit(&copied->hosts);
+    copied->threads_pending = false;
+}
+
+void process_copy_deinit(struct process_copy *copied)
+{
+    forget_copy(copied);
+    held_heap_deinit(&copied->held);
+}
+
+void process_copy_prepare(struct process_copy *copied)
+{
+    forget_copy(copied);
+    /* In the pause, only the threads that are new or have moved since need listing. */
+    if (census_take(copied->census) != CENSUS_NOT_FOUND)
+        held_heap_prepare(&copied->held, copied->census);
 }
 
 static void copy_os_thread(struct process_copy *copied, const struct paused_thread *paused, size_t bytes)
@@ -94,9 +110,8 @@ static void find_hosts(const struct process_copy *copied, struct map *hosts)
     }
 }
 
-static void copy_annotations(const struct process_copy *copied, struct copied_thread *thread)
+static void copy_annotations(const struct process_copy *copied, struct remote *remote, struct copied_thread *thread)
 {
-    struct remote *remote = &copied->census->remote;
     /* The profiling way gives the frame an object's long header, with a cost centre where the annotation would be. */
     size_t header_words = remote->layout.header_bytes / sizeof(uint64_t);
     VEC_FOR_EACH (slice, &thread->copy.slices)
@@ -109,7 +124,7 @@ static void copy_annotations(const struct process_copy *copied, struct copied_th
 }
 
 /* Threads that run come last, as their stale words may still show a lock that was handed on. */
-static uint32_t holder_of(const struct process_copy *copied, struct lock lock, size_t *searched)
+static uint32_t holder_of(const struct process_copy *copied, struct remote *remote, struct lock lock, size_t *searched)
 {
     for (int running = 0; running <= 1; running++) {
         VEC_FOR_EACH (thread, &copied->threads) {
@@ -117,7 +132,7 @@ static uint32_t holder_of(const struct process_copy *copied, struct lock lock, s
                 continue;
             if (++*searched > MAX_THREADS_SEARCHED)
                 return 0;
-            enum lock_hold hold = lock_find_hold(&copied->census->remote, lock, &thread->copy, &(uint32_t){0});
+            enum lock_hold hold = lock_find_hold(remote, lock, &thread->copy, &(uint32_t){0});
             if (hold != LOCK_NOT_HELD)
                 return hold == LOCK_HELD ? thread->copy.id : 0;
         }
@@ -125,15 +140,15 @@ static uint32_t holder_of(const struct process_copy *copied, struct lock lock, s
     return 0;
 }
 
-static void find_holders(struct process_copy *copied)
+static void find_holders(struct process_copy *copied, struct remote *remote)
 {
     SCOPED_MAP struct map holders = {0};
     size_t searched = 0;
     VEC_FOR_EACH (thread, &copied->threads) {
         struct lock lock;
         if (holders.count < MAX_LOCKS && !map_find(&holders, thread->copy.waiting.objects[0]) &&
-            lock_is_awaited(&copied->census->remote, &thread->copy, &lock))
-            *map_upsert(&holders, lock.mvar, NULL) = holder_of(copied, lock, &searched);
+            lock_is_awaited(remote, &thread->copy, &lock))
+            *map_upsert(&holders, lock.mvar, NULL) = holder_of(copied, remote, lock, &searched);
     }
     VEC_FOR_EACH (thread, &copied->threads) {
         struct waiting *waiting = &thread->copy.waiting;
@@ -143,35 +158,61 @@ static void find_holders(struct process_copy *copied)
     }
 }
 
+static bool knows_capability(const struct census *census, uint64_t address)
+{
+    VEC_FOR_EACH (known, &census->capabilities)
+        if (*known == address)
+            return true;
+    return false;
+}
+
+static void copy_threads(struct process_copy *copied, struct remote *remote)
+{
+    struct census *census = copied->census;
+    size_t count = census_count(census);
+    VEC_RESERVE(&copied->threads, count);
+    for (size_t i = 0; i < count; i++) {
+        struct copied_thread thread = {0};
+        bool read = thread_copy_init(&thread.copy, remote, census_entry(census, i).address,
+                                     MIN(MAX(ALL_STACKS_BYTES / count, LEAST_STACK_BYTES), MOST_STACK_BYTES));
+        /* A thread that was listed before the pause may have moved to a capability that nothing was read of. */
+        if (!read || !knows_capability(census, thread.copy.capability_address)) {
+            thread_copy_deinit(&thread.copy);
+            census_forget_threads(census);
+            copied->result = CENSUS_BUSY;
+            return;
+        }
+        if (thread.copy.waiting.state == STATE_FINISHED)
+            continue;
+        const uint64_t *host = map_find(&copied->hosts, thread.copy.address);
+        thread.os_thread = host ? (pid_t)*host : 0;
+        copy_annotations(copied, remote, &thread);
+        VEC_PUSH(&copied->threads, thread);
+    }
+    find_holders(copied, remote);
+}
+
 static void take_copy(void *context, const paused_threads *paused)
 {
     struct process_copy *copied = context;
-    process_copy_deinit(copied);
+    forget_copy(copied);
     copied->collections = census_collections(copied->census);
     copied->result = census_take(copied->census);
     if (copied->result != CENSUS_TAKEN)
         return;
     VEC_FOR_EACH (thread, paused)
         copy_os_thread(copied, thread, MIN(MAX(ALL_C_STACKS_BYTES / paused->count, PAGE_BYTES), MOST_C_STACK_BYTES));
-    SCOPED_MAP struct map hosts = {0};
-    find_hosts(copied, &hosts);
-    size_t count = census_count(copied->census);
-    VEC_RESERVE(&copied->threads, count);
-    for (size_t i = 0; i < count; i++) {
-        struct copied_thread thread = {0};
-        if (!thread_copy_init(&thread.copy, &copied->census->remote, census_entry(copied->census, i).address,
-                              MIN(MAX(ALL_STACKS_BYTES / count, LEAST_STACK_BYTES), MOST_STACK_BYTES))) {
-            copied->result = CENSUS_BUSY;
-            return;
-        }
-        if (thread.copy.waiting.state == STATE_FINISHED)
-            continue;
-        const uint64_t *host = map_find(&hosts, thread.copy.address);
-        thread.os_thread = host ? (pid_t)*host : 0;
-        copy_annotations(copied, &thread);
-        VEC_PUSH(&copied->threads, thread);
-    }
-    find_holders(copied);
+    find_hosts(copied, &copied->hosts);
+    copied->threads_pending = held_heap_take(&copied->held, copied->census);
+    if (!copied->threads_pending)
+        copy_threads(copied, &copied->census->remote);
+}
+
+void process_copy_finish(struct process_copy *copied)
+{
+    if (copied->threads_pending)
+        copy_threads(copied, &copied->held.remote);
+    copied->threads_pending = false;
 }
 
 /* Keeps only the stacks that cannot have changed while they were copied. The rest show as incomplete. */
@@ -179,6 +220,7 @@ static void drop_what_ran(void *context, const paused_threads *paused)
 {
     struct process_copy *copied = context;
     struct remote *remote = &copied->census->remote;
+    process_copy_finish(copied);
     SCOPED_MAP struct map unmoved = {0};
     VEC_FOR_EACH (thread, paused)
         map_upsert(&unmoved, (uint64_t)thread->tid, NULL);

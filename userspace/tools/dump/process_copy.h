@@ -4,6 +4,7 @@
 #include "userspace/heap/census.h"
 #include "userspace/heap/thread_copy.h"
 #include "userspace/system/pause.h"
+#include "userspace/tools/dump/held_heap.h"
 
 struct copied_os_thread {
     struct paused_thread paused;
@@ -24,8 +25,15 @@ struct process_copy {
     uint64_t collections; /* that had ended when the copy began */
     VEC(struct copied_thread) threads;
     VEC(struct copied_os_thread) os_threads;
+    struct map hosts; /* by thread: the OS thread that works for it */
+    struct held_heap held;
+    bool threads_pending; /* they are still to be read from `held` */
 };
 
+/* Does before a pause what would lengthen it. */
+void process_copy_prepare(struct process_copy *copied);
 /* For pause_and_look. Each pause replaces what the copy held. */
 struct pause_observer process_copy_observer(struct process_copy *copied);
+/* After a pause, and before `result` or `threads` is used. */
+void process_copy_finish(struct process_copy *copied);
 void process_copy_deinit(struct process_copy *copied);
