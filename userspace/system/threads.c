@@ -1,6 +1,15 @@
 #include "userspace/system/threads.h"
 
 #include <signal.h>
+#include <stdint.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    SLICE_NS = 100000
+};
 
 int thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
 {
@@ -10,4 +19,18 @@ int thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
     int errnum = pthread_create(thread, NULL, run, context);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return errnum;
+}
+
+void thread_ask_to_wake_on_time(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {.size = sizeof(attributes), .nice = getpriority(PRIO_PROCESS, 0), .runtime_ns = SLICE_NS};
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    prctl(PR_SET_TIMERSLACK, 1, 0, 0, 0);
 }

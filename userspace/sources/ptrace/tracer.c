@@ -7,12 +7,9 @@
 #include "userspace/system/units.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 
 enum {
@@ -21,7 +18,6 @@ enum {
     BATCH_BYTES = 1 << 20,
     /* On a busy machine a thread may wait this long for a CPU to stop on. */
     LATE_STOP_MS = 2000,
-    SLICE_NS = 100000,
 };
 
 struct ptrace_sampler {
@@ -54,21 +50,6 @@ static void unlock(struct ptrace_sampler **tracer)
 
 #define LOCKED SCOPED(unlock)
 
-/* Any user may ask for a short time slice, and since Linux 6.12 it lets a thread that wakes go first. */
-static void ask_to_wake_on_time(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime_ns, deadline_ns, period_ns;
-    } attributes = {.size = sizeof(attributes), .nice = getpriority(PRIO_PROCESS, 0), .runtime_ns = SLICE_NS};
-    if (sched_getscheduler(0) == SCHED_OTHER)
-        syscall(SYS_sched_setattr, 0, &attributes, 0);
-    prctl(PR_SET_TIMERSLACK, 1, 0, 0, 0);
-}
-
 static void send_batch(struct ptrace_sampler *tracer)
 {
     tracer->queue.filling->watermark_ns = monotonic_ns();
@@ -86,7 +67,7 @@ static void *take_ticks(void *context)
 {
     LOCKED struct ptrace_sampler *tracer = lock(context);
     struct stops *stops = &tracer->stops;
-    ask_to_wake_on_time();
+    thread_ask_to_wake_on_time();
     uint64_t tick_ns = monotonic_ns(), batch_ns = tick_ns + FIRST_BATCH_MS * NS_PER_MS;
     for (stops_serve(stops); !is_over(tracer); stops_serve(stops)) {
         if (monotonic_ns() >= tick_ns) {

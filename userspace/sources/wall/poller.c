@@ -5,7 +5,6 @@
 #include "userspace/system/units.h"
 
 #include <stdatomic.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 
 enum {
@@ -301,7 +300,7 @@ static void ask_to_wake_promptly(void)
     if (getrlimit(RLIMIT_RTTIME, &limit) || limit.rlim_cur != RLIM_INFINITY ||
         pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){.sched_priority = 1}))
         setpriority(PRIO_PROCESS, (id_t)gettid(), -20);
-    prctl(PR_SET_TIMERSLACK, 1UL);
+    thread_ask_to_wake_on_time();
 }
 
 static void *run(void *context)
