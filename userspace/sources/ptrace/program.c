@@ -40,10 +40,10 @@ static void see_mapping(void *context, const struct mapping_report *report)
     if (map_find(&scan->program->reported, hash))
         return;
     code_cache_forget(code);
-        VEC_PUSH(&queue->filling->changes, (struct change){.kind = CHANGE_MAP,
-                                                           .time_ns = scan->look->time_ns,
-                                                           .pid = report->pid,
-                                                           .mapping = space_mapping_of(queue->files, report)});
+    VEC_PUSH(&queue->filling->changes, (struct change){.kind = CHANGE_MAP,
+                                                       .time_ns = scan->look->time_ns,
+                                                       .pid = report->pid,
+                                                       .mapping = space_mapping_of(queue->files, report)});
 }
 
 static void scan_mappings(struct traced_program *program, const struct program_look *look)

@@ -10,9 +10,9 @@ struct thread_files {
 };
 
 struct thread_clock {
-    uint64_t cpu_ns; /* exact unless it is on a CPU; then it lags by up to a tick of the scheduler */
+    uint64_t cpu_ns;    /* exact unless it is on a CPU; then it lags by up to a tick of the scheduler */
     uint64_t waited_ns; /* for a CPU; a wait counts once it is over */
-    uint64_t runs;   /* times that it was given a CPU */
+    uint64_t runs;      /* times that it was given a CPU */
 };
 
 struct thread_stat {

@@ -60,7 +60,8 @@ static struct held_thread *ask_to_stop(struct stops *stops, struct traced_proces
     return &stops->held.items[stops->held.count - 1];
 }
 
-static void sample(struct stops *stops, struct traced_process *process, struct traced_thread *thread, struct tick_request request)
+static void sample(struct stops *stops, struct traced_process *process, struct traced_thread *thread,
+                   struct tick_request request)
 {
     struct held_thread *held = ask_to_stop(stops, process, thread);
     if (!held)
@@ -81,7 +82,8 @@ static bool is_still_ghcprof(const struct stops *stops, const struct traced_proc
            thread_stat_read(&thread->files, process->pid, thread->tid, &state) && state.before_exec;
 }
 
-static void visit(struct stops *stops, struct traced_process *process, struct traced_thread *thread, struct tick_request request)
+static void visit(struct stops *stops, struct traced_process *process, struct traced_thread *thread,
+                  struct tick_request request)
 {
     if (!thread->is_due || is_awaited(stops, thread) || is_still_ghcprof(stops, process, thread))
         return;

@@ -18,8 +18,8 @@ struct tick_stop {
     uint64_t time_ns;
     struct thread_clock clock;
     uint64_t previous_cpu_ns; /* its CPU time at its previous stop */
-    bool after_call; /* it is on its way out of a system call */
-    bool after_wait; /* one in which threads sleep */
+    bool after_call;          /* it is on its way out of a system call */
+    bool after_wait;          /* one in which threads sleep */
 };
 
 /*
