@@ -73,18 +73,21 @@ void trace_put_counter(struct trace_events *events, uint32_t pid, uint64_t time_
     fprintf(events->out, ",\"args\":{%s:%.15g}}", quoted(events, unit), value);
 }
 
-/* Readers cannot tell which of two complete events of one length is the outer, so each slice has two ends. */
-static void put_edge(struct trace_events *events, const struct trace_track *track, char phase, uint64_t time_ns,
-                     uint32_t name)
-{
-    begin_event(events, phase, track->pid, track->tid, time_ns, events->quoted.items[name]);
-    fputc('}', events->out);
-}
-
+/*
+ * Chrome pairs the two ends of slices across all tracks, so each is one complete event. It lies a nanosecond inside its
+ * parent, or Perfetto would turn those that begin together upside down, and rounding would let neighbours overlap.
+ */
 static void close_down_to(struct trace_events *events, struct trace_track *track, size_t depth, uint64_t time_ns)
 {
-    while (track->open.count > depth)
-        put_edge(events, track, 'E', time_ns, track->open.items[--track->open.count]);
+    for (; track->open.count > depth; track->open.count--) {
+        struct trace_slice slice = track->open.items[track->open.count - 1];
+        uint64_t margin_ns = track->open.count;
+        if (time_ns - slice.start_ns <= 2 * margin_ns)
+            continue;
+        uint64_t ns = time_ns - slice.start_ns - 2 * margin_ns;
+        begin_event(events, 'X', track->pid, track->tid, slice.start_ns + margin_ns, events->quoted.items[slice.name]);
+        fprintf(events->out, ",\"dur\":%" PRIu64 ".%03u}", ns / 1000, (unsigned)(ns % 1000));
+    }
 }
 
 void trace_track_close(struct trace_events *events, struct trace_track *track)
@@ -97,18 +100,17 @@ void trace_track_close(struct trace_events *events, struct trace_track *track)
 void trace_track_add(struct trace_events *events, struct trace_track *track, struct trace_stretch stretch,
                      const uint32_t *names, size_t depth)
 {
+    stretch.time_ns = MAX(stretch.time_ns, events->start_ns);
     if (stretch.time_ns <= track->latest_ns || (!track->open.count && stretch.time_ns < track->until_ns))
         return;
     if (stretch.time_ns - MIN(stretch.time_ns, stretch.slack_ns) > track->until_ns)
         close_down_to(events, track, 0, track->until_ns);
     size_t shared = 0;
-    while (shared < MIN(depth, track->open.count) && names[shared] == track->open.items[shared])
+    while (shared < MIN(depth, track->open.count) && names[shared] == track->open.items[shared].name)
         shared++;
     close_down_to(events, track, shared, stretch.time_ns);
-    for (size_t i = shared; i < depth; i++) {
-        put_edge(events, track, 'B', stretch.time_ns, names[i]);
-        VEC_PUSH(&track->open, names[i]);
-    }
+    for (size_t i = shared; i < depth; i++)
+        VEC_PUSH(&track->open, (struct trace_slice){stretch.time_ns, names[i]});
     track->latest_ns = stretch.time_ns;
     track->until_ns = stretch.time_ns + MIN(stretch.length_ns, UINT64_MAX - stretch.time_ns);
 }

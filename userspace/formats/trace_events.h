@@ -12,10 +12,15 @@ struct trace_events {
     VEC(char *) quoted; /* by a name's id */
 };
 
+struct trace_slice {
+    uint64_t start_ns;
+    uint32_t name;
+};
+
 /* A row of the timeline. Readers take it for a thread. */
 struct trace_track {
     uint32_t pid, tid;
-    VEC(uint32_t) open;           /* the names of the slices that have begun, outermost first */
+    VEC(struct trace_slice) open;           /* the names of the slices that have begun, outermost first */
     uint64_t latest_ns, until_ns; /* of what was last added */
 };
 
