@@ -1,6 +1,7 @@
 """-e pause, and the size of the heap over time, against the eventlog of the same run."""
 import bisect
 import json
+import os
 import statistics
 
 import pytest
@@ -13,10 +14,12 @@ LOG = ("-lg", "-olrun.eventlog")
 
 
 def record(ghc, mode, rounds, *options, way=("-threaded",), events="pause", flags=()):
-    """On a busy machine a thread often loses its CPU just as the runtime reads the clock, which the eventlog omits."""
-    program = pauses_program(ghc, *way)
-    return launch(ghc.command("nice", "-n", -20, program, mode, rounds, "+RTS", *LOG, "-s", *options), "-e", events,
-                  *flags)
+    """On a busy machine a thread often loses its CPU just as the runtime reads the clock, which the eventlog omits.
+
+    ghcprof has the same priority, or the program could end before it has had the CPU to read its heap's size.
+    """
+    return launch(ghc.command(pauses_program(ghc, *way), mode, rounds, "+RTS", *LOG, "-s", *options), "-e", events,
+                  *flags, preexec_fn=lambda: os.nice(-20))
 
 
 def paired(recording):
