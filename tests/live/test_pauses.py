@@ -1,14 +1,16 @@
 """-e pause, and the size of the heap over time, against the eventlog of the same run."""
 import bisect
-import json
 import os
 import statistics
 
 import pytest
 
+from support.browser import wait_for
+from support.compilers import GHC_9_10
 from support.pauses import STOP_THREAD, collections_by_generation, events_by_capability, logged_collections, pauses_program
 from support.product import ghcprof, report_json
 from support.recording import launch
+from support.trace import Trace
 
 LOG = ("-lg", "-olrun.eventlog")
 
@@ -38,7 +40,7 @@ def is_close(found, expected):
 def assert_heap_sizes(recording, pairs):
     """Each reading has the size after the last collection before it. One that was just ending counts either way."""
     offset = statistics.median(pause["time"] - logged.requested for pause, logged in pairs) - recording.json["start_time"]
-    events = json.loads(ghcprof("report", recording.path, "-f", "trace").stdout)["traceEvents"]
+    events = Trace.of(recording.path).events
     readings = [(event["ts"] / 1e6 - offset, event["args"]["bytes"]) for event in events if event["name"] == "heap"]
     logged, wrong = logged_collections("run.eventlog"), []
     for time, size in readings:
@@ -85,6 +87,9 @@ def test_the_wait_goes_to_the_code_that_cannot_be_stopped(ghc, mode, function, o
         assert 0.9 * waited <= charged <= 1.02 * waited
     table = ghcprof("report", recording.path).stdout.split("Kept waiting by\n")[1]
     assert table.splitlines()[0].endswith(function)
+    outline = Trace.of(recording.path).outline("collections")
+    assert sum(depth == 0 for depth, _, _ in outline) == len(recording.json["gc"]["pauses"])
+    assert max((ms, name) for depth, name, ms in outline if depth == 1)[1] == f"waiting for {function}"
 
 
 @pytest.mark.alone
@@ -116,6 +121,29 @@ def test_a_wait_that_never_ends_is_a_pause_too(ghc):
     assert last["generation"] is None and last["sync_seconds"] == last["pause_seconds"] > 0.8
     assert report_json(recording.path, "--focus", "Main.sleeper")["total"] / 1e9 >= 0.95 * last["sync_seconds"]
     assert recording.says("never began")
+
+
+READ_IN_DEVTOOLS = """
+const [text, done] = arguments;
+import("./models/trace/trace.js").then(async ({TraceModel}) => {
+    const model = TraceModel.Model.createWithAllHandlers();
+    await model.parse(JSON.parse(text).traceEvents);
+    const {processes, entryToNode} = model.parsedTrace().data.Renderer;
+    return [...processes.values()].flatMap(process => [...process.threads.values()]).map(thread => [thread.name,
+        thread.entries.map(entry => [entryToNode.get(entry).depth, entry.name, Math.round(entry.dur / 1000)])]);
+}).then(done, error => done(String(error)));
+"""
+
+
+@pytest.mark.full
+def test_chromes_performance_panel_reads_the_trace_alike(driver):
+    trace = Trace.of(record(GHC_9_10, "spin", 4, "-N2", events="cpu,pause").path, "--process", "pauses")
+    driver.get("devtools://devtools/bundled/devtools_app.html")
+    wait_for(driver, "document.readyState == 'complete'")
+    tracks = dict(driver.execute_async_script(READ_IN_DEVTOOLS, trace.text))
+    assert {"collections", "capability 0", "capability 1"} < tracks.keys() == {name for _, name in trace.tracks}
+    for name, slices in tracks.items():
+        assert list(map(tuple, slices)) == trace.outline(name)
 
 
 def test_it_is_refused_without_bpf():

@@ -4,9 +4,10 @@ import re
 import pytest
 
 from support import compilers
+from support.daemon import daemon, own_program
 from support.pauses import collections_by_generation, pauses_program
-from support.product import ghcprof, report_json
-from support.recording import STATISTICS, Recording, launch, new_path, started
+from support.product import ghcprof, report_json, run
+from support.recording import STATISTICS, Recording, launch, new_path, started, wait_until
 
 MIB = 1 << 20
 
@@ -94,3 +95,36 @@ def test_attaching_counts_only_what_follows_and_a_query_cuts_it(ghc):
     halves = [vitals_of(recording, "pauses", flag, middle)["collections"][0] for flag in ("--until", "--since")]
     assert min(halves) > 0 and sum(halves) == whole["collections"][0]
     assert report_json(recording.path, "--capability", 0)["vitals"] is None
+
+
+@pytest.mark.one_case
+def test_top_shows_them_and_ranks_by_pause(ghc):
+    command = ghc.command(pauses_program(ghc, "-threaded"), "spin", 5, "+RTS", "-N2", "-qg", "-s")
+    result = ghcprof("top", "-e", "pause", "--window", 600, "--by", "owner", "--", *command)
+    screen, counts = result.stdout[result.stdout.rindex("\nLast "):], collections_by_generation(result.stderr)
+    assert re.search(rf"^Resident [\d.]+ MB, heap [\d.]+ MB, live [\d.]+ .B; {sum(counts)} collections, "
+                     rf"{counts[-1]} major$", screen, re.M), screen
+    assert re.search(r"^2 capabilities, busy \d+% [1-9]\d*%.*; pauses: 99% within .*, longest ", screen, re.M), screen
+    assert re.search(r"OWNER.*\n.*%  Main.spinner", screen), screen
+
+
+def test_the_daemon_adds_them_up_for_each_service():
+    program = own_program(pauses_program(compilers.GHC_9_0, "-threaded"))
+    with daemon(program.name, "-e", "cpu,pause") as running:
+        def metric(name):
+            return [value for key, value in running.metrics().items() if key.startswith(f"ghcprof_ghc_{name}{{")]
+
+        with started([program, "crowd", 10**6, "+RTS", "-N2"]), started([program, "none", 10**6]):
+            wait_until(lambda: metric("capabilities") == [3] and metric("live_bytes"))
+            wait_until(lambda: sum(metric("pause_seconds_count")) > 10)
+            assert metric("processes") == [2] and metric("heap_bytes")[0] >= 4 * MIB
+            assert len(metric("busy_seconds_total")) == 2
+        before = running.settled_metrics()
+        counts = collections_by_generation(run([program, "none", 40, "+RTS", "-s"]).stderr)
+        added = {key: value - before.get(key, 0) for key, value in running.settled_metrics().items()}
+        assert [value for key, value in added.items() if key.startswith("ghcprof_ghc_collections_total")] == counts
+        [timed] = [value for key, value in added.items() if key.startswith("ghcprof_ghc_pause_seconds_count")]
+        assert timed <= sum(counts)
+        assert metric("pause_seconds_bucket") == sorted(metric("pause_seconds_bucket"))
+        run(["promtool", "check", "metrics"], input=running.get("/metrics").decode())
+        wait_until(lambda: metric("processes") == [0])
