@@ -15,8 +15,8 @@ _ghcprof() {
         case $command:$previous in
         *:-p | *:--pid) words=$(cd /proc && echo [0-9]*) ;;
         stat:-e | stat:-f | stat:--format) ;;
-        report:-e | report:--event | diff:-e | diff:--event) words='cpu alloc wall calls live' ;;
-        *:-e | *:--event) words='cpu alloc wall' ;;
+        report:-e | report:--event | diff:-e | diff:--event) words='cpu alloc wall calls live pause' ;;
+        *:-e | *:--event) words='cpu alloc wall pause' ;;
         dump:-f | dump:--format | symbols:-f | symbols:--format) words='text json' ;;
         diff:-f | diff:--format) words='text json svg html' ;;
         *:-f | *:--format) words='summary top tree folded svg html speedscope trace pprof json' ;;

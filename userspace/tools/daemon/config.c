@@ -48,7 +48,7 @@ const struct config_key config_keys[] = {
     [KEY_NAME] = {"name", "PATTERN", "Only GHC programs or services of this name; * is a wildcard; may repeat", 0},
     [KEY_CGROUP] = {"cgroup", "PATH", "Only GHC programs in or below this cgroup; may repeat", 0},
     [KEY_FREQUENCY] = {"frequency", "HZ", "Samples for each second of CPU time (default 97)", 'F'},
-    [KEY_EVENT] = {"event", "EVENTS", "cpu (default), or a list such as cpu,alloc", 'e'},
+    [KEY_EVENT] = {"event", "EVENTS", "cpu (default), or a list such as cpu,alloc,pause", 'e'},
     [KEY_ALLOC_EVERY] = {"alloc-every", "SIZE", "The mean distance between allocation samples (default 16M)", 0},
     [KEY_LABEL] = {"label", "KEY=VALUE", "Add this label to every sample; may repeat", 0},
     [KEY_DEBUG_DIR] = {"debug-dir", "DIR", "Look for separate debug data here too; may repeat", 0},
