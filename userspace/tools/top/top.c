@@ -28,6 +28,7 @@ struct top {
     struct window window;
     bool fed, started_afresh; /* since the window last advanced */
     uint64_t advanced_ns;
+    uint64_t ended_ns; /* 0 while sampling goes on */
     struct buffer previous_segment, segment;
 
     bool interactive;
@@ -71,12 +72,19 @@ static void hold_warning(void *context, const char *message)
         VEC_PUSH(&top->warnings, xstrdup(message));
 }
 
+/* Taking probes out is slow, and that time must not thin out the last window's rates. */
+static struct error *finish(struct top *top)
+{
+    top->ended_ns = monotonic_ns();
+    return session_finish(&top->session);
+}
+
 /* Whether there was anything new. */
 static bool advance(struct top *top)
 {
     if (!top->fed)
         return false;
-    uint64_t now_ns = monotonic_ns();
+    uint64_t now_ns = top->ended_ns ?: monotonic_ns();
     if (top->screen.paused)
         profile_drop_samples(top->window.profile);
     else
@@ -115,7 +123,7 @@ static struct error *run_plain(struct top *top)
     while (!top->session.over) {
         TRY(session_step(&top->session, -1));
         if (top->session.over)
-            TRY(session_finish(&top->session));
+            TRY(finish(top));
         struct error *error = advance(top) ? print_tables(top) : NULL;
         if (error && error->errnum != EPIPE)
             return error;
@@ -198,7 +206,7 @@ static struct error *run_screen(struct top *top)
     /* With a time limit, top has to end by itself. */
     if (top->quit || session->interrupted || top->options->duration_ns)
         return NULL;
-    TRY(session_finish(session));
+    TRY(finish(top));
     advance(top);
     refresh_screen(top);
     show_until_quit(top);
