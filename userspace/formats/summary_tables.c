@@ -17,6 +17,8 @@ enum {
     BRIEF_ROWS = 5,
     BRIEF_LEAST_PERCENT = 1,
     LABELS_LEAST_PERCENT = 3,
+    PROCESS_LEAST_PERCENT = 5,
+    PROCESS_LEAST_SAMPLES = 20,
 };
 
 #define PID_COLUMN ((struct table_column){"pid", TABLE_FIGURES, 1, 8})
@@ -200,13 +202,20 @@ static void print_remainder(const struct summary_screen *screen, size_t shown, s
         fprintf(screen->out, "%*sand %s more\n", SHARES_COLUMNS, "", units_count(count - shown).text);
 }
 
+/* A script that only starts the program does not count. */
+static bool has_second_process(const struct summary_screen *screen)
+{
+    struct summary_amount second = screen->summary->processes.items[screen->processes.items[1]].amount;
+    return second.samples >= PROCESS_LEAST_SAMPLES && summary_percent(screen, second.weight) >= PROCESS_LEAST_PERCENT;
+}
+
 static void print_processes(const struct summary_screen *screen)
 {
     size_t count = MIN(screen->processes.count, summary_row_limit(screen, SUMMARY_OTHER_ROWS));
     while (count &&
            !is_worth_a_row(screen, screen->summary->processes.items[screen->processes.items[count - 1]].amount.weight))
         count--;
-    if (screen->processes.count < 2 || (screen->brief && count < 2))
+    if (screen->processes.count < 2 || (screen->brief && !has_second_process(screen)))
         return;
     const struct table_column columns[] = {
         TEXT_TOTAL_COLUMN, {"", TABLE_FIGURES, 1, 9}, PID_COLUMN, TEXT_NAME_COLUMN("Processes")};
