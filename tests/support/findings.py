@@ -87,7 +87,7 @@ FAULTS = [
     unspecialised(INTERPRETER, r"Interp\.(binop|eval).* methods of (Monad|Applicative)"),
     unspecialised(("Orbit.hs", "Integrate.hs"), r"Integrate\.pull.* methods of (Num|Fractional|Floating)"),
     gc_bound("Trees.hs"),
-    gc_bound("Medians.hs"),
+    gc_bound("Interest.hs"),
     with_a_fixed_mode("slow_sync", "Sensor.hs", "", r"unsafe foreign call, mostly in Main\.\w+\. .* safe", "cpu,pause"),
     Fault("slow_sync", NONCES, NONCES.with_flags("-fno-omit-yields"),
           r"does not allocate, mostly in Main\.(search|miner).*-fno-omit-yields", "cpu,pause"),
