@@ -1,9 +1,11 @@
 """Findings on programs that have each fault and on healthy ones, and what `-e wall` says of locks and transactions."""
 import json
+import os
 import re
 
 import pytest
 
+from support import compilers
 from support.findings import FAULTS, HEALTHY, INTERPRETER, TWO_CORES, program
 from support.product import ghcprof, report_json
 from support.recording import launch, started, wait_for_runtime, wait_until
@@ -13,8 +15,11 @@ QUICK = {"unspecialised-integrate", "gc_bound-trees", "slow_sync-sensor", "idle_
          "contention-prices", "contention-ledger-100", "growing_heap-counters-7", "interpreted-amicable-3000"}
 
 
-def cases(items, quick):
-    return [pytest.param(item, id=str(item), marks=() if str(item) in quick else pytest.mark.full) for item in items]
+def cases(items, quick=()):
+    """The compilers take turns, as all programs on all of them take ten minutes. EVERY_COMPILER=1 asks for that."""
+    return [pytest.param(ghc, item, id=f"{ghc}-{item}", marks=() if str(item) in quick else pytest.mark.full)
+            for number, item in enumerate(items) for turn, ghc in enumerate(compilers.ALL)
+            if number % len(compilers.ALL) == turn or os.environ.get("EVERY_COMPILER")]
 
 
 def kinds(recording):
@@ -22,8 +27,7 @@ def kinds(recording):
 
 
 @pytest.mark.alone
-@pytest.mark.each_value
-@pytest.mark.parametrize("fault", cases(FAULTS, QUICK))
+@pytest.mark.parametrize("ghc, fault", cases(FAULTS, QUICK))
 def test_a_fault_is_found_first(ghc, fault):
     recording = fault.run.record(ghc, fault.events)
     assert kinds(recording)[:1] == [fault.kind], recording.screen
@@ -33,9 +37,8 @@ def test_a_fault_is_found_first(ghc, fault):
     assert len(recording.screen.splitlines()) <= 45, recording.screen
 
 
-@pytest.mark.full
 @pytest.mark.alone
-@pytest.mark.parametrize("fault", FAULTS, ids=str)
+@pytest.mark.parametrize("ghc, fault", cases(FAULTS))
 def test_a_finding_goes_once_its_advice_is_followed(ghc, fault):
     recording = fault.mended.record(ghc, fault.events)
     assert fault.kind not in kinds(recording), recording.screen
@@ -44,20 +47,19 @@ def test_a_finding_goes_once_its_advice_is_followed(ghc, fault):
 
 
 @pytest.mark.alone
-@pytest.mark.each_value
-@pytest.mark.parametrize("run", cases(HEALTHY, {"healthy-pool", "healthy-shapes", "healthy-accounts"}))
+@pytest.mark.parametrize("ghc, run", cases(HEALTHY, {"healthy-pool", "healthy-accounts"}))
 def test_a_healthy_program_has_no_finding(ghc, run):
     recording = run.record(ghc, "cpu,wall,pause")
     assert not kinds(recording), recording.screen
 
 
-@pytest.mark.full
-def test_dictionaries_are_found_without_debug_data(ghc):
-    first = program(INTERPRETER, flags=()).record(ghc).json["findings"][0]
+@pytest.mark.parametrize("ghc, run", cases([program(INTERPRETER, flags=())]))
+def test_dictionaries_are_found_without_debug_data(ghc, run):
+    first = run.record(ghc).json["findings"][0]
     assert (first["kind"], first["function"].lstrip("~")) == ("unspecialised", "Interp.exec")
 
 
-@pytest.mark.each_value
+@pytest.mark.one_case
 @pytest.mark.parametrize("flags", [("NAMES",), pytest.param(("-optl-s",), marks=pytest.mark.full)],
                          ids=["named", "stripped"])
 def test_a_lock_is_told_from_a_wait_for_a_result(ghc, flags):
