@@ -6,7 +6,6 @@ from .owners import EXTENSIONS
 from .recording import launch
 
 TWO_CORES = "+RTS -N2"
-SPECIALISE = ("-fexpose-all-unfoldings", "-fspecialise-aggressively")
 INTERPRETER = ("../owners/interpreter/Main.hs", "../owners/interpreter/Interp.hs")
 
 
@@ -17,6 +16,7 @@ class Run:
     arguments: str = ""
     flags: tuple = ()
     interpreter: str = ""  # runghc or ghci
+    inlinable: tuple = ()  # functions of the last source that get the pragma
 
     def __str__(self):
         return "-".join([self.sources[-1].rpartition("/")[2][:-3].lower(),
@@ -33,10 +33,12 @@ class Run:
         def build(folder):
             if self.sources == ("Par.hs",):
                 ghc.install("libghc-async-dev", "libghc-parallel-dev")
+            with open(folder / paths[-1].name, "a") as source:
+                source.writelines(f"{{-# INLINABLE {name} #-}}\n" for name in self.inlinable)
             ghc.run("ghc", "-v0", "-O", "-threaded", "-rtsopts", *EXTENSIONS, *flags, paths[0].name, "-o", "program",
                     cwd=folder)
-        return ghc.command(compilers.cached(("findings", ghc.series, flags), paths, build) / "program",
-                           *self.arguments.split())
+        folder = compilers.cached(("findings", ghc.series, flags, *self.inlinable), paths, build)
+        return ghc.command(folder / "program", *self.arguments.split())
 
     def record(self, ghc, events="cpu"):
         return launch(self.command(ghc), "-e", events)
@@ -64,8 +66,8 @@ class Fault:
         return f"{self.kind}-{self.run}"
 
 
-def unspecialised(sources, words):
-    return Fault("unspecialised", program(sources), program(sources).with_flags(*SPECIALISE), words)
+def unspecialised(sources, overloaded, words):
+    return Fault("unspecialised", program(sources), replace(program(sources), inlinable=overloaded), words)
 
 
 def gc_bound(source):
@@ -84,8 +86,9 @@ def interpreted(source, argument, interpreter):
 NONCES = program("Nonces.hs", TWO_CORES)
 
 FAULTS = [
-    unspecialised(INTERPRETER, r"Interp\.(binop|eval).* methods of (Monad|Applicative)"),
-    unspecialised(("Orbit.hs", "Integrate.hs"), r"Integrate\.pull.* methods of (Num|Fractional|Floating)"),
+    unspecialised(INTERPRETER, ("eval", "binop", "exec"), r"Interp\.(binop|eval).* methods of (Monad|Applicative)"),
+    unspecialised(("Orbit.hs", "Integrate.hs"), ("pull", "step", "simulate"),
+                  r"Integrate\.pull.* methods of (Num|Fractional|Floating)"),
     gc_bound("Trees.hs"),
     gc_bound("Interest.hs"),
     with_a_fixed_mode("slow_sync", "Sensor.hs", "", r"unsafe foreign call, mostly in Main\.\w+\. .* safe", "cpu,pause"),

@@ -97,10 +97,8 @@ bool finding_of_dictionaries(const struct examined_process *examined, struct fin
     buffer_printf(&text, " at run time.");
     finding->text = finding_take_text(&text);
     finding->function = xstrdup(functions.items[0].name);
-    finding->advice =
-        xasprintf("Mark %s, and the overloaded functions that call %s, INLINABLE. Or compile every module "
-                  "with -O -fexpose-all-unfoldings -fspecialise-aggressively.",
-                  one ? "it" : "them", one ? "it" : "them");
+    finding->advice = xasprintf("Mark %s, and the overloaded functions that call %s, INLINABLE, and compile with -O.",
+                                one ? "it" : "them", one ? "it" : "them");
     return true;
 }
 
