@@ -27,7 +27,7 @@ def assert_as_the_runtime_says(recording, name):
     return vitals
 
 
-@pytest.mark.each_value
+@pytest.mark.one_case
 @pytest.mark.parametrize("way, options", [(["-threaded"], ["-N2"]), ([], ["-G3"]), (["-threaded", "-dynamic"], [])],
                          ids=["threaded", "plain", "dynamic"])
 def test_counts_and_sizes_of_a_stripped_program_are_the_runtimes_own(ghc, way, options):
@@ -77,7 +77,7 @@ def test_sparks_are_counted(ghc):
     assert sparks["created"] == 100
 
 
-@pytest.mark.each_value
+@pytest.mark.one_case
 def test_capabilities_that_are_added_later_are_found(ghc):
     recording = launch(ghc.command(pauses_program(ghc, "-threaded"), "grow", 1))
     assert len(vitals_of(recording, "pauses")["busy"]) == 3
