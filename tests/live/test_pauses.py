@@ -7,7 +7,8 @@ import pytest
 
 from support.browser import wait_for
 from support.compilers import GHC_9_10
-from support.pauses import STOP_THREAD, collections_by_generation, events_by_capability, logged_collections, pauses_program
+from support.pauses import (STOP_THREAD, collections_by_generation, events_by_capability, logged_collections,
+                            pauses_program)
 from support.product import ghcprof, report_json
 from support.recording import launch
 from support.trace import Trace
@@ -39,7 +40,8 @@ def is_close(found, expected):
 
 def assert_heap_sizes(recording, pairs):
     """Each reading has the size after the last collection before it. One that was just ending counts either way."""
-    offset = statistics.median(pause["time"] - logged.requested for pause, logged in pairs) - recording.json["start_time"]
+    offset = statistics.median(pause["time"] - logged.requested for pause, logged in pairs)
+    offset -= recording.json["start_time"]
     events = Trace.of(recording.path).events
     readings = [(event["ts"] / 1e6 - offset, event["args"]["bytes"]) for event in events if event["name"] == "heap"]
     logged, wrong = logged_collections("run.eventlog"), []
@@ -147,4 +149,5 @@ def test_chromes_performance_panel_reads_the_trace_alike(driver):
 
 
 def test_it_is_refused_without_bpf():
-    assert "-e pause needs BPF" in ghcprof("record", "--sampler", "ptrace", "-e", "pause", "--", "true", status=2).stderr
+    refusal = ghcprof("record", "--sampler", "ptrace", "-e", "pause", "--", "true", status=2)
+    assert "-e pause needs BPF" in refusal.stderr

@@ -20,7 +20,7 @@ struct trace_slice {
 /* A row of the timeline. Readers take it for a thread. */
 struct trace_track {
     uint32_t pid, tid;
-    VEC(struct trace_slice) open;           /* the names of the slices that have begun, outermost first */
+    VEC(struct trace_slice) open; /* the names of the slices that have begun, outermost first */
     uint64_t latest_ns, until_ns; /* of what was last added */
 };
 
