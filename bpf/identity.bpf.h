@@ -9,6 +9,7 @@ __noinline int visible_pid(__u64 pid_address)
 {
     const struct pid *pid = (const struct pid *)pid_address;
     const struct pid_number *numbers = (const void *)pid + bpf_core_field_offset(pid->numbers);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the ptrace sampler, which has no `pid`, never asks */
     __u32 deepest = BPF_CORE_READ(pid, level);
     for (__u32 level = 1; level <= MAX_PID_LEVELS && level <= deepest; level++) {
         struct pid_number number;

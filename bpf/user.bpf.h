@@ -9,6 +9,7 @@ __noinline int is_allowed_user(void)
 {
     const struct task_struct *task = bpf_get_current_task_btf();
     const struct cred *cred = BPF_CORE_READ(task, real_cred);
+    /* NOLINTNEXTLINE(clang-analyzer-deadcode.DeadStores): only as compiled for ptrace, where the read always fails */
     __u32 uid = settings.only_uid, gid = settings.only_gid;
     __u64 capabilities;
     if (bpf_core_read(&capabilities, sizeof(capabilities), &cred->cap_permitted) ||
