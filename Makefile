@@ -1,7 +1,7 @@
 # `make` writes build/ghcprof. `make SANITIZE=1` writes build/sanitize/ghcprof, with the address and
 # undefined-behaviour sanitizers. The rules for tests are in tests/tests.mk.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 CLANG ?= clang
 BPFTOOL ?= $(or $(shell PATH="$$PATH:/usr/sbin" sh -c 'ls /usr/lib/linux-tools/*/bpftool 2>/dev/null || command -v bpftool' | tail -n 1),bpftool)
 CFLAGS ?= -O2 -g
