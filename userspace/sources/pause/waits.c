@@ -153,7 +153,7 @@ static uint64_t charge_thread(const struct late_thread *thread, uint64_t start_n
     /* It may have waited for a CPU between its ticks, and was late all the while. */
     uint64_t total_ns = MIN(MAX(seen_ns, MIN(thread->until_ns, end_ns) - start_ns), most_ns), left_ns = total_ns;
     VEC_FOR_EACH (sighting, &thread->sightings) {
-        if (sighting->time_ns < start_ns || !sighting->weight_ns)
+        if (sighting->time_ns < start_ns || !seen_ns)
             continue;
         uint64_t ns = (uint64_t)((unsigned __int128)left_ns * sighting->weight_ns / seen_ns);
         seen_ns -= sighting->weight_ns;
