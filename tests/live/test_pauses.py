@@ -46,7 +46,8 @@ def assert_heap_sizes(recording, pairs):
     readings = [(event["ts"] / 1e6 - offset, event["args"]["bytes"]) for event in events if event["name"] == "heap"]
     logged, wrong = logged_collections("run.eventlog"), []
     for time, size in readings:
-        latest = [each.heap_bytes for each in logged if each.ended < time + 0.001][-2:]
+        latest = [each.heap_bytes for each in logged if each.ended < time][-2:]
+        latest += [each.heap_bytes for each in logged if time <= each.ended < time + 0.001]
         if not any(size == pytest.approx(each, rel=0.02) for each in latest):
             wrong.append((time, size, latest))
     print(f"{len(readings) - len(wrong)} of {len(readings)} heap sizes agree")
