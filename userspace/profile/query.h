@@ -49,12 +49,12 @@ struct moment {
 
 struct query {
     /* Which samples. */
-    bool has_event; /* otherwise the first that was recorded */
+    bool has_event;     /* otherwise the first that was recorded */
+    bool idle_managers; /* they are left out otherwise, unless threads are chosen by id or label */
     enum event event;
     struct query_numbers pids, threads, os_threads, capabilities;
     struct query_terms processes, labels;
     struct moment since, until;
-    bool idle_managers;        /* they are left out otherwise, unless threads are chosen by id or label */
     struct query_terms focus;  /* only stacks through a match, from the outermost match on */
     struct query_terms ignore; /* no stack through a match */
     const char *callers;       /* only stacks through a match, up to the innermost match, inverted */
