@@ -93,7 +93,8 @@ def test_the_summary_is_one_screen_unless_it_has_a_limit(seed):
     assert all(title in whole and title not in brief for title in ("Your code", "Packages and", "Haskell threads"))
 
 
-@pytest.mark.parametrize("other, shown", [("search", True), ("client 10.0.0.2:80", False), ("IOManager on cap 0", False)])
+@pytest.mark.parametrize("other, shown",
+                         [("search", True), ("client 10.0.0.2:80", False), ("IOManager on cap 0", False)])
 def test_one_screen_has_threads_only_if_their_labels_tell_them_apart(other, shown):
     build("r.data", Samples(EVAL, 500, label="client 10.0.0.1:443"), Samples(EVAL, 500, thread=2, label=other))
     assert ("Haskell threads" in ghcprof("report", "r.data").stdout) == shown

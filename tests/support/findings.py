@@ -75,7 +75,8 @@ def gc_bound(source):
 
 
 def with_a_fixed_mode(kind, source, arguments, words, events="cpu", rts=TWO_CORES):
-    return Fault(kind, program(source, f"{arguments} {rts}"), program(source, f"{arguments} fixed {rts}"), words, events)
+    return Fault(kind, program(source, f"{arguments} {rts}"), program(source, f"{arguments} fixed {rts}"),
+                 words, events)
 
 
 def interpreted(source, argument, interpreter):

@@ -61,6 +61,8 @@ static void add_share(const struct summary_screen *screen, struct table *table, 
 
 static void print_functions(const struct summary_screen *screen, const char *title, const function_rows *rows)
 {
+    if (!rows->count)
+        return;
     size_t count = MIN(rows->count, summary_row_limit(screen, FUNCTION_ROWS));
     size_t name_width = text_name_width(screen->view, rows->items, count, NAME_COLUMNS);
     const struct table_column columns[] = {TEXT_TOTAL_COLUMN, TEXT_SELF_COLUMN, TEXT_NAME_COLUMN(title)};
@@ -71,8 +73,7 @@ static void print_functions(const struct summary_screen *screen, const char *tit
         table_take(&table, text_of_frame(&screen->view->frames.items[rows->items[i].frame], name_width,
                                          TEXT_COLUMNS - SHARES_COLUMNS));
     }
-    if (count)
-        print_table(screen, &table);
+    print_table(screen, &table);
 }
 
 static void print_owners(const struct summary_screen *screen)
