@@ -9,6 +9,7 @@ enum {
 };
 
 #define LEAST_SYNC_SHARE 0.1
+#define LEAST_SYNC_SHARE_IF_STARVED 0.3
 #define LEAST_LOCK_SHARE 0.3
 #define LEAST_RERUN_SHARE 0.15
 /* A lock costs nothing while every capability has other work. */
@@ -24,11 +25,18 @@ static double idle_share(const struct examined_process *examined)
     return finding_ratio(examined->symptoms->load.idle_capability_ns, examined->symptoms->load.capability_ns);
 }
 
+/* Collections then also wait for innocent threads that have lost their CPU. */
+static bool is_starved(const struct examined_process *examined)
+{
+    return 2 * examined_ns(examined, SYMPTOM_CPU) < examined->vitals->running_thread_ns;
+}
+
 bool finding_of_sync(const struct examined_process *examined, struct finding *finding)
 {
     double ns = examined_ns(examined, SYMPTOM_HOLDS_UP);
     finding->share = finding_ratio(ns, (double)examined->vitals->covered_ns);
-    if (ns < LEAST_SYNC_MS * NS_PER_MS || finding->share < LEAST_SYNC_SHARE)
+    if (ns < LEAST_SYNC_MS * NS_PER_MS ||
+        finding->share < (is_starved(examined) ? LEAST_SYNC_SHARE_IF_STARVED : LEAST_SYNC_SHARE))
         return false;
     double in_c = examined_share(examined, SYMPTOM_HOLDS_UP_IN_C, SYMPTOM_HOLDS_UP);
     struct buffer text = {0};
