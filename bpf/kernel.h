@@ -64,7 +64,7 @@ struct cred {
 } RELOCATED;
 
 struct mm_struct {
-    unsigned long start_stack, start_data, end_data;
+    unsigned long start_stack, start_data, end_data, total_vm;
 } RELOCATED;
 
 struct thread_struct {

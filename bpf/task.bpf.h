@@ -11,6 +11,8 @@ enum {
     WORDS_SEARCHED_FOR_TASK = 256,
     /* A search of the stack doubles the cost of a sample, and most processes of a build end sooner than this. */
     FIRST_TRY_ON_STACK = 4,
+    /* A runtime reserves its heap as it starts: a terabyte, or most of what ulimit -v allows, which is over this. */
+    FEWEST_RUNTIME_PAGES = (32 << 20) / PAGE_BYTES,
 };
 
 struct task_fields {
@@ -119,6 +121,10 @@ __noinline int search_task(__u32 slot)
     struct scratch_state *state = &scratch->state;
     if (adopt_running_task(slot, state, state->main_capability))
         return true;
+    /* Each wrong guess takes a page fault. A runtime that was told to reserve less is searched once it is known. */
+    const struct task_struct *task = bpf_get_current_task_btf();
+    if (task->mm->total_vm < FEWEST_RUNTIME_PAGES && !state->facts.layout.header_bytes)
+        return false;
     /* Most threads without a Task never get one, so the search thins out. */
     __u32 tries = ++state->facts.samples_without_task;
     if ((tries & (tries - 1)) && tries % 256)

@@ -134,8 +134,10 @@ static void become(const struct copy_request *request)
     const struct copier_program *program = request->program;
     copier.request = request;
     copier.leader.start_time = program->key.start_ns;
-    copier.mm = (struct mm_struct){
-        .start_stack = program->stack_start, .start_data = program->data_start, .end_data = program->data_end};
+    copier.mm = (struct mm_struct){.start_stack = program->stack_start,
+                                   .start_data = program->data_start,
+                                   .end_data = program->data_end,
+                                   .total_vm = FEWEST_RUNTIME_PAGES};
     copier.task = (struct task_struct){.pid = request->tid,
                                        .tgid = (int)program->key.root_pid,
                                        .self_exec_id = program->key.exec_count,
