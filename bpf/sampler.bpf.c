@@ -53,10 +53,7 @@ int on_tick(struct bpf_perf_event_data *context)
     if (!in_kernel) {
         take_registers(&scratch->header.registers, &context->regs);
     } else {
-        /* Not on the stack: all the frames of a chain of calls share 512 bytes. */
-        struct pt_regs *saved = (void *)scratch->state.tso_words;
-        bpf_probe_read_kernel(saved, sizeof(*saved), (const void *)bpf_task_pt_regs(task));
-        take_registers(&scratch->header.registers, saved);
+        take_registers(&scratch->header.registers, (const struct pt_regs *)bpf_task_pt_regs(task));
         scratch->header.flags |= RECORD_IN_KERNEL;
         add_kernel_stack(scratch, context);
     }
