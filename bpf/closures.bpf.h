@@ -8,6 +8,7 @@
 #include "bpf/record.bpf.h"
 
 #define STEPS_SHIFT 56
+#define ROOTS_A_CHECK 12
 #define HEAP_BYTES (1ULL << (RTS_HEAP_ADDRESS_BITS - 1))
 #define LOWEST_LIBRARY (1ULL << 46) /* shared libraries are mapped above this, where few numbers lie */
 
@@ -156,6 +157,9 @@ __noinline int copy_closures(__u32 slot, __u64 stack_end)
     /* As a loop, clang enters it from the middle, which the verifier of Linux 6.1 refuses. */
 #pragma unroll
     for (__u32 i = 0; i < CLOSURE_ROOT_REGISTERS + CLOSURE_ROOT_WORDS; i++) {
+        /* The verifier follows each way out separately, so there are few. */
+        if (i % ROOTS_A_CHECK == 0 && (own_frames >= CLOSURE_OWN_FRAMES || i >= CLOSURE_ROOT_REGISTERS + bytes / 8))
+            break;
         __u64 word = search->roots[i];
         candidates |= (may_be_closure(search, word) & is_below(own_frames, CLOSURE_OWN_FRAMES)) << i;
         own_frames += i < CLOSURE_ROOT_REGISTERS ? 0 : is_own(search, word);
