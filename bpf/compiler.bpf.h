@@ -40,13 +40,6 @@ static __always_inline struct known_frame *frame_entry(__u64 key)
     return &known_frames[(key >> 50) % KNOWN_FRAMES];
 }
 
-/* A word of the record; its slack makes it safe to look a frame's length past the end. */
-static __always_inline __u64 *record_words(struct scratch *scratch, __u64 at)
-{
-    PIN(at);
-    return at <= settings.record_bytes ? (void *)&scratch->header + at : NULL;
-}
-
 /* The role that an object gives its slot, or SLOT_ROLE_COUNT. */
 static __always_inline __u32 role_of(__u32 slot, __u64 pointer)
 {
@@ -134,23 +127,19 @@ static __always_inline struct candidates *candidates_of(struct scratch *scratch,
 }
 
 /* For the first roles the innermost candidates are kept, and for the others the outermost. */
-__noinline int add_candidate(__u32 slot, __u32 role, __u64 pointer, __u64 frame)
+static __always_inline void add_candidate(struct compiler_search *search, __u32 role, __u64 pointer, __u64 frame)
 {
-    struct scratch *scratch = scratch_at(slot);
-    if (!scratch)
-        return 0;
-    struct candidates *list = candidates_of(scratch, role);
+    struct candidates *list = &search->candidates[role];
     __u32 count = list->count;
     if (count && list->items[(count - 1) % KEPT_CANDIDATES].pointer == pointer) {
         if (role < SLOT_FIRST_OUTER)
-            return 0;
+            return;
         count--;
     }
     list->items[count % KEPT_CANDIDATES] = (struct candidate_object){pointer, frame};
     list->count = count + 1;
     if (role < SLOT_FIRST_OUTER && list->count == KEPT_CANDIDATES)
-        scratch->state.compiler.wanted_roles &= ~(1 << role);
-    return 0;
+        search->wanted_roles &= ~(1 << role);
 }
 
 __noinline int take_candidates(__u32 slot, __u64 at, __u64 key)
@@ -161,9 +150,10 @@ __noinline int take_candidates(__u32 slot, __u64 at, __u64 key)
         return 0;
     const struct known_frame *frame = frame_entry(key);
     __u32 roles = frame->roles & scratch->state.compiler.wanted_roles;
+#pragma unroll
     for (__u32 role = 0; role < SLOT_ROLE_COUNT; role++)
         if (roles >> role & 1)
-            add_candidate(slot, role, words[1 + frame->slots[role]], words[0]);
+            add_candidate(&scratch->state.compiler, role, words[1 + frame->slots[role]], words[0]);
     return 0;
 }
 
@@ -247,18 +237,70 @@ __noinline int add_clue(__u32 slot, __u32 kind, __u64 frame)
     return true;
 }
 
-static __always_inline bool add_module(__u32 slot, struct compiler_search *search, __u32 clue, __u32 kind, __u64 frame)
+static __always_inline struct known_module *module_entry(struct compiler_search *search)
 {
+    __u64 index = (search->module.module_fields[0] ^ search->module.module_fields[1]) * 0x9e3779b97f4a7c15 >> 32;
+    PIN(index);
+    return &search->modules[index % KNOWN_MODULES];
+}
+
+/* Most samples are of the same module as the one before, and its names take seven reads. */
+__noinline int add_known_module(__u32 slot, __u32 clue, __u64 frame)
+{
+    struct scratch *scratch = scratch_at(slot);
+    if (!scratch)
+        return false;
+    struct compiler_search *search = &scratch->state.compiler;
+    const struct known_module *known = module_entry(search);
+    struct section_header *name = section_begin(scratch, sizeof(known->sections));
+    if (!name || !same_words(&known->key, &search->module, sizeof(known->key)))
+        return false;
+    __builtin_memcpy(name, known->sections, sizeof(known->sections));
+    struct section_header *unit = (void *)((__u64 *)name + known->unit_at_word % 64);
+    name->detail = clue | search->clue_flags;
+    unit->detail = CLUE_UNIT | search->clue_flags;
+    name->address = unit->address = frame;
+    scratch->header.bytes += known->words * 8;
+    return true;
+}
+
+/* Keeps the record's last two sections, which start at these offsets. */
+__noinline int remember_module(__u32 slot, __u32 name_at, __u32 unit_at)
+{
+    struct scratch *scratch = scratch_at(slot);
+    const __u64 *sections = scratch ? record_words(scratch, name_at) : NULL;
+    if (!sections || scratch->header.bytes - name_at > KNOWN_MODULE_WORDS * 8)
+        return 0;
+    struct known_module *known = module_entry(&scratch->state.compiler);
+    known->key = scratch->state.compiler.module;
+    known->words = (scratch->header.bytes - name_at) / 8;
+    known->unit_at_word = (unit_at - name_at) / 8;
+    __builtin_memcpy(known->sections, sections, sizeof(known->sections));
+    return 0;
+}
+
+static __always_inline bool add_module(__u32 slot, struct scratch *scratch, __u32 clue, __u32 kind, __u64 frame)
+{
+    struct compiler_search *search = &scratch->state.compiler;
     if (kind == GHC_ENVIRONMENT)
         kind = enter_field(slot, GHC(MODULE_RECORD), false);
     if (kind == GHC_MODULE_RECORD)
         kind = enter_field(slot, GHC(MODULE), false);
     __u64 module = search->object;
-    if (kind != GHC_MODULE || !enter_field(slot, GHC(STRING), false) || !add_clue(slot, clue, frame))
+    search->module.process = mix_with_process(scratch, scratch->header.key.start_ns);
+    __builtin_memcpy(search->module.module_fields, search->words + 1, sizeof(search->module.module_fields));
+    if (kind != GHC_MODULE || !enter_field(slot, GHC(STRING), false))
         return false;
+    __builtin_memcpy(search->module.name_fields, search->words + 1, sizeof(search->module.name_fields));
+    if (add_known_module(slot, clue, frame))
+        return true;
+    __u32 name_at = scratch->header.bytes;
+    if (!add_clue(slot, clue, frame))
+        return false;
+    __u32 unit_at = scratch->header.bytes;
     if (enter_object(slot, module, false) == GHC_MODULE && enter_field(slot, GHC(UNIT), false) &&
-        enter_field(slot, GHC(STRING), false))
-        add_clue(slot, CLUE_UNIT, frame);
+        enter_field(slot, GHC(STRING), false) && add_clue(slot, CLUE_UNIT, frame))
+        remember_module(slot, name_at, unit_at);
     return true;
 }
 
@@ -299,12 +341,12 @@ __noinline int try_candidate(__u32 slot, __u32 clue, __u64 pointer, __u64 frame)
                                               : GHC(ID) | GHC(SYNTAX_PLACE);
     if (!is_among(kind, suited))
         return false;
-    return clue <= CLUE_ANY_MODULE ? add_module(slot, search, clue, kind, frame)
+    return clue <= CLUE_ANY_MODULE ? add_module(slot, scratch, clue, kind, frame)
                                    : add_place(slot, search, clue, kind, frame);
 }
 
 /* Adds up to `most` clues from the candidates of one role, and gives how many. */
-__noinline int add_clues(__u32 slot, __u32 role, __u32 clue, __u32 most)
+__noinline int try_candidates(__u32 slot, __u32 role, __u32 clue, __u32 most)
 {
     struct scratch *scratch = scratch_at(slot);
     if (!scratch)
@@ -318,6 +360,13 @@ __noinline int add_clues(__u32 slot, __u32 role, __u32 clue, __u32 most)
         added += try_candidate(slot, clue, candidate->pointer, candidate->frame);
     }
     return added;
+}
+
+/* Most roles have no candidate, and a call is dear where the kernel guards returns. */
+static __always_inline int add_clues(__u32 slot, const struct compiler_search *search, __u32 role, __u32 clue,
+                                     __u32 most)
+{
+    return search->candidates[role].count ? try_candidates(slot, role, clue, most) : 0;
 }
 
 /*
@@ -353,19 +402,19 @@ static __always_inline void add_compiler_clues(__u32 slot, struct scratch *scrat
     search->span.line = 0;
     /* Above an unknown Sp lie frames that have returned. */
     search_stack(slot, search->stack_start, search->stack_end, search->sp_is_known ? ~0U : ~0U << SLOT_FIRST_OUTER);
-    if (!add_clues(slot, SLOT_MODULE_RECORD, CLUE_MODULE, 1)) {
-        add_clues(slot, SLOT_MODULE, CLUE_ANY_MODULE, 3);
+    if (!add_clues(slot, search, SLOT_MODULE_RECORD, CLUE_MODULE, 1)) {
+        add_clues(slot, search, SLOT_MODULE, CLUE_ANY_MODULE, 3);
         __u32 bytes = copy_waiter(slot);
         if (bytes) {
             search->clue_flags = CLUE_OF_WAITER;
             search_stack(slot, scratch->header.bytes, scratch->header.bytes + bytes, ~0U);
         }
-        if (!bytes || !add_clues(slot, SLOT_MODULE_RECORD, CLUE_MODULE, 1))
-            add_clues(slot, SLOT_ENVIRONMENT, CLUE_MODULE, 1);
+        if (!bytes || !add_clues(slot, search, SLOT_MODULE_RECORD, CLUE_MODULE, 1))
+            add_clues(slot, search, SLOT_ENVIRONMENT, CLUE_MODULE, 1);
     }
-    add_clues(slot, SLOT_FAMILY, CLUE_FAMILY, 1);
-    if (!add_clues(slot, SLOT_CONSTRAINT, CLUE_CONSTRAINT, 1)) {
-        add_clues(slot, SLOT_ENVIRONMENT, CLUE_ENVIRONMENT, 2);
-        add_clues(slot, SLOT_BINDER, CLUE_BINDER, 1);
+    add_clues(slot, search, SLOT_FAMILY, CLUE_FAMILY, 1);
+    if (!add_clues(slot, search, SLOT_CONSTRAINT, CLUE_CONSTRAINT, 1)) {
+        add_clues(slot, search, SLOT_ENVIRONMENT, CLUE_ENVIRONMENT, 2);
+        add_clues(slot, search, SLOT_BINDER, CLUE_BINDER, 1);
     }
 }

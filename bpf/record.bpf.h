@@ -97,6 +97,23 @@ struct candidates {
     struct candidate_object items[KEPT_CANDIDATES];
 };
 
+enum {
+    KNOWN_MODULES = 4,
+    KNOWN_MODULE_WORDS = 36, /* a module with longer names is read each time */
+};
+
+/* A FastString has a number that no other in its process has, so these words cannot come to mean another name. */
+struct module_key {
+    __u64 process, module_fields[2], name_fields[4];
+};
+
+/* The clues that a module gave, as they lay in the record. */
+struct known_module {
+    struct module_key key;
+    __u32 words, unit_at_word;
+    __u64 sections[KNOWN_MODULE_WORDS];
+};
+
 /* The search for what ghc is working on. */
 struct compiler_search {
     /* Offsets in the record. */
@@ -108,6 +125,8 @@ struct compiler_search {
     struct clue_span span;
     struct candidates candidates[MOST_SLOT_ROLES];
     char description[GHC_DESCRIPTION_BYTES];
+    struct module_key module;
+    struct known_module modules[KNOWN_MODULES]; /* these stay for later samples */
 };
 
 struct scratch_state {
@@ -190,6 +209,13 @@ static __always_inline bool read_user(void *into, __u32 bytes, __u64 address)
 {
     /* A failed read takes a page fault, so what cannot be a pointer is not tried. */
     return address >= 0x10000 && !(address >> 47) && !bpf_probe_read_user(into, bytes, (const void *)address);
+}
+
+/* A word of the record; its slack makes it safe to look a frame's length past the end. */
+static __always_inline __u64 *record_words(struct scratch *scratch, __u64 at)
+{
+    PIN(at);
+    return at <= settings.record_bytes ? (void *)&scratch->header + at : NULL;
 }
 
 /* Where the next section goes, if `bytes` of payload fit. It joins the record with section_commit. */

@@ -127,6 +127,7 @@ __noinline int step_chunk(__u32 slot, __u64 sp)
         return STEP_FAILED;
     struct scratch_state *state = &scratch->state;
     __u64 end = state->chunk_end, link;
+    bool is_copied = false;
     if (!state->eliding) {
         /* Stopping a little short of the end would save nothing, as the bottom is copied anyway. */
         state->eliding = end - sp > state->budget_bytes + deep_end_bytes() / 2;
@@ -135,12 +136,16 @@ __noinline int step_chunk(__u32 slot, __u64 sp)
             return STEP_FAILED;
         state->budget_bytes -= MIN(bytes, state->budget_bytes);
         sp += bytes;
+        is_copied = !state->eliding && bytes && bytes % 8 == 0;
     }
     state->before_last = state->last;
     state->last = (struct span){sp, end};
 
     /* A chunk's last word is the next chunk, or else part of the stop frame. */
-    if (!read_user(&link, sizeof(link), end - 8))
+    const __u64 *copied = is_copied ? record_words(scratch, scratch->header.bytes - 8) : NULL;
+    if (copied)
+        link = *copied;
+    else if (!read_user(&link, sizeof(link), end - 8))
         return STEP_FAILED;
     if (link == state->facts.stop_info)
         return STEP_DONE;
