@@ -9,6 +9,7 @@ from .watch import bpf_runs, bpf_statistics, last_seen, stock_ghc, together
 ROUNDS = int(os.environ.get("ROUNDS", 5))
 HIGH_HZ, USUAL_HZ = 19997, 997
 GHC = compilers.GHC_9_10
+AGAINST_FLAT_PERF = {"shares": 1.2, "200 frames": 1.2, "2000 frames": 1.2, "stock ghc": 1.5}
 
 
 def profilers(rate):
@@ -22,6 +23,8 @@ def workloads():
     plain, profiled = GHC.shares("-g"), GHC.shares("-prof", "-fprof-late")
     for scenario in ("shares", "deepmix"):
         yield scenario, GHC.command(plain, scenario), GHC.command(profiled, scenario, "+RTS", "-p")
+    for depth in (200, 2000):
+        yield f"{depth} frames", GHC.command(GHC.program(["Frames.hs"], "-g"), depth), None
     yield "stock ghc", stock_ghc(), None
     yield "pandoc", compilers.pandoc_command(), None
 
@@ -41,9 +44,10 @@ def measure(table, workload, command, profiled):
     taken = {name: table.row(f"  {name}: taken from the target, a sample",
                              (1e6 * (1 - 1 / ratio) / HIGH_HZ for ratio in slowdowns(results, name)), "us")
              for name in profilers(HIGH_HZ)}
-    if workload in ("shares", "stock ghc"):
-        rival, limit = ("perf", 1.25) if workload == "shares" else ("perf dwarf", 1)
-        table.row(f"  ghcprof against {rival}", taken["ghcprof"] / taken[rival], "x", at_most=limit)
+    table.row("  ghcprof against flat perf", taken["ghcprof"] / taken["perf"], "x",
+              at_most=AGAINST_FLAT_PERF.get(workload))
+    if workload == "stock ghc":
+        table.row("  ghcprof against perf dwarf", taken["ghcprof"] / taken["perf dwarf"], "x", at_most=1)
     if profiled:
         table.row("  -prof -fprof-late: slower by", (100 * (ratio - 1) for ratio in slowdowns(results, "-prof")), "%")
     with bpf_statistics():
@@ -60,7 +64,18 @@ def measure(table, workload, command, profiled):
                   "ms")
 
 
+def measure_starts(table):
+    """Most of these samples are in the kernel, and are the first of their process."""
+    command = [*profilers(USUAL_HZ)["ghcprof"], "bash", "-c", "for i in {1..3000}; do /bin/true; done"]
+    with bpf_statistics():
+        times = [last_seen(command, bpf_runs) for _ in range(ROUNDS)]
+    table.row("processes that have just started: BPF run time, a sample", (ns / count / 1000 for ns, count in times),
+              "us", at_most=8)
+
+
 def run(table):
+    if "starts" in os.environ.get("WORKLOADS", "starts"):
+        measure_starts(table)
     for workload, command, profiled in workloads():
         if workload.split()[-1] in os.environ.get("WORKLOADS", workload):
             measure(table, workload, command, profiled)
