@@ -12,10 +12,11 @@ enum {
 struct vitals {
     struct event_source source;
     struct rounds *rounds;
+    uint64_t youngest_gauged_ns;
 };
 
 struct vitals_process {
-    bool watched;
+    bool watched, gauged;
     struct intervals intervals;
 };
 
@@ -34,6 +35,20 @@ static bool has_readable_runtime(const struct process *process)
     return process->runtime.file && process->runtime.file->info.rts.layout_confirmed;
 }
 
+/* A first reading searches the runtime's variables. A program that ends before it still gets BPF's last counts. */
+static void gauge_if_old_enough(struct event_source *source, struct process *process)
+{
+    const struct vitals *vitals = (struct vitals *)source;
+    struct vitals_process *state = state_of(source, process);
+    if (state->gauged || !has_readable_runtime(process) ||
+        (process->from_exec && vitals->youngest_gauged_ns &&
+         source->recorder->processed_ns < process->start_ns + vitals->youngest_gauged_ns))
+        return;
+    state->gauged = true;
+    rounds_watch(vitals->rounds, process->pid, process->start_ns, &process->runtime.file->info,
+                 process->runtime.load_bias);
+}
+
 static void see_process(struct event_source *source, struct process *process)
 {
     if (is_watched(source, process) || !has_readable_runtime(process))
@@ -42,8 +57,7 @@ static void see_process(struct event_source *source, struct process *process)
     state->watched = true;
     if (process->from_exec)
         intervals_start_from_zero(&state->intervals, MAX(process->start_ns, source->recorder->start_ns));
-    rounds_watch(((struct vitals *)source)->rounds, process->pid, process->start_ns, &process->runtime.file->info,
-                 process->runtime.load_bias);
+    gauge_if_old_enough(source, process);
 }
 
 /* An idle program gives no tick. Of a whole machine, only those that the recorder has met are looked at. */
@@ -52,6 +66,8 @@ static void see_processes(struct event_source *source)
     struct processes *processes = &source->recorder->processes;
     PROCESSES_FOR_EACH (slot, processes) {
         struct process *process = (struct process *)slot->value;
+        if (!process->exit_ns && is_watched(source, process))
+            gauge_if_old_enough(source, process);
         if (process->exit_ns || is_watched(source, process) || (processes->only_haskell && !process->recorded))
             continue;
         process_examine(process, false);
@@ -111,7 +127,7 @@ static void catch_up(struct event_source *source, uint64_t time_ns)
 
 static void write_totals(struct event_source *source, struct process *process, bool last)
 {
-    if (last && is_watched(source, process))
+    if (last && is_watched(source, process) && state_of(source, process)->gauged)
         rounds_unwatch(((struct vitals *)source)->rounds, process->pid);
 }
 
@@ -139,7 +155,8 @@ static bool is_wanted(__attribute__((unused)) const struct sampling *sampling)
 static struct error *create(const struct source_options *options, struct event_source **source)
 {
     struct rounds *rounds;
-    TRY(rounds_start((target_spans_cpus(options->target) ? MACHINE_INTERVAL_MS : INTERVAL_MS) * NS_PER_MS, &rounds));
+    bool spans_cpus = target_spans_cpus(options->target);
+    TRY(rounds_start((spans_cpus ? MACHINE_INTERVAL_MS : INTERVAL_MS) * NS_PER_MS, &rounds));
     struct vitals *vitals = xmalloc(sizeof(*vitals));
     *vitals = (struct vitals){.source = {.see_process = see_process,
                                          .see_tick = see_tick,
@@ -151,7 +168,8 @@ static struct error *create(const struct source_options *options, struct event_s
                                          .destroy = destroy,
                                          .state_bytes = sizeof(struct vitals_process),
                                          .deinit_state = deinit_state},
-                              .rounds = rounds};
+                              .rounds = rounds,
+                              .youngest_gauged_ns = spans_cpus ? INTERVAL_MS * NS_PER_MS : 0};
     *source = &vitals->source;
     return NULL;
 }
