@@ -4,6 +4,9 @@
 #include "userspace/system/cgroups.h"
 #include "userspace/system/proc.h"
 
+#include <errno.h>
+#include <signal.h>
+
 enum {
     MAX_COMMAND_LINE_BYTES = 4096
 };
@@ -18,20 +21,37 @@ static char *read_command_line(pid_t pid)
     return xstrdup(text_clean((char *)text.bytes));
 }
 
-struct process_details *process_details_read(pid_t pid)
+static struct process_details *read_through(pid_t thread)
 {
-    struct proc_status status;
-    if (!proc_read_status(pid, &status) || status.ended)
-        return NULL;
-    pid_t thread = status.state == 'Z' ? proc_live_thread(pid) : pid;
     SCOPED_FREE char *root = proc_read_link(thread, "root");
     SCOPED_FREE char *directory = proc_read_link(thread, "cwd");
     struct process_details *details = xmalloc(sizeof(*details));
     *details = (struct process_details){.command_line = read_command_line(thread),
                                         .directory = xstrdup(proc_path_in_root(directory, root)),
-                                        .cgroup = cgroups_of_process(thread),
-                                        .uid = status.uid};
+                                        .cgroup = cgroups_of_process(thread)};
     return details;
+}
+
+/* The status comes last, so that it vouches for what was read before. */
+struct process_details *process_details_read_named(pid_t pid, const char *name)
+{
+    if (kill(pid, 0) && errno == ESRCH)
+        return NULL;
+    struct process_details *details = read_through(pid);
+    struct proc_status status;
+    bool is_same = proc_read_status(pid, &status) && !status.ended && (!name || !strcmp(status.name, name));
+    if (!is_same || status.state == 'Z') {
+        process_details_destroy(details);
+        details = is_same ? read_through(proc_live_thread(pid)) : NULL;
+    }
+    if (details)
+        details->uid = status.uid;
+    return details;
+}
+
+struct process_details *process_details_read(pid_t pid)
+{
+    return process_details_read_named(pid, NULL);
 }
 
 struct process_details *process_details_copy(const struct process_details *details)

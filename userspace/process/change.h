@@ -11,12 +11,14 @@ struct process_details {
 
 /* NULL if the process has gone. */
 struct process_details *process_details_read(pid_t pid);
+/* Also NULL if it no longer has this name: after another exec, /proc describes another program. */
+struct process_details *process_details_read_named(pid_t pid, const char *name);
 /* Both accept NULL. */
 struct process_details *process_details_copy(const struct process_details *details);
 void process_details_destroy(struct process_details *details);
 
 enum change_kind {
-    CHANGE_FORK, /* of a process, or of a thread if pid == parent_pid */
+    CHANGE_FORK,  /* of a process, or of a thread if pid == parent_pid */
     CHANGE_FOUND, /* a process whose origin is unknown */
     CHANGE_EXEC,
     CHANGE_DETAILS, /* follows an exec */

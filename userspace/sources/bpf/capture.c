@@ -14,6 +14,10 @@ enum {
     DRAIN_INTERVAL_MS = 200,
     /* A starting process maps dozens of files in a few milliseconds, and they are taken together. */
     CHANGE_PAUSE_US = 2000,
+    /* Over a whole machine most of the cost is in waking, and this lets one look take a start and its command line. */
+    MACHINE_CHANGE_PAUSE_US = 5000,
+    START_IS_OVER_US = 1000, /* after this long without a change */
+    WAKES_WITHOUT_PAUSE = 3,
     /* A command line is in place only some time after the exec is reported. */
     DETAILS_DELAY_MS = 4,
     /* On a busy machine that takes far longer, and giving up would leave it the cgroup of its parent. */
@@ -35,6 +39,9 @@ struct capture {
     bool draining;
     int epoll_fd, stop_fd;
     change_list recent_execs;
+    uint64_t starting_ns, changed_ns; /* when a process last took a step in starting, and when any change woke it */
+    uint32_t quick_wakes;
+    bool mappings_are_awaited;
 
     pthread_mutex_t lock;
     struct mapping_watcher watcher;
@@ -48,15 +55,10 @@ static struct capture *capture_of(struct sampler *sampler)
     return (struct capture *)sampler;
 }
 
-/* The process may have called exec again since, and then /proc describes another program. */
-static struct process_details *details_after_exec(const struct change *exec)
+static bool is_step_in_starting(const struct change *change)
 {
-    struct process_details *details = process_details_read(exec->pid);
-    struct proc_status status;
-    if (details && proc_read_status(exec->pid, &status) && !strcmp(status.name, exec->name))
-        return details;
-    process_details_destroy(details);
-    return NULL;
+    return change->kind == CHANGE_EXEC || change->kind == CHANGE_MAP ||
+           (change->kind == CHANGE_FORK && change->pid != change->parent_pid);
 }
 
 static void follow_up_changes(struct capture *capture, size_t first_new, uint64_t now_ns)
@@ -65,7 +67,10 @@ static void follow_up_changes(struct capture *capture, size_t first_new, uint64_
     pthread_mutex_lock(&capture->lock);
     struct mapping_watcher watcher = capture->watcher;
     pthread_mutex_unlock(&capture->lock);
+    capture->mappings_are_awaited = watcher.see;
     for (size_t i = first_new; i < changes->count; i++) {
+        if (is_step_in_starting(&changes->items[i]))
+            capture->starting_ns = MAX(capture->starting_ns, changes->items[i].time_ns);
         if (watcher.see && changes->items[i].kind == CHANGE_MAP && changes->items[i].mapping.file)
             watcher.see(watcher.context, &changes->items[i]);
         if (changes->items[i].kind == CHANGE_EXEC)
@@ -81,7 +86,7 @@ static void follow_up_changes(struct capture *capture, size_t first_new, uint64_
         struct change change = *exec;
         change.kind = CHANGE_DETAILS;
         change.time_ns++;
-        change.details = details_after_exec(exec);
+        change.details = process_details_read_named(exec->pid, exec->name);
         if (change.details && !*change.details->command_line &&
             now_ns < exec->time_ns + DETAILS_PATIENCE_MS * NS_PER_MS) {
             process_details_destroy(change.details);
@@ -113,6 +118,18 @@ static void send_batch(struct capture *capture)
     batch_queue_send(&capture->queue);
 }
 
+/* The end of a pause is one more waking, so there is a pause only when further changes are likely. */
+static void pause_after_change(struct capture *capture)
+{
+    uint64_t now_ns = monotonic_ns();
+    useconds_t pause_us =
+        capture->whole_machine && !capture->mappings_are_awaited ? MACHINE_CHANGE_PAUSE_US : CHANGE_PAUSE_US;
+    capture->quick_wakes = now_ns < capture->changed_ns + pause_us * NS_PER_US ? capture->quick_wakes + 1 : 0;
+    capture->changed_ns = now_ns;
+    if (now_ns < capture->starting_ns + START_IS_OVER_US * NS_PER_US || capture->quick_wakes >= WAKES_WITHOUT_PAUSE)
+        usleep(pause_us);
+}
+
 static void *drain_until_stopped(void *argument)
 {
     struct capture *capture = argument;
@@ -139,7 +156,7 @@ static void *drain_until_stopped(void *argument)
             drain_changes(capture);
         }
         if (changed && !stopping)
-            usleep(CHANGE_PAUSE_US);
+            pause_after_change(capture);
     }
     return NULL;
 }
