@@ -12,7 +12,6 @@
 enum {
     KNOWN_CONSTRUCTORS = 4096,
     KNOWN_FIELDS = 4096,
-    MOST_FIELDS = 96,
     MOST_STEPS = 8,
     CLOSURE_THUNK_OF_ONE_POINTER = CLOSURE_THUNK_FIRST + 1,
 };
@@ -127,10 +126,12 @@ __noinline int enter_field(__u32 slot, __u32 wanted, __u32 through_thunks)
     int kind = count ? enter_object(slot, pointer, through_thunks) : GHC_OTHER;
     if (is_among(kind, wanted))
         return kind;
+    __u64 bytes = count * 8;
+    PIN(bytes);
+    if (bytes > sizeof(search->fields) || !read_user(search->fields, bytes, fields))
+        return GHC_OTHER;
     for (__u64 i = 0; i < MOST_FIELDS && i < count; i++) {
-        if (!read_user(&pointer, sizeof(pointer), fields + i * 8))
-            break;
-        kind = enter_object(slot, pointer, through_thunks);
+        kind = enter_object(slot, search->fields[i], through_thunks);
         if (is_among(kind, wanted)) {
             *likely = i;
             return kind;

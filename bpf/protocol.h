@@ -147,7 +147,7 @@ enum {
     MAX_C_STACK_BYTES = 256 << 10,
     MAX_CALLBACK_DEPTH = 8,
     STACK_BYTES_PER_CHUNK_FOLLOWED = 128,
-    SCRATCH_STATE_BYTES = 6400, /* a slot's working state, before its record */
+    SCRATCH_STATE_BYTES = 7168, /* a slot's working state, before its record */
 };
 
 /* Load-time constants. */

@@ -86,6 +86,7 @@ enum {
     MOST_SLOT_ROLES = 8,
     KEPT_CANDIDATES = 4,
     OBJECT_HEAD_WORDS = 8,
+    MOST_FIELDS = 96,
 };
 
 struct candidate_object {
@@ -125,6 +126,7 @@ struct compiler_search {
     struct clue_span span;
     struct candidates candidates[MOST_SLOT_ROLES];
     char description[GHC_DESCRIPTION_BYTES];
+    __u64 fields[MOST_FIELDS];
     struct module_key module;
     struct known_module modules[KNOWN_MODULES]; /* these stay for later samples */
 };
