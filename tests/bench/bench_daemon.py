@@ -1,4 +1,7 @@
-"""A soak: one busy service and 5,000 short-lived programs, with the server and pushing on."""
+"""One busy service and eight short-lived programs a second, with the server and pushing on.
+
+It takes a minute. SOAK_SECONDS=600 makes it a soak, in which a slow leak shows.
+"""
 import os
 import subprocess
 import time
@@ -11,9 +14,11 @@ from support.recording import started
 
 from .watch import cpu_seconds, megabytes
 
-SECONDS = int(os.environ.get("SOAK_SECONDS", 600))
-QUIET_SECONDS = 30
+SECONDS = int(os.environ.get("SOAK_SECONDS", 60))
+QUIET_SECONDS = min(30, SECONDS // 6)
 PROCESSES = 5000 * SECONDS // 600
+# A rotation names every address afresh, so a short run that rotated five times would measure mostly that.
+ROTATE_SECONDS = max(120, SECONDS // 5)
 
 
 def busy_seconds(service):
@@ -26,7 +31,7 @@ def run(table):
     service, brief = own_program(), own_program(compilers.GHC_9_0.shares("-g", "-dynamic"))
     readings = []
     with Pyroscope() as server, started([service, "stm", 10000]) as busy, \
-            daemon(service.name, "--name", brief.name, "--push", server.url, "--rotate", SECONDS // 5) as running:
+            daemon(service.name, "--name", brief.name, "--push", server.url, "--rotate", ROTATE_SECONDS) as running:
         pid, start = running.process.pid, time.monotonic()
         for number in range(PROCESSES + 1):
             if number % (PROCESSES // 10) == 0:
@@ -41,12 +46,12 @@ def run(table):
         peak, metrics = megabytes(pid), running.metrics()
         running.stop()
         assert server.samples() == stored_samples()
-    # Both just before a rotation, when the daemon holds the most.
+    # In a soak, both just before a rotation, when the daemon holds the most.
     early, last = readings[4], readings[-1]
-    table.row("busy cores", (last[1] - early[1]) / (0.6 * SECONDS), "")
-    table.row("CPU for each busy core, after the first 40%", 100 * (last[0] - early[0]) / (last[1] - early[1]), "%",
-              at_most=0.3)
-    table.row("  afterwards, with the service alone", 100 * quiet, "%", at_most=0.3)
+    table.row("busy cores, after the first 40%", (last[1] - early[1]) / (0.6 * SECONDS), "")
+    table.row("CPU for each busy core, with eight starts a second",
+              100 * (last[0] - early[0]) / (last[1] - early[1]), "%", at_most=0.2)
+    table.row("  afterwards, with the service alone", 100 * quiet, "%", at_most=0.2)
     table.row("peak memory, with the symbolizer and mapped files", peak, "MB", at_most=100)
     table.row("growth of anonymous memory, after the first 40%", last[2] - early[2], "MB", at_most=2)
     table.row("  in all", (reading[2] for reading in readings[4:]), "MB")
