@@ -103,9 +103,10 @@ def test_a_safe_call_that_began_before_the_attach(ghc, way):
 
 
 @pytest.mark.one_case
-def test_a_call_that_began_before_ghcprof_had_read_the_program(ghc, way):
+@pytest.mark.parametrize("address_space_kb", ["unlimited", 1000000])
+def test_a_call_that_began_before_ghcprof_had_read_the_program(ghc, way, address_space_kb):
     """As on a busy machine: no tick falls in Haskell code, and the kernel's side is told nothing of the runtime."""
-    hold_up = 'kill -STOP $PPID; (sleep 0.5; kill -CONT $PPID) & exec "$@"'
+    hold_up = f'kill -STOP $PPID; (sleep 0.5; kill -CONT $PPID) & ulimit -v {address_space_kb}; exec "$@"'
     recording = launch(["sh", "-c", hold_up, "sh", *foreign(ghc, way, "stuck", 1000)], "-F", 499)
     stacks = recording.stacks("--process", "foreign").under("f_burn")
     assert_mostly(stacks, lambda stack: "[incomplete]" not in stack and "Main.stuckCaller" in stack)
