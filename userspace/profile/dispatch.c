@@ -12,7 +12,9 @@
  * compiler could remove the lookups. A module is without the "Internal." that GHC 9.10 adds.
  */
 static const struct {
-    const char *module, *name, *methods;
+    const char *module;
+    char name[16];
+    const char *methods;
 } classes[] = {
     {"GHC.Base", "Monad", ">>= >> return"},
     {"GHC.Base", "Applicative", "pure <*> *> <* liftA2"},

@@ -95,10 +95,11 @@ static struct growth growth_of(const struct heap_point *points, size_t last)
 static bool grows_throughout(const struct heap_point *points, size_t last)
 {
     double least = ((double)points[last].live_bytes - (double)points[0].live_bytes) / STRETCHES / 3;
-    for (size_t i = 0; i < STRETCHES; i++)
-        if ((double)points[last * (i + 1) / STRETCHES].live_bytes - (double)points[last * i / STRETCHES].live_bytes <
-            MAX(least, 1.0))
+    for (size_t i = 0; i < STRETCHES; i++) {
+        size_t from = last * i / STRETCHES, to = last * (i + 1) / STRETCHES;
+        if ((double)points[to].live_bytes - (double)points[from].live_bytes < MAX(least, 1.0))
             return false;
+    }
     return true;
 }
 
