@@ -43,7 +43,8 @@ def test_a_finding_goes_once_its_advice_is_followed(ghc, fault):
     recording = fault.mended.record(ghc, fault.events)
     assert fault.kind not in kinds(recording), recording.screen
     if fault.kind == "interpreted":
-        assert any(row["name"].startswith(("Main.queens", "Main.divisorSum")) for row in recording.json["functions"])
+        table = ghcprof("report", recording.path, "-f", "top", "--limit", 0).stdout
+        assert re.search(rf" Main\.\w+ .*{fault.run.sources[0]}:\d+", table)
 
 
 @pytest.mark.alone
