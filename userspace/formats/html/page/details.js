@@ -47,6 +47,7 @@ export function showDetails(calls, fn, actions) {
         return part("details").replaceChildren();
     const {callers, callees} = calls.neighbours(fn);
     const {name, marker} = profile.functions[fn];
+    const [above, below] = calls.event.name === "live" ? ["Held by", "Holds"] : ["Callers", "Callees"];
     const lines = marker ? [] : hotLines(calls, functionsOf(profile, `owner:${name}`));
     /** @type {(title: string, amounts: import("./calls.js").Amounts) => HTMLElement} */
     const figure = (title, amounts) =>
@@ -62,6 +63,6 @@ export function showDetails(calls, fn, actions) {
         element("div", "details-facts", ...functionFacts(profile, fn)),
         element("div", "details-body",
             detailSection("hot-lines", "Source", excerpts(calls, lines, EXCERPTS_LISTED, null)),
-            element("div", "neighbours", detailSection("callers", "Callers", neighbourList(calls, actions, callers)),
-                detailSection("callees", "Callees", neighbourList(calls, actions, callees)))));
+            element("div", "neighbours", detailSection("callers", above, neighbourList(calls, actions, callers)),
+                detailSection("callees", below, neighbourList(calls, actions, callees)))));
 }

@@ -27,7 +27,8 @@ import {hideTooltip, showTooltip} from "./tooltip.js";
 
 const ROW = 20;
 const THINNEST = 1.5;
-const CALLERS_IN_SIGHT = 2;
+/** In a heap, the chain of holders is the answer. */
+const [CALLERS_IN_SIGHT, HOLDERS_IN_SIGHT] = [2, 16];
 const ROWS_WORTH_FOLDING = 20;
 
 export class Flame {
@@ -61,6 +62,10 @@ export class Flame {
         return `${part("graph").clientWidth} ${part("graph").clientHeight}`;
     }
 
+    get zoomedRow() {
+        return this.rows.findIndex(([first]) => first.box === this.scene?.zoomed);
+    }
+
     /** @param {Scene} scene */
     show(scene) {
         const last = this.scene;
@@ -68,8 +73,10 @@ export class Flame {
             this.opened.clear();
         this.scene = scene;
         this.layOut();
-        if (last?.zoomed.path !== scene.zoomed.path)
+        if (last?.zoomed.path !== scene.zoomed.path) {
             this.scroller.scrollTop = 0;
+            this.scrollTo(this.zoomedRow, 2);
+        }
         if (scene.matches && scene.matches !== last?.matches)
             this.scrollToMatch(scene.matches.functions);
     }
@@ -104,7 +111,8 @@ export class Flame {
         const standsOut = standingOut(matches?.functions, this.opened);
         /** @type {Tile[][]} */
         const rows = [];
-        for (const box of zoomed.lineage().slice(-1 - CALLERS_IN_SIGHT))
+        const inSight = zoomed.calls.event.name === "live" ? HOLDERS_IN_SIGHT : CALLERS_IN_SIGHT;
+        for (const box of zoomed.lineage().slice(-1 - inSight))
             rows.push([{box, chain: null, above: rows.at(-1)?.[0] ?? null, row: rows.length}]);
         for (let row = rows.length; ; row++) {
             /** @type {Tile[]} */
@@ -186,11 +194,11 @@ export class Flame {
      * @param {Tile} tile
      * @param {number} top
      */
-    drawTile(context, {zoomed, matches}, tile, top) {
+    drawTile(context, {matches}, tile, top) {
         const {box, chain} = tile, {func} = box, {style} = this;
         const [left, full] = this.place(box);
         const width = full > 3 ? full - 1 : full;
-        const isCaller = tile.row < CALLERS_IN_SIGHT && box !== zoomed && zoomed.lineage().includes(box);
+        const isCaller = tile.row < this.zoomedRow;
         const faded = matches ? !matches.functions[box.fn] : isCaller;
         context.globalAlpha = (faded ? 0.45 : 1) * (chain ? 0.35 : 1);
         context.fillStyle = this.colour(box);

@@ -194,7 +194,8 @@ export class Viewer {
         const steps = path.split(" > ");
         const ends = root.children.map(process => process.descend(steps,
             ({func}, step) => func?.name === step || !!func?.name.startsWith(`${step} (`)));
-        this.zoom(ends.sort((a, b) => b.lineage().length - a.lineage().length)[0] ?? root);
+        this.flame.cursor = ends.sort((a, b) => b.lineage().length - a.lineage().length)[0] ?? root;
+        this.choose({zoom: this.flame.cursor.path});
     }
 
     /**
