@@ -55,7 +55,6 @@ static int set_value(struct facets *facets, size_t index, struct facet_value val
     if (added) {
         *found = facet->values.count;
         value.name = strings_text(&facets->texts, name);
-        value.note = strings_keep(&facets->texts, value.note);
         VEC_PUSH(&facet->values, value);
     }
     return facet->by_context.items[facets->flags.count - 1] = (int)*found;
@@ -168,12 +167,9 @@ uint32_t facets_add(struct facets *facets, const struct graph *graph, const stru
         }
         set_tags(facets, view->profile, sample);
     }
-    if (added && owned) {
-        const struct view_frame *frame = &view->frames.items[owner];
-        SCOPED_FREE char *source = graph_source(frame->file, frame->line);
+    if (added && owned)
         set_value(facets, FACET_OWNER,
-                  (struct facet_value){.name = frame->name, .note = source, .marker = frame->kind == NAME_MARKER});
-    }
+                  (struct facet_value){.name = view->frames.items[owner].name, .view = view, .frame = owner});
     facets->shares.items[*context] += (double)sample->weight / (double)MAX(view->weight, 1);
     return (uint32_t)*context;
 }

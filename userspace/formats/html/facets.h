@@ -28,8 +28,9 @@ enum context_flag {
 
 struct facet_value {
     const char *name;
-    const char *note; /* an owner's source, or "" */
-    bool marker;      /* an owner that is no function */
+    /* Of an owner. A later sample may tell the view better where it is defined. */
+    const struct view *view;
+    uint32_t frame;
     struct tint tint; /* of a state */
     int process;      /* of a thread: a value of FACET_PROCESS */
     double share;

@@ -185,8 +185,11 @@ static json_t *value_json(size_t facet, const struct facet_value *value)
                          value->tint.saturation);
     case FACET_THREAD:
         return json_pack("{sssi}", "name", value->name, "process", value->process);
-    case FACET_OWNER:
-        return json_pack("{sssssb}", "name", value->name, "note", value->note, "marker", value->marker);
+    case FACET_OWNER: {
+        const struct view_frame *frame = &value->view->frames.items[value->frame];
+        SCOPED_FREE char *source = graph_source(frame->file, frame->line);
+        return json_pack("{sssssb}", "name", value->name, "note", source, "marker", frame->kind == NAME_MARKER);
+    }
     default:
         return json_pack("{ss}", "name", value->name);
     }
