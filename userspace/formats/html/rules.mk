@@ -1,7 +1,7 @@
 # Embeds the HTML page. The modules are in dependency order.
 
 PAGE_FOLDER := userspace/formats/html/page
-PAGE_MODULES := payload shape calls matches boxes address format dom significance colours names tooltip minimap flame \
+PAGE_MODULES := payload format shape calls matches boxes address dom significance colours names tooltip minimap flame \
 	breadcrumb calltree table columns source details sidebar legend header series tracks timeline served viewer controls main
 PAGE_SOURCES := $(addprefix $(PAGE_FOLDER)/,page.html page.css $(PAGE_MODULES:=.js))
 GENERATED_HEADERS += $(GENERATED)/page_bytes.h

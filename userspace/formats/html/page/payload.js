@@ -21,6 +21,7 @@
  * @property {boolean} gap  It stands for frames that are missing.
  * @property {boolean} code  It is no process, thread or inferred owner.
  * @property {boolean} marker  It is no function at all, like [gc].
+ * @property {string} [value]  Of a facet, if it heads a group.
  * @property {"higher" | "lower"} [selfChange]  If a comparison found one.
  * @property {"higher" | "lower"} [totalChange]
  *

@@ -1,4 +1,5 @@
 // Another call tree for the same samples: focused, grouped, merged by module, with frames hidden or recursion folded.
+import {percent} from "./format.js";
 import {GC_GROUP, RUNTIME_GROUP, STRUCTURE_GROUP} from "./payload.js";
 
 /**
@@ -120,6 +121,27 @@ function samplesByValue({samples}, event, facet) {
 }
 
 /**
+ * The box above the samples of one value of a facet. It is marked as a guess if it is mostly inferred.
+ * @param {Profile} profile
+ * @param {import("./payload.js").Facet} facet
+ * @param {string} value
+ * @param {number[]} samples
+ * @returns {Func}
+ */
+function groupHead({flags, samples: {weight, context}}, facet, value, samples) {
+    let [all, inferred] = [0, 0];
+    for (const i of samples) {
+        all += weight[i];
+        inferred += flags[context[i]] & facet.inferredFlag ? weight[i] : 0;
+    }
+    const guess = inferred > all / 2;
+    const name = guess ? value.replace(/^~?/, "~") : value;
+    return {...madeUpFunction(name, STRUCTURE_GROUP), value, guess,
+        short: name.replace(/^(~?)([A-Z][\w']*\.)+(?=[a-z_])(?!l?hs\b)/, "$1"),
+        remark: inferred ? `Over the whole recording, ${percent(inferred, all)} of this is inferred.` : ""};
+}
+
+/**
  * Only the samples of `event` have a place in the result. Functions keep their numbers.
  * @param {Profile} profile
  * @param {import("./payload.js").EventKind} event
@@ -143,7 +165,7 @@ export function reshape(profile, event, shape) {
         if (!samples.length)
             return;
         const name = group?.values[index - 1]?.name ?? (group?.build ? "[unknown]" : "[none]");
-        const top = group ? builder.call(0, functions.push(madeUpFunction(name, STRUCTURE_GROUP)) - 1) : 0;
+        const top = group ? builder.call(0, functions.push(groupHead(profile, group, name, samples)) - 1) : 0;
         [moved[0], round[0]] = [focus ? OUTSIDE : top, index + 1];
         for (const sample of samples) {
             let old = profile.samples.node[sample];

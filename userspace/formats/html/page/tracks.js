@@ -113,11 +113,14 @@ export function runtimeTracks(profile, grid, process) {
 export function laneTracks({profile, event, contexts}, grid, facet, limit) {
     const {context, weight, micros} = profile.samples;
     const states = profile.facets[STATES];
-    const totals = new Float64Array(facet.values.length);
+    const [totals, inferred] = [0, 1].map(() => new Float64Array(facet.values.length));
     for (let i = event.first; i < event.end; i++)
         if (contexts[context[i]] && facet.byContext[context[i]] >= 0 && micros[i] >= grid.span[0] &&
-            micros[i] < grid.span[1])
+            micros[i] < grid.span[1]) {
             totals[facet.byContext[context[i]]] += weight[i];
+            if (profile.flags[context[i]] & facet.inferredFlag)
+                inferred[facet.byContext[context[i]]] += weight[i];
+        }
     const ranked = [...totals.keys()].filter(value => totals[value]).sort((a, b) => totals[b] - totals[a]);
     const shown = ranked.slice(0, limit);
     if (facet.key === "capability")
@@ -131,6 +134,7 @@ export function laneTracks({profile, event, contexts}, grid, facet, limit) {
     const top = Math.max(...bands.map(peakOf));
     /** @type {Track[]} */
     const tracks = shown.map((value, lane) => ({name: facet.values[value].name, height: LANE_HEIGHT,
-        note: quantity(totals[value], event.unit), bands: bands[lane], top, text: rateText(event, grid)}));
+        note: (inferred[value] > totals[value] / 2 ? "~" : "") + quantity(totals[value], event.unit),
+        bands: bands[lane], top, text: rateText(event, grid)}));
     return {tracks, count: ranked.length};
 }

@@ -160,14 +160,14 @@ export class Viewer {
 
     /** @param {number} fn */
     focusOnFunction(fn) {
-        const {name} = this.calls.profile.functions[fn];
+        const {name, value} = this.calls.profile.functions[fn];
         const {group} = this.state;
         if (fn < this.profile.functions.length)
             this.focus(`function:${name}`);
         else if (this.calls.profile.functions[fn].code)
             this.focus(`part:${name}`);
         else
-            this.choose({where: toggled(this.state.where, `${group}:${name}`)});
+            this.choose({where: toggled(this.state.where, `${group}:${value}`)});
     }
 
     /** @param {number} fn */
