@@ -4,6 +4,7 @@
 
 enum {
     LEADING_PERCENT = 10,
+    MAX_LINE = 1 << 24,
     LEAST_MOMENT_MS = 10,
     PERIODS_A_MOMENT = 4, /* so that a busy core is sampled in each */
     SEVERAL_MODULES = UINT32_MAX,
@@ -24,6 +25,18 @@ const struct build_table_words build_table_words[BUILD_TABLE_COUNT] = {
 const char *build_tag(const struct profile *profile, const struct profile_sample *sample, const char *key)
 {
     return profile_tag(profile, sample, profile_find_key(profile, key));
+}
+
+char *build_compiled_path(const struct profile *profile, const struct profile_sample *sample, uint32_t *line)
+{
+    const char *place = without_inferred_mark(build_tag(profile, sample, TAG_COMPILED_LINE));
+    const char *colon = strrchr(place, ':');
+    unsigned long number = colon ? strtoul(colon + 1, NULL, 10) : 0;
+    if (!number || number > MAX_LINE)
+        return NULL;
+    *line = (uint32_t)number;
+    const char *directory = *place == '/' ? "" : profile->processes.items[sample->process].directory;
+    return xasprintf("%s%s%.*s", directory, *directory ? "/" : "", (int)(colon - place), place);
 }
 
 bool build_has_sample(const struct profile *profile, const struct profile_sample *sample)

@@ -43,6 +43,8 @@ struct build_costs {
 
 /* `key` is one of BUILD_KEYS. Gives "" for a sample without it. */
 const char *build_tag(const struct profile *profile, const struct profile_sample *sample, const char *key);
+/* The file of the sample's line, with the directory that ghc ran in; or NULL. The caller frees it. */
+char *build_compiled_path(const struct profile *profile, const struct profile_sample *sample, uint32_t *line);
 bool build_has_sample(const struct profile *profile, const struct profile_sample *sample);
 /* The row that a sample counts for, or "". It lasts until `text` next changes. */
 const char *build_row_name(const struct profile *profile, const struct profile_sample *sample, enum build_table table,

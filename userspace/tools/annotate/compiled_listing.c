@@ -6,7 +6,6 @@
 enum {
     HOTTEST_LINES = 5,
     CONTEXT_LINES = 2,
-    MAX_LINE = 1 << 24,
 };
 
 /* In a heat here, `self` is the front end's part and `calls` is that of all later phases. */
@@ -36,19 +35,6 @@ static void compiled_source_deinit(struct compiled_source *source)
     VEC_DEINIT(&source->lines);
 }
 
-/* The sample's file, with the directory that ghc ran in, or NULL. */
-static char *whole_path(const struct profile *profile, const struct profile_sample *sample, uint32_t *line)
-{
-    const char *place = without_inferred_mark(build_tag(profile, sample, TAG_COMPILED_LINE));
-    const char *colon = strrchr(place, ':');
-    unsigned long number = colon ? strtoul(colon + 1, NULL, 10) : 0;
-    if (!number || number > MAX_LINE)
-        return NULL;
-    *line = (uint32_t)number;
-    const char *directory = *place == '/' ? "" : profile->processes.items[sample->process].directory;
-    return xasprintf("%s%s%.*s", directory, *directory ? "/" : "", (int)(colon - place), place);
-}
-
 static bool ends_with_path(const char *whole, const char *end)
 {
     size_t length = strlen(whole), end_length = strlen(end);
@@ -63,7 +49,7 @@ static struct error *choose_source(const struct view *view, const char *wanted, 
     for (size_t i = 0; i < view->samples.count; i++) {
         const struct profile_sample *sample = view_sample(view, i);
         uint32_t line;
-        SCOPED_FREE char *path = whole_path(view->profile, sample, &line);
+        SCOPED_FREE char *path = build_compiled_path(view->profile, sample, &line);
         if (!path || !ends_with_path(path, wanted))
             continue;
         if (source->path && strcmp(source->path, path) != 0)
@@ -74,12 +60,7 @@ static struct error *choose_source(const struct view *view, const char *wanted, 
                                                .module = build_tag(view->profile, sample, TAG_COMPILED_MODULE),
                                                .process = sample->process};
     }
-    if (source->path)
-        return NULL;
-    return error_create(ERROR_FAILURE,
-                        "ghc was not seen compiling a line of %s; 'ghcprof report --by compiled-line -f top' lists the "
-                        "lines. To see where a program runs, name one of its functions",
-                        wanted);
+    return NULL;
 }
 
 static bool is_front_end(const char *phase)
@@ -99,7 +80,7 @@ static void gather_compiled_lines(struct subject *subject, struct compiled_sourc
         if (strcmp(build_tag(profile, sample, TAG_COMPILED_MODULE), source->module) != 0)
             continue;
         uint32_t line = 0;
-        SCOPED_FREE char *path = whole_path(profile, sample, &line);
+        SCOPED_FREE char *path = build_compiled_path(profile, sample, &line);
         if (path ? strcmp(path, source->path) != 0
                  : strcmp(profile->processes.items[sample->process].directory, directory) != 0)
             continue;
@@ -163,6 +144,12 @@ struct error *listing_print_compiled(struct page *page, struct subject *subject,
     const struct view *view = subject->view;
     SCOPED(compiled_source_deinit) struct compiled_source source = {.module = ""};
     TRY(choose_source(view, wanted, &source));
+    if (!source.path)
+        return error_create(
+            ERROR_FAILURE,
+            "ghc was not seen compiling a line of %s; 'ghcprof report --by compiled-line -f top' lists the "
+            "lines. To see where a program runs, name one of its functions",
+            wanted);
     gather_compiled_lines(subject, &source);
     const struct source_text *text = page_source_text(page, &(struct hot_spot){.process = source.process}, source.path);
     uint64_t total = subject->heat.self + subject->heat.calls;
