@@ -164,8 +164,8 @@ static void put_lines(struct header *header, const struct hot_lines *lines)
 {
     start_table(header, "lines");
     VEC_FOR_EACH (line, &lines->lines)
-        put_item(header, json_pack("{sisisI}", "fn", (int)line->function, "file", (int)line->file, "number",
-                                   (json_int_t)line->number));
+        put_item(header, json_pack("{sisisIsb}", "fn", (int)line->function, "file", (int)line->file, "number",
+                                   (json_int_t)line->number, "inferred", line->inferred));
     start_table(header, "files");
     VEC_FOR_EACH (file, &lines->files) {
         json_t *texts = json_object();

@@ -1,12 +1,13 @@
 #include "userspace/formats/html/hot_lines.h"
 
+#include "userspace/profile/build_costs.h"
 #include "userspace/source/source.h"
 
 /* One path can mean another file in another binary. */
 static uint32_t intern_file(struct hot_lines *lines, struct hot_file file)
 {
     bool added;
-    uint64_t key = (uint64_t)file.location->file << 32 | strings_intern(&lines->keys, file.path);
+    uint64_t key = (uint64_t)(file.compiled_ns ? RECORDING_NONE : file.location->file) << 32 | strings_intern(&lines->keys, file.path);
     uint64_t *index = map_upsert(&lines->file_index, key, &added);
     if (added) {
         *index = lines->files.count;
@@ -15,16 +16,17 @@ static uint32_t intern_file(struct hot_lines *lines, struct hot_file file)
     return (uint32_t)*index;
 }
 
-static uint64_t intern_line(struct hot_lines *lines, uint32_t function, struct hot_file file, uint32_t number)
+static uint64_t intern_line(struct hot_lines *lines, struct hot_file file, struct sampled_line line)
 {
-    if (!file.location || !number || !*file.path)
+    if (!file.location || !line.number || !*file.path)
         return UINT64_MAX;
-    uint32_t key[] = {function, intern_file(lines, file), number};
+    line.file = intern_file(lines, file);
+    uint32_t key[] = {line.function, line.file, line.number, line.inferred};
     bool added;
     uint64_t *index = map_upsert(&lines->line_index, strings_hash(key, sizeof(key)), &added);
     if (added) {
         *index = lines->lines.count;
-        VEC_PUSH(&lines->lines, (struct sampled_line){.function = function, .file = key[1], .number = number});
+        VEC_PUSH(&lines->lines, line);
     }
     return *index;
 }
@@ -45,16 +47,43 @@ static const struct recording_location *location_defined_in(struct view *view, c
 static uint64_t find_line(struct hot_lines *lines, const struct graph *graph, struct view *view,
                           const struct profile_sample *sample, struct graph_frame frame)
 {
+    const struct view_frame *shown = &graph->functions.items[frame.function].frame;
     struct hot_file file = {.process = sample->process};
+    struct sampled_line line = {.function = frame.function, .number = shown->line, .inferred = shown->role == FRAME_FOR};
     if (frame.location != RECORDING_NONE) {
         file.location = &view->profile->locations.items[frame.location];
         file.path = file.location->name.source_file;
-        return intern_line(lines, frame.function, file, file.location->name.line);
+        line.number = file.location->name.line;
+        return intern_line(lines, file, line);
     }
-    const struct view_frame *shown = &graph->functions.items[frame.function].frame;
     file.path = shown->file;
     file.location = shown->role == FRAME_FOR ? location_defined_in(view, sample, file.path) : NULL;
-    return intern_line(lines, frame.function, file, shown->line);
+    return intern_line(lines, file, line);
+}
+
+static uint64_t find_compiled_line(struct hot_lines *lines, struct view *view, const struct profile_sample *sample)
+{
+    struct sampled_line line = {.function = RECORDING_NONE};
+    SCOPED_FREE char *path = build_compiled_path(view->profile, sample, &line.number);
+    if (!path)
+        return UINT64_MAX;
+    line.inferred = *build_tag(view->profile, sample, TAG_COMPILED_LINE) == *INFERRED_MARK;
+    struct hot_file file = {
+        .path = strings_keep(&lines->keys, path), .process = sample->process, .compiled_ns = sample->time_ns};
+    /* Any of ghc's code tells which root the path is in. */
+    uint32_t depth;
+    const uint32_t *ids = view_locations(view, sample, &depth);
+    for (uint32_t i = 0; i < depth && (!file.location || file.location->file == RECORDING_NONE); i++)
+        file.location = &view->profile->locations.items[ids[i]];
+    return intern_line(lines, file, line);
+}
+
+static int64_t charge(struct hot_lines *lines, uint64_t index, const struct view *view,
+                      const struct profile_sample *sample)
+{
+    if (index != UINT64_MAX)
+        lines->lines.items[index].share += (double)sample->weight / (double)MAX(view->weight, 1);
+    return (int64_t)index;
 }
 
 int64_t hot_lines_add(struct hot_lines *lines, const struct graph *graph, struct view *view,
@@ -66,9 +95,16 @@ int64_t hot_lines_add(struct hot_lines *lines, const struct graph *graph, struct
     uint64_t *index = map_upsert(&lines->by_location, (uint64_t)frame.function << 32 | frame.location, &added);
     if (added)
         *index = find_line(lines, graph, view, sample, frame);
-    if (*index != UINT64_MAX)
-        lines->lines.items[*index].share += (double)sample->weight / (double)MAX(view->weight, 1);
-    return (int64_t)*index;
+    return charge(lines, *index, view, sample);
+}
+
+int64_t hot_lines_add_compiled(struct hot_lines *lines, struct view *view, const struct profile_sample *sample)
+{
+    bool added;
+    uint64_t *index = map_upsert(&lines->by_tags, (uint64_t)sample->process << 32 | sample->tags, &added);
+    if (added)
+        *index = find_compiled_line(lines, view, sample);
+    return charge(lines, *index, view, sample);
 }
 
 static int compare_shares(const void *left, const void *right)
@@ -98,7 +134,7 @@ static void read_source(const struct profile *profile, const struct invoker *inv
                                    .owner = SOURCE_OWNER_UNKNOWN};
     SCOPED_ERROR struct error *error =
         source_read(&(struct source_file_options){.invoker = invoker}, &origin, hot->path, file);
-    if (error || file->modified_ns > binary->modified_ns) {
+    if (error || file->modified_ns > (hot->compiled_ns ?: binary->modified_ns)) {
         source_file_deinit(file);
         *file = (struct source_file){0};
     }
@@ -155,4 +191,5 @@ void hot_lines_deinit(struct hot_lines *lines)
     VEC_DEINIT(&lines->lines);
     strings_deinit(&lines->keys);
     map_deinit(&lines->by_location);
+    map_deinit(&lines->by_tags);
 }

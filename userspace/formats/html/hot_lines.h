@@ -10,8 +10,9 @@ enum {
 };
 
 struct sampled_line {
-    uint32_t function;
+    uint32_t function; /* RECORDING_NONE for a line that ghc was compiling */
     uint32_t file, number;
+    bool inferred;
     double share;
 };
 
@@ -24,6 +25,7 @@ struct hot_file {
     const char *path;
     const struct recording_location *location; /* one in the binary that names it */
     uint32_t process;                          /* one that ran it */
+    uint64_t compiled_ns;                      /* when ghc was first seen compiling it, or 0 */
     VEC(struct quoted_line) quoted;            /* in order */
 };
 
@@ -33,7 +35,7 @@ struct hot_lines {
 
     /* Private. */
     struct strings keys;
-    struct map file_index, line_index, by_location;
+    struct map file_index, line_index, by_location, by_tags;
 };
 
 /*
@@ -42,6 +44,8 @@ struct hot_lines {
  */
 int64_t hot_lines_add(struct hot_lines *lines, const struct graph *graph, struct view *view,
                       const struct profile_sample *sample, struct graph_frame frame);
+/* The same for the line that ghc was compiling. */
+int64_t hot_lines_add_compiled(struct hot_lines *lines, struct view *view, const struct profile_sample *sample);
 /* Quotes the hottest lines and those around them, from those source files that are safe to put in a page. */
 void hot_lines_read_text(struct hot_lines *lines, const struct profile *profile);
 void hot_lines_deinit(struct hot_lines *lines);

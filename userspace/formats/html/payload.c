@@ -78,9 +78,10 @@ static uint32_t add_sample(struct page_contents *page, struct graph_layer *layer
         line = hot_lines_add(&page->lines, graph, layer->view, sample, place.leaf);
     if (!graph->comparison && place.own.function != place.leaf.function)
         own_line = hot_lines_add(&page->lines, graph, layer->view, sample, place.own);
+    int64_t compiled_line = graph->comparison ? -1 : hot_lines_add_compiled(&page->lines, layer->view, sample);
     uint64_t cells[] = {micros_of(page, sample->time_ns), sample->weight,
                         facets_add(&page->facets, graph, layer, sample, place.node), (uint64_t)line,
-                        (uint64_t)own_line, micros_covered(page, sample)};
+                        (uint64_t)own_line, (uint64_t)compiled_line, micros_covered(page, sample)};
     put_row(samples, 1, cells, ARRAY_LENGTH(cells));
     return place.node;
 }

@@ -7,8 +7,8 @@
  *             that was called from its parent's function, else the function's index plus 1. If J is 1, the number of
  *             steps up from the node before to its parent follows; otherwise the parent is the node before
  *   samples   a table, layer by layer and in order of time: node, microseconds, weight, context, the line of the leaf,
- *             the line of the innermost frame of the user's code if that is not the leaf, and for wall-clock time the
- *             microseconds since the thread's sample before
+ *             the line of the innermost frame of the user's code if that is not the leaf, the line that ghc was
+ *             compiling, and for wall-clock time the microseconds since the thread's sample before
  *   contexts  a table: flags, then the value of each facet that has any
  *   vitals    a table: process, microseconds at the end, microseconds long, heap bytes, live bytes, collections, and
  *             those of them that were major

@@ -136,7 +136,8 @@ export class Calls {
     }
 
     addSamples() {
-        const {samples: {node, weight, context, line, ownLine}, tree, flags, functions, timed} = this.profile;
+        const {samples: {node, weight, context, line, ownLine, compiledLine}, tree, flags, functions, timed} =
+            this.profile;
         const {whole, contexts, byNode, byContext, byLine, byGroup, self} = this;
         const groupOf = Int32Array.from(functions, func => func.group);
         for (let i = this.first; i < this.end; i++) {
@@ -156,6 +157,8 @@ export class Calls {
             // A local function may stand on the line of the one that calls it.
             if (ownLine[i] >= 0 && !this.sameLine(line[i], ownLine[i]))
                 byLine.total[ownLine[i]] += weight[i];
+            if (compiledLine[i] >= 0)
+                byLine.total[compiledLine[i]] += weight[i];
             if (!node[i])
                 continue;
             const fn = tree.fn[node[i]];

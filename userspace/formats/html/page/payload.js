@@ -67,7 +67,8 @@
  * @property {{event: number, samples: number, before: boolean, scale: number}[]} layers
  * @property {Group[]} groups
  * @property {Func[]} functions
- * @property {{fn: number, file: number, number: number}[]} lines
+ * @property {{fn: number, file: number, number: number, inferred: boolean}[]} lines  `fn` is -1 for a line that
+ *     ghc was compiling.
  * @property {{path: string, text: Record<number, string>}[]} files  With the lines that are quoted.
  * @property {Facet[]} facets
  *
@@ -83,6 +84,7 @@
  * @property {Int32Array} context
  * @property {Int32Array} line  Of the leaf, or -1.
  * @property {Int32Array} ownLine  Of the innermost frame of the user's code if that is not the leaf, or -1.
+ * @property {Int32Array} compiledLine  Or -1.
  * @property {Int32Array} covered  For wall-clock time: the microseconds since its thread's sample before.
  *
  * @typedef {Record<"process" | "end" | "length" | "heap" | "live" | "collections" | "major", Float64Array>} Vitals
@@ -193,7 +195,8 @@ function readSamples(reader, {layers, events}) {
     const count = reader.varint();
     const node = reader.fill(new Int32Array(count));
     const [micros, weight] = [0, 1].map(() => reader.fill(new Float64Array(count)));
-    const [context, line, ownLine, covered] = [0, 1, 2, 3].map(() => reader.fill(new Int32Array(count)));
+    const [context, line, ownLine, compiledLine, covered] =
+        [0, 1, 2, 3, 4].map(() => reader.fill(new Int32Array(count)));
     let first = 0;
     for (const {event, samples, scale} of layers) {
         for (let i = first; scale !== 1 && i < first + samples; i++)
@@ -201,7 +204,7 @@ function readSamples(reader, {layers, events}) {
         events[event].first ??= first;
         events[event].end = first += samples;
     }
-    return {node, micros, weight, context, line, ownLine, covered};
+    return {node, micros, weight, context, line, ownLine, compiledLine, covered};
 }
 
 /**

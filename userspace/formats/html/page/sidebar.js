@@ -81,8 +81,9 @@ export class Sidebar {
                 `${brief(calls, inferred.at(index))} inferred`;
             const focuses = isOwners && !marker;
             const undoes = focuses && state.focus === entry;
+            const view = facet.key.endsWith("lines") && facet.build ? "source" : state.view;
             const row = button(isOwners ? "row owner" : "row", () => focuses ? this.actions.focus(undoes ? "" : entry)
-                : this.actions.choose({where: toggled(state.where, entry)}), gauge(calls, all.at(index)),
+                : this.actions.choose({where: toggled(state.where, entry), view}), gauge(calls, all.at(index)),
             element("span", "name", ...nameParts(name)),
             element("span", "quiet", [guessed, note?.replace(/.*\//, "")].filter(Boolean).join(" · ")));
             return Object.assign(pressedIf(row, undoes || state.where.includes(entry)), {title: name});

@@ -25,7 +25,7 @@ export function hotLines({profile, byLine}, functions) {
             continue;
         const hot = byPlace.get(`${line.file} ${line.number}`) ?? {...line, total: 0, inferred: 0};
         hot.total += byLine.total[index];
-        hot.inferred += profile.functions[line.fn].code ? 0 : byLine.total[index];
+        hot.inferred += line.inferred ? byLine.total[index] : 0;
         byPlace.set(`${line.file} ${line.number}`, hot);
     }
     return [...byPlace.values()].sort((a, b) => b.total - a.total);
@@ -68,7 +68,7 @@ export function excerpts(calls, lines, limit, select) {
         const quoted = around.filter(other => number in text && other in text && !shown.has(`${file} ${other}`));
         quoted.forEach(other => shown.add(`${file} ${other}`));
         const heading = element("div", "excerpt-heading", ...quoted.length ? [] : [gauge(calls, {total, before: 0})],
-            ...select ? [button("link", () => select(fn), functionName(profile, fn))] : [],
+            fn < 0 ? "Compiling" : select ? button("link", () => select(fn), functionName(profile, fn)) : "",
             element("bdi", "place", `${path}:${number}`),
             element("span", "quiet", inferred ? `${percent(inferred, calls.whole.total)} inferred` : ""));
         made.push(element("div", "excerpt", heading, ...quoted.map(other =>
