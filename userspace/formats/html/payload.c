@@ -151,7 +151,7 @@ static void put_vitals(struct page_contents *page, struct buffer *payload)
     SCOPED(table_deinit) struct packed_table pauses = {0};
     VEC_FOR_EACH (pause, &view->profile->pauses) {
         uint64_t cells[] = {(uint64_t)processes.items[pause->process], micros_of(page, pause->time_ns), pause->pause_ns,
-                            pause->sync_ns, pause->generation};
+                            pause->sync_ns, (uint64_t)(int32_t)pause->generation};
         if (shows(page, pause->process, pause->time_ns))
             put_row(&pauses, 0, cells, ARRAY_LENGTH(cells));
     }

@@ -12,7 +12,7 @@
  *   contexts  a table: flags, then the value of each facet that has any
  *   vitals    a table: process, microseconds at the end, microseconds long, heap bytes, live bytes, collections, and
  *             those of them that were major
- *   pauses    a table: process, microseconds at the start, nanoseconds long, nanoseconds of waiting, generation
+ *   pauses    a table: process, microseconds at the start, nanoseconds long, nanoseconds of waiting, generation or -1
  *
  * The page carries its own reader, so the layout is no promise and has no version.
  */

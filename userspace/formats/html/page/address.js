@@ -76,8 +76,7 @@ export function parseRange({startMicros, micros}, text) {
  * @param {import("./payload.js").Profile} profile
  * @param {import("./payload.js").Span} range
  */
-export function rangeText({startMicros}, range) {
-    const decimals = range[1] - range[0] < 1e5 ? 6 : 3;
+export function rangeText({startMicros}, range, decimals = range[1] - range[0] < 1e5 ? 6 : 3) {
     return range.map(micros => Number(((startMicros + micros) / 1e6).toFixed(decimals))).join("..");
 }
 

@@ -29,6 +29,22 @@ function spread(cells, from, to, amount) {
 }
 
 /**
+ * The samples of one pause all bear the time of its start. Each is spread over the whole pause.
+ * @param {Profile} profile
+ * @param {import("./payload.js").EventKind} event
+ * @param {(sample: number, micros: number) => void} visit
+ */
+function eachPauseSample({samples: {micros, weight}}, event, visit) {
+    for (let first = event.first, end = first; first < event.end; first = end) {
+        let nanos = 0;
+        for (; end < event.end && micros[end] === micros[first]; end++)
+            nanos += weight[end];
+        for (let i = first; i < end; i++)
+            visit(i, nanos / 1000);
+    }
+}
+
+/**
  * The weight of each band in each column. A sample of time stands for the stretch that ends with it, and is spread over
  * that; otherwise columns would show when the samples were taken.
  * @param {Profile} profile
@@ -37,9 +53,18 @@ function spread(cells, from, to, amount) {
  * @param {number} bandCount
  * @param {(sample: number) => number} bandOf  Or -1.
  */
-export function binSamples({samples: {micros, weight, covered}}, event, {span, columns}, bandCount, bandOf) {
+export function binSamples(profile, event, {span, columns}, bandCount, bandOf) {
+    const {micros, weight, covered} = profile.samples;
     const bands = Array.from({length: bandCount}, () => new Float64Array(columns));
     const scale = columns / (span[1] - span[0]);
+    if (event.name === "pause") {
+        eachPauseSample(profile, event, (i, length) => {
+            const from = (micros[i] - span[0]) * scale;
+            if (bandOf(i) >= 0)
+                spread(bands[bandOf(i)], from, from + length * scale, weight[i]);
+        });
+        return bands;
+    }
     const [lasts, isWall] = [isDuration(event), event.name === "wall"];
     const end = lasts ? event.end : firstFrom(micros, span[1], event.first, event.end);
     for (let i = firstFrom(micros, span[0], event.first, event.end); i < end; i++) {

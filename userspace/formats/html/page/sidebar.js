@@ -113,13 +113,15 @@ export class Sidebar {
         const longest = pausesIn(profile, range, process).sort((a, b) => nanos[b] - nanos[a]);
         return Object.assign(this.section("Longest pauses", longest, i => button("row", () => {
             const length = nanos[i] / 1000;
-            this.actions.choose({range: rangeText(profile, [start[i] - 1, start[i] + length + 1]),
+            // A pause's samples all bear the time of its start, so that must not be rounded.
+            this.actions.choose({range: rangeText(profile, [start[i] - 2, start[i] + length], 6),
                 span: rangeText(profile, [start[i] - 2 * length, start[i] + 3 * length]),
                 ...profile.events.some(event => event.name === "pause") ? {event: "pause"} : {}});
         }, element("span", "gauge", quantity(nanos[i], "nanoseconds")),
-        element("span", "name", `at ${moment(profile, start[i], 1000)}, generation ${generation[i]}`),
+        element("span", "name", `at ${moment(profile, start[i], 1000)}, ` +
+            (generation[i] < 0 ? "never began" : `generation ${generation[i]}`)),
         element("span", "quiet", syncNanos[i] > nanos[i] / 10
-            ? `${quantity(syncNanos[i], "nanoseconds")} waiting for the last thread` : ""))), {id: "pauses"});
+            ? `${quantity(syncNanos[i], "nanoseconds")} of it waiting` : ""))), {id: "pauses"});
     }
 
     /** @param {Calls} calls */

@@ -2,7 +2,7 @@
 import {IN_SCOPE, IS_SHOWN} from "./calls.js";
 import {colourOf, isDark} from "./colours.js";
 import {cssValue} from "./dom.js";
-import {quantity} from "./format.js";
+import {percent, quantity} from "./format.js";
 import {STATES} from "./payload.js";
 import {binPauses, binSamples, binVitals, isDuration} from "./series.js";
 
@@ -38,6 +38,8 @@ function peakOf(bands) {
  */
 function rateText(event, {span, columns}) {
     const seconds = (span[1] - span[0]) / columns / 1e6;
+    if (event.name === "pause")
+        return weight => `${percent(weight, seconds * 1e9)} of the time`;
     return weight => isDuration(event)
         ? `${(weight / seconds / 1e9).toFixed(1)} ${event.name === "cpu" ? "cores" : "threads"}`
         : `${quantity(weight / seconds, event.unit)}/s`;
