@@ -4,7 +4,7 @@ import {firstFrom} from "./calls.js";
 import {swatch} from "./colours.js";
 import {button, byId, cssValue, element, fillMenu, freshCanvas, part, pressedIf} from "./dom.js";
 import {grouped, moment} from "./format.js";
-import {STATES, THREADS} from "./payload.js";
+import {PROCESSES, STATES, THREADS} from "./payload.js";
 import {isDuration} from "./series.js";
 import {buildLeads} from "./sidebar.js";
 import {hideTooltip, showTooltip} from "./tooltip.js";
@@ -154,10 +154,13 @@ export class Timeline {
      */
     showLabels(upper, state, facet) {
         const {tracks, count} = this.lower.lanes;
+        const isThreads = facet === this.profile.facets[THREADS];
+        // The process would crowd out what tells its threads apart.
+        const shared = this.profile.facets[PROCESSES].values.map(({name}) => ` of ${name}`)
+            .find(end => isThreads && tracks.every(({name}) => name.endsWith(end))) ?? "";
         /** @param {Track} track */
         const words = ({name, note}) =>
-            [element("span", "name", element("bdi", "", name)), element("span", "quiet", note)];
-        const isThreads = facet === this.profile.facets[THREADS];
+            [element("span", "name", element("bdi", "", name.replace(shared, ""))), element("span", "quiet", note)];
         const labels = [...upper.map((track, i) => element("div", i ? "track" : "track overview", ...words(track))),
             ...tracks.map(track => {
                 const entry = `${facet?.key}:${track.name}`;
