@@ -21,7 +21,7 @@ import {binPauses, binSamples, binVitals, isDuration} from "./series.js";
  */
 
 const [OVERVIEW_HEIGHT, VITALS_HEIGHT, LANE_HEIGHT] = [44, 20, 15];
-const [GC_TINT, WAIT_TINT, HEAP_TINT] = [[258, 44], [356, 70], [166, 44]]
+const [GC_TINT, WAIT_TINT, HEAP_TINT] = [[258, 44], [356, 70], [134, 40]]
     .map(([hue, saturation]) => ({hue, saturation}));
 
 /** @param {Band[]} bands */
