@@ -7,10 +7,10 @@ import pytest
 from selenium.webdriver import Keys
 
 from support import browser
-from support.built_recording import Samples, build
+from support.built_recording import Process, Samples, build
 from support.page import percent, svg_boxes
 from support.page_payload import page_header
-from support.product import Stacks, ghcprof
+from support.product import Stacks, ghcprof, report_json
 
 CHAIN = ";".join(f"warp/Warp.Run.step{i}" for i in range(30))
 DEEP = ";".join(f"app/Deep.level{i}" for i in range(200))
@@ -219,6 +219,42 @@ def test_a_tag_that_the_page_has_never_heard_of(open_page):
     assert [page.box(1, place) for place in (0.5, 0.9)] == [("<b>acme", "75.0% · 300.0 ms"), ("zeta", "25.0% · 100.0 ms")]
     page.click("#facet-tag-tenant .name", "zeta")
     assert page.box(1, 0.1)[0] == "zeta"
+
+
+def test_what_is_mostly_inferred_is_marked_wherever_it_shows(open_page):
+    def compiling(declaration, count):
+        return Samples("ghc/GHC.compile", count, tags=[("compiled-module", "Api"), ("declaration", declaration)])
+    page = open_page(write_page(compiling("~Api.server", 600), compiling("Api.server", 150),
+                                compiling("Api.client", 250)), "#group=declarations&tracks=declarations")
+    assert page.texts("#facet-declarations .quiet") == ["60.0% inferred", ""]
+    assert page.texts(".lane .quiet") == ["~750.0 ms", "250.0 ms"]
+    assert page.box(1, 0.9)[0] == "Api.client"
+    assert page.box(1, 0.5)[0] == "~Api.server" and "80.0% of this is inferred" in page.text("#tooltip")
+    page.mouse_at_box(1, 0.5).click().perform()
+    page.press("f")
+    assert page.entries("#facet-declarations") == {"Api.server": 75}
+
+
+def test_a_finding_opens_the_page_and_leads_to_its_function(open_page):
+    evaluating = "main/Main.main;main/Interp.eval"
+    page = open_page(write_page(Samples(evaluating, 200), Samples(f"{evaluating};base/GHC.Float.timesDouble", 700),
+                                Samples(f"{evaluating};base/GHC.Num.*", 20), Samples("main/Main.main", 80),
+                                flags=["--own", "main"]))
+    [finding] = report_json("a.data", "--own", "main")["findings"]
+    assert page.in_sight("#sidebar h2")[0] == "Findings" and page.text(".finding p").startswith(finding["text"])
+    assert finding["advice"] in page.text(".finding details[open]")
+    page.click(".finding .link")
+    assert (page.text("#focus-name"), page.text("#focus-share")) == ("Interp.eval", "92.0%")
+
+
+def test_more_tracks_and_fewer(open_page):
+    page = open_page(write_page(*(Samples("main", 100 - thread, thread=thread) for thread in range(1, 8)),
+                                Samples("main", 1, process=Process("helper", 200))))
+    assert page.texts(".lane .name") == [f"thread {thread}" for thread in range(1, 5)]
+    page.click("#more-tracks")
+    assert page.texts(".lane .name")[6:] == ["thread 7 of app (100)", "thread 1 of helper (200)"]
+    page.click("#more-tracks")
+    assert len(page.texts(".lane")) == 4
 
 
 def random_samples(seed):

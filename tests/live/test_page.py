@@ -9,7 +9,7 @@ from selenium.webdriver import Keys
 
 from support.compilers import GHC_9_6
 from support.page import percent, svg_boxes
-from support.product import Stacks, ghcprof
+from support.product import Stacks, ghcprof, report_json
 
 SLOW_PASS = "SlowPlugin.slowPass"
 
@@ -96,13 +96,19 @@ def test_the_plugin_is_one_click_away(page, stacks):
 
 
 def test_gc_plugin_and_packages_differ_in_colour(page):
-    colours = dict(zip(page.texts("#legend .name"), page.driver.execute_script(
-        "return [...document.querySelectorAll('#legend .swatch')].map(e => e.style.background)")))
+    colours = page.colours("#legend")
     assert len({colours[name] for name in ("GC", "main", page.text("#plugins .name"))}) == 3
     page.click("#legend .name", "GC")
     assert percent(page.text("#matched")) > 1
     page.click("#legend .name", "GC")
     assert page.text("#matched") == ""
+
+
+def test_by_module_the_legend_tells_the_runtime_from_the_collector(open_page, recording):
+    ghcprof("report", recording, "--by", "module", "-o", "modules.html")
+    page, split = open_page("modules.html"), report_json(recording)["split"]
+    shares = dict(zip(page.texts("#legend .name"), map(percent, page.texts("#legend .share"))))
+    assert shares["GC"] == pytest.approx(100 * split["gc"], abs=0.11) and shares["runtime"] > 0
 
 
 def test_inverted_starts_at_the_leaves(page, stacks):
@@ -186,8 +192,7 @@ def test_the_timeline_selects_a_range(page, recording):
     since, until = (page.find(field).get_property("value") for field in ("#from", "#to"))
     assert float(until) / float(since) == pytest.approx(4, rel=0.05)
     part = Stacks.of(recording, "--since", since, "--until", until)
-    assert float(page.text("#chosen").split()[0]) * (1 if page.text("#chosen").endswith(" ms") else 1000) == \
-        pytest.approx(part.total() / 0.997, abs=12)
+    assert 1000 * page.seconds("#chosen") == pytest.approx(part.total() / 0.997, abs=12)
     page.click("#reset-range")
     assert page.text("#chosen") == whole
 
@@ -202,8 +207,7 @@ def test_process_thread_and_event_menus(page, recording, stacks):
     assert page.box(1, 0.99)[0] == "shares"
     page.choose("#thread", "beta")
     beta = Stacks.of(recording, "--label", "beta")
-    assert float(page.text("#chosen").split()[0]) * (1 if page.text("#chosen").endswith(" ms") else 1000) == \
-        pytest.approx(beta.total() / 0.997, rel=0.02)
+    assert 1000 * page.seconds("#chosen") == pytest.approx(beta.total() / 0.997, rel=0.02)
     page.choose("#process", "All")
     page.choose("#event", "alloc")
     assert page.text("#chosen").endswith("B")

@@ -57,6 +57,24 @@ class Page:
     def text(self, selector):
         return self.texts(selector)[0]
 
+    def in_sight(self, selector):
+        """The texts of those that can be read without scrolling."""
+        return self.driver.execute_script("""
+            return [...document.querySelectorAll(arguments[0])].filter(element => {
+                const {left, top, height} = element.getBoundingClientRect();
+                return element.contains(document.elementFromPoint(left + 3, top + height / 2));
+            }).map(element => element.textContent)""", selector)
+
+    def seconds(self, selector):
+        number, unit = self.text(selector).split()
+        return float(number) / {"s": 1, "ms": 1e3, "µs": 1e6}[unit]
+
+    def colours(self, legend):
+        """By the name beside each."""
+        return dict(self.driver.execute_script(
+            "return [...document.querySelectorAll(arguments[0])].map("
+            "swatch => [swatch.nextSibling.textContent, swatch.style.background])", f"{legend} .swatch"))
+
     def click(self, selector, text=None):
         index = 0 if text is None else self.texts(selector).index(text)
         self.driver.find_elements(By.CSS_SELECTOR, selector)[index].click()
