@@ -61,12 +61,13 @@ def test_opens_on_the_whole_profile(page, stacks):
 
 
 def test_click_zooms_and_the_button_resets(page):
-    name, _ = page.box(1, 0.01)
-    assert page.box(1, 0.99)[0] != name
+    name, amount = page.box(1, 0.01)
+    beside = percent(amount) / 100 + 0.02
+    assert page.box(1, beside)[0] != name
     page.mouse_at_box(1, 0.01).click().perform()
-    assert page.box(1, 0.99)[0] == name == page.text("#details h2 .name")
+    assert page.box(1, beside)[0] == name == page.text("#details h2 .name")
     page.click("#reset-zoom")
-    assert page.box(1, 0.99)[0] != name
+    assert page.box(1, beside)[0] != name
     assert not page.shown("#reset-zoom")
 
 
