@@ -64,7 +64,8 @@ static bool parse_date(const char *text, uint64_t now_ns, bool is_end, uint64_t 
     return false;
 }
 
-static struct error *parse_moment(const char *what, const char *text, uint64_t now_ns, bool is_end, struct moment *moment)
+static struct error *parse_moment(const char *what, const char *text, uint64_t now_ns, bool is_end,
+                                  struct moment *moment)
 {
     size_t length = strlen(text);
     bool ago = length > 4 && !strcmp(text + length - 4, " ago");

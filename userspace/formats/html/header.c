@@ -122,9 +122,10 @@ static void put_events(struct header *header, const struct graph *graph)
         const struct view *view = graph->comparison ? graph->comparison->unit_view : graph->layers.items[i].view;
         const struct event_kind *kind = &event_kinds[view->event];
         bool folded = view->profile->folded;
-        put_item(header,
-                 json_pack("{sssssssb}", "name", kind->key, "phrase", folded ? "" : kind->phrase, "unit",
-                           view_unit(view), "sampled", !folded && !graph->comparison && event_is_sampled(view->event) && view->event != EVENT_PAUSE));
+        put_item(header, json_pack("{sssssssb}", "name", kind->key, "phrase", folded ? "" : kind->phrase, "unit",
+                                   view_unit(view), "sampled",
+                                   !folded && !graph->comparison && event_is_sampled(view->event) &&
+                                       view->event != EVENT_PAUSE));
     }
     start_table(header, "layers");
     VEC_FOR_EACH (layer, &graph->layers)

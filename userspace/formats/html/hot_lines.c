@@ -7,7 +7,8 @@
 static uint32_t intern_file(struct hot_lines *lines, struct hot_file file)
 {
     bool added;
-    uint64_t key = (uint64_t)(file.compiled_ns ? RECORDING_NONE : file.location->file) << 32 | strings_intern(&lines->keys, file.path);
+    uint64_t key = (uint64_t)(file.compiled_ns ? RECORDING_NONE : file.location->file) << 32 |
+                   strings_intern(&lines->keys, file.path);
     uint64_t *index = map_upsert(&lines->file_index, key, &added);
     if (added) {
         *index = lines->files.count;
@@ -49,7 +50,8 @@ static uint64_t find_line(struct hot_lines *lines, const struct graph *graph, st
 {
     const struct view_frame *shown = &graph->functions.items[frame.function].frame;
     struct hot_file file = {.process = sample->process};
-    struct sampled_line line = {.function = frame.function, .number = shown->line, .inferred = shown->role == FRAME_FOR};
+    struct sampled_line line = {
+        .function = frame.function, .number = shown->line, .inferred = shown->role == FRAME_FOR};
     if (frame.location != RECORDING_NONE) {
         file.location = &view->profile->locations.items[frame.location];
         file.path = file.location->name.source_file;

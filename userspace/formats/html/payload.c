@@ -79,9 +79,13 @@ static uint32_t add_sample(struct page_contents *page, struct graph_layer *layer
     if (!graph->comparison && place.own.function != place.leaf.function)
         own_line = hot_lines_add(&page->lines, graph, layer->view, sample, place.own);
     int64_t compiled_line = graph->comparison ? -1 : hot_lines_add_compiled(&page->lines, layer->view, sample);
-    uint64_t cells[] = {micros_of(page, sample->time_ns), sample->weight,
-                        facets_add(&page->facets, graph, layer, sample, place.node), (uint64_t)line,
-                        (uint64_t)own_line, (uint64_t)compiled_line, micros_covered(page, sample)};
+    uint64_t cells[] = {micros_of(page, sample->time_ns),
+                        sample->weight,
+                        facets_add(&page->facets, graph, layer, sample, place.node),
+                        (uint64_t)line,
+                        (uint64_t)own_line,
+                        (uint64_t)compiled_line,
+                        micros_covered(page, sample)};
     put_row(samples, 1, cells, ARRAY_LENGTH(cells));
     return place.node;
 }
@@ -140,8 +144,12 @@ static void put_vitals(struct page_contents *page, struct buffer *payload)
         uint64_t collections = 0, oldest = 0;
         for (uint32_t generation = 0; generation < MIN(vitals->generation_count, VITALS_MAX_GENERATIONS); generation++)
             collections += oldest = vitals->collections[generation];
-        uint64_t cells[] = {(uint64_t)processes.items[vitals->process], micros_of(page, vitals->time_ns),
-                            vitals->interval_ns / 1000, vitals->heap_bytes, vitals->major_live_bytes, collections,
+        uint64_t cells[] = {(uint64_t)processes.items[vitals->process],
+                            micros_of(page, vitals->time_ns),
+                            vitals->interval_ns / 1000,
+                            vitals->heap_bytes,
+                            vitals->major_live_bytes,
+                            collections,
                             oldest};
         if (shows(page, vitals->process, vitals->time_ns))
             put_row(&readings, 0, cells, ARRAY_LENGTH(cells));

@@ -218,8 +218,7 @@ static uint64_t apply_default_time(const struct profile_route *route, const stru
 }
 
 /* Waits for the samples, and for its turn. */
-static struct route_answer serve_profile(struct routes *routes, const struct order *order, uint64_t wait_ns,
-                                         FILE *body)
+static struct route_answer serve_profile(struct routes *routes, const struct order *order, uint64_t wait_ns, FILE *body)
 {
     if (!take_turn(&routes->waiting, MAX_WAITING))
         return say(503, body, "too many profiles are being asked for; try again shortly");
