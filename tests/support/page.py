@@ -95,7 +95,9 @@ class Page:
     def mouse_at(self, selector, fraction, pixels_down):
         box = self.driver.execute_script("return arguments[0].getBoundingClientRect()", self.find(selector))
         actions = ActionChains(self.driver, duration=0)
-        actions.w3c_actions.pointer_action.move_to_location(box["x"] + fraction * box["width"], box["y"] + pixels_down)
+        # Firefox's driver skips a move to where it last moved, even if a click has taken the pointer elsewhere since.
+        for down in (pixels_down + 1, pixels_down):
+            actions.w3c_actions.pointer_action.move_to_location(box["x"] + fraction * box["width"], box["y"] + down)
         return actions
 
     def mouse_at_box(self, row, fraction):
