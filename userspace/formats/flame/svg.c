@@ -293,7 +293,7 @@ static void put_box(const struct picture *picture, const struct box *box, int to
 
     const struct graph_function *function =
         box->node ? &graph->functions.items[graph->tree.nodes.items[box->node].frame] : NULL;
-    const struct view_frame *frame = function ? &function->frame : &root;
+    const struct view_frame *frame = box->node ? &function->frame : &root;
     SCOPED_FREE char *first = box->chain_length ? graph_short_name(frame) : NULL;
     SCOPED_FREE char *calls = first ? xasprintf("… %u calls, from %s", box->chain_length, first) : NULL;
     struct view_frame chain = {.name = calls, .package = "", .module = "", .file = ""};

@@ -152,7 +152,7 @@ static char *excerpt(const char *text)
 
 static void quote_around(struct hot_file *file, const struct source_text *text, uint32_t number)
 {
-    if (number > text->lines.count)
+    if (!text->lines.items || number > text->lines.count)
         return;
     uint32_t done = file->quoted.count ? file->quoted.items[file->quoted.count - 1].number : 0;
     uint32_t first = MAX(done + 1, number - MIN(number, HOT_LINES_AROUND));

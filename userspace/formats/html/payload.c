@@ -135,16 +135,16 @@ static bool shows(const struct page_contents *page, uint32_t process, uint64_t t
 static void put_vitals(struct page_contents *page, struct buffer *payload)
 {
     const struct view *view = page->graph->layers.items[0].view;
-    SCOPED_VEC VEC(int64_t) processes = {0};
+    SCOPED_FREE int64_t *processes = xcalloc(view->profile->processes.count + 1, sizeof(*processes));
     for (uint32_t process = 0; process < view->profile->processes.count; process++)
-        VEC_PUSH(&processes, facets_find_process(&page->facets, view, process));
+        processes[process] = facets_find_process(&page->facets, view, process);
 
     SCOPED(table_deinit) struct packed_table readings = {0};
     VEC_FOR_EACH (vitals, &view->profile->vitals) {
         uint64_t collections = 0, oldest = 0;
         for (uint32_t generation = 0; generation < MIN(vitals->generation_count, VITALS_MAX_GENERATIONS); generation++)
             collections += oldest = vitals->collections[generation];
-        uint64_t cells[] = {(uint64_t)processes.items[vitals->process],
+        uint64_t cells[] = {(uint64_t)processes[vitals->process],
                             micros_of(page, vitals->time_ns),
                             vitals->interval_ns / 1000,
                             vitals->heap_bytes,
@@ -158,7 +158,7 @@ static void put_vitals(struct page_contents *page, struct buffer *payload)
 
     SCOPED(table_deinit) struct packed_table pauses = {0};
     VEC_FOR_EACH (pause, &view->profile->pauses) {
-        uint64_t cells[] = {(uint64_t)processes.items[pause->process], micros_of(page, pause->time_ns), pause->pause_ns,
+        uint64_t cells[] = {(uint64_t)processes[pause->process], micros_of(page, pause->time_ns), pause->pause_ns,
                             pause->sync_ns, (uint64_t)(int32_t)pause->generation};
         if (shows(page, pause->process, pause->time_ns))
             put_row(&pauses, 0, cells, ARRAY_LENGTH(cells));
