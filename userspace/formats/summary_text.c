@@ -119,6 +119,9 @@ static void print_samples(struct summary_screen *screen)
         ADD_PART(screen, ", ", "%s %s", units_count(summary->by_event[event].samples).text, event_kinds[event].key);
         if (event_measures_time(event) && event != EVENT_PAUSE && !screen->profile->mixed_periods)
             ADD_PART(screen, " ", "at %.0f Hz", 1e9 / (double)period);
+        uint64_t samples = summary->by_event[event].samples;
+        if (event == EVENT_ALLOC && samples)
+            ADD_PART(screen, " ", "(one every %s)", units_bytes(summary->by_event[event].weight / samples).text);
     }
     uint64_t lost = summary_lost(summary);
     ADD_PART(screen, "; ", "%s lost", lost ? units_count(lost).text : "none");
