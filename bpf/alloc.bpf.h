@@ -12,6 +12,8 @@ enum {
     /* What a capability allocated before it was first seen goes to its first sample, up to one usual nursery. */
     FIRST_SAMPLE_MAX_BYTES = 4 << 20,
     SMALLEST_NURSERY_BYTES = 8192,
+    HOLDER_WAKE_NS = 1000000, /* a change of thread wakes userspace no more often */
+    LARGE_PROBES_A_WAKE = 1024,
 };
 
 struct alloc_control alloc_control;
@@ -30,6 +32,13 @@ struct {
     __type(key, struct capability_key);
     __type(value, struct capability_account);
 } capability_accounts SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, ALLOC_MAX_PROCESSES);
+    __type(key, struct capability_key);
+    __type(value, struct alloc_order);
+} alloc_orders SEC(".maps");
 
 /* The capability that each OS thread last held, as the registers do not say in C code. */
 struct {
@@ -114,22 +123,32 @@ static __always_inline struct capability_account *probed_account(struct pt_regs 
     return current_account(capability);
 }
 
-static __always_inline __u64 unsampled_bytes(const struct capability_account *account)
+static __always_inline const struct alloc_order *order_of(__u64 capability)
 {
-    __u64 known = account->large + account->accounted;
-    return account->total > known ? account->total - known : 0;
+    struct capability_key key = {process_key_of(bpf_get_current_task_btf()), capability};
+    return bpf_map_lookup_elem(&alloc_orders, &key);
 }
 
-__noinline int notify(__u64 capability, __u64 watched_address)
+static __always_inline __u64 unsampled_bytes(const struct capability_account *account, const struct alloc_order *order)
 {
+    __u64 small = alloc_small_bytes(account, order);
+    return small > account->accounted ? small - account->accounted : 0;
+}
+
+__noinline int notify(__u64 capability, __u64 watched_address, __u32 urgent)
+{
+    if (!alloc_control.watching)
+        return 0;
     const struct task_struct *task = bpf_get_current_task_btf();
     struct alloc_notice notice = {.capability = {process_key_of(task), capability},
                                   .thread_pointer = task->thread.fsbase,
                                   .watched_address = watched_address,
+                                  .nursery = user_word(capability + RTS_CAP_NURSERY),
                                   .pid = pid_of(task),
                                   .tid = settings.pid_namespace ? visible_pid((__u64)BPF_CORE_READ(task, thread_pid))
-                                                                : task->pid};
-    return bpf_ringbuf_output(&alloc_notices, &notice, sizeof(notice), 0);
+                                                                : task->pid,
+                                  .urgent = urgent};
+    return bpf_ringbuf_output(&alloc_notices, &notice, sizeof(notice), urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
 static __always_inline void remember_holder(__u64 capability)
@@ -141,17 +160,39 @@ static __always_inline void remember_holder(__u64 capability)
         bpf_map_update_elem(&held_capabilities, &thread, &capability, BPF_ANY);
 }
 
+/* Whether userspace should hear at once that this thread has the capability. */
+static __always_inline bool is_new_holder(struct capability_account *account, __u64 capability)
+{
+    __u64 thread = bpf_get_current_pid_tgid();
+    remember_holder(capability);
+    if (account->holder == thread || bpf_ktime_get_ns() - account->woken_ns < HOLDER_WAKE_NS)
+        return false;
+    account->holder = thread;
+    account->woken_ns = bpf_ktime_get_ns();
+    return true;
+}
+
+/* With the probes withdrawn, only ticks tell of a capability's new thread. */
+__noinline int note_holder(__u64 capability)
+{
+    struct capability_account *account = alloc_control.watching ? current_account(capability) : NULL;
+    if (account && is_new_holder(account, capability))
+        notify(capability, 0, true);
+    return 0;
+}
+
 /* Starts a sample that stands for all the small objects since the previous one. */
 static __always_inline struct scratch *begin_small_sample(enum record_source source, struct capability_account *account,
+                                                          const struct alloc_order *order,
                                                           const struct pt_regs *registers)
 {
-    __u64 bytes = unsampled_bytes(account);
-    struct scratch *scratch = sample_begin(source, bytes);
+    __u64 bytes = unsampled_bytes(account, order);
+    struct scratch *scratch = bytes ? sample_begin(source, bytes) : NULL;
     if (!scratch)
         return NULL;
     take_registers(&scratch->header.registers, registers);
     account->accounted += bytes;
-    account->probe_due = jittered(alloc_control.probe_bytes);
+    account->probe_due = jittered(order ? order->probe_bytes : alloc_control.probe_bytes);
     account->sampled = true;
     return scratch;
 }
@@ -185,27 +226,29 @@ int on_watched_write(struct bpf_perf_event_data *context)
     bool is_descriptor = address % RTS_MEGABLOCK_BYTES < RTS_DESCRIPTOR_TABLE_BYTES;
     bool counts =
         is_descriptor ? user_word(address) == block : is_first_write(account, address, context->regs.r12, block);
-    struct scratch *scratch = counts ? begin_small_sample(SOURCE_WATCH, account, &context->regs) : NULL;
+    struct scratch *scratch =
+        counts ? begin_small_sample(SOURCE_WATCH, account, order_of(capability), &context->regs) : NULL;
     if (scratch) {
         __u64 bytes = is_descriptor ? 0 : MIN(address % RTS_BLOCK_BYTES + 8, ALLOC_HEAP_COPY_BYTES);
         copy_section(slot_of(SOURCE_WATCH), SECTION_ALLOCATION, is_descriptor ? ALLOCATION_SMALL : ALLOCATION_WORD,
                      address + 8 - bytes, bytes);
         sample_end(SOURCE_WATCH);
     }
-    notify(capability, address);
+    notify(capability, address, true);
     return 0;
 }
 
-static __always_inline void sample_heap_check(struct pt_regs *context, struct capability_account *account)
+static __always_inline void sample_heap_check(struct pt_regs *context, struct capability_account *account,
+                                              const struct alloc_order *order)
 {
-    __u64 capability = context->r13 - RTS_CAP_TO_BASEREG, bytes = unsampled_bytes(account);
+    __u64 capability = context->r13 - RTS_CAP_TO_BASEREG, bytes = unsampled_bytes(account, order);
     if (!bytes || (account->sampled && bytes < account->probe_due))
         return;
     __u64 wanted = user_word(capability + RTS_CAP_HP_ALLOC);
     /* Without a heap check, a primop found the nursery used up; or the large objects' limit, which says nothing. */
     if (!wanted && user_word(user_word(capability + RTS_CAP_CURRENT_NURSERY) + RTS_DESCRIPTOR_LINK))
         return;
-    struct scratch *scratch = begin_small_sample(SOURCE_PROBE, account, context);
+    struct scratch *scratch = begin_small_sample(SOURCE_PROBE, account, order, context);
     if (!scratch)
         return;
     struct section_header *section = (void *)(&scratch->header + 1);
@@ -228,10 +271,16 @@ int on_leave(struct pt_regs *context)
     struct capability_account *account = probed_account(context, capability);
     if (!account)
         return 0;
-    remember_holder(capability);
+    account->leaves++;
+    const struct alloc_order *order = order_of(capability);
     if (user_word(capability + RTS_CAP_RET) == RTS_RET_HEAP_OVERFLOW)
-        sample_heap_check(context, account);
-    notify(capability, 0);
+        sample_heap_check(context, account, order);
+    bool urgent = is_new_holder(account, capability);
+    if (order && account->woken_for != order->wake_at && alloc_small_bytes(account, order) >= order->wake_at) {
+        account->woken_for = order->wake_at;
+        urgent = true;
+    }
+    notify(capability, 0, urgent);
     return 0;
 }
 
@@ -241,41 +290,76 @@ int on_next_block(struct pt_regs *context)
 {
     struct capability_account *account = probed_account(context, context->r13 - RTS_CAP_TO_BASEREG);
     if (account)
-        sample_heap_check(context, account);
+        sample_heap_check(context, account, NULL);
     return 0;
 }
 
-SEC("?uprobe")
-int on_large_object(struct pt_regs *context)
+/* 0 for more than the heap's whole address space, which the runtime refuses. */
+static __always_inline __u64 large_object_bytes(__u64 words)
 {
-    enum {
-        MAX_OBJECT_WORDS = 1ULL << 37 /* the heap's whole address space: the runtime refuses more */
-    };
-    __u64 bytes = context->rsi * 8;
-    struct capability_account *account = context->rsi < MAX_OBJECT_WORDS ? probed_account(context, context->rdi) : NULL;
-    if (!account)
-        return 0;
-    account->large += bytes;
-    /* The smaller ones are pooled, and the one that fills the pool stands for it. */
-    if (bytes < alloc_control.interval_bytes / 4) {
+    return words < 1ULL << 37 ? words * 8 : 0;
+}
+
+/* The smaller ones are pooled, and the one that fills the pool stands for it. */
+static __always_inline void sample_large(const struct pt_regs *registers, struct capability_account *account,
+                                         __u64 bytes, __u64 interval)
+{
+    if (bytes < interval / 4) {
         account->large_pool += bytes;
-        if (account->large_pool < account->large_due)
-            return 0;
+        if (account->large_pool < MIN(account->large_due, interval))
+            return;
         bytes = account->large_pool;
         account->large_pool = 0;
-        account->large_due = jittered(alloc_control.interval_bytes / 2);
+        account->large_due = jittered(interval / 2);
     }
     struct scratch *scratch = sample_begin(SOURCE_PROBE, bytes);
     if (!scratch)
-        return 0;
-    take_registers(&scratch->header.registers, context);
+        return;
+    account->large_samples++;
+    take_registers(&scratch->header.registers, registers);
     add_section(scratch, SECTION_ALLOCATION, ALLOCATION_LARGE, 0, scratch, 0);
     sample_end(SOURCE_PROBE);
+}
+
+static __always_inline int see_large_object(struct pt_regs *context)
+{
+    __u64 capability = context->rdi, bytes = large_object_bytes(context->rsi);
+    struct capability_account *account = bytes ? probed_account(context, capability) : NULL;
+    const struct alloc_order *order = order_of(capability);
+    if (!account || (order && order->windowed))
+        return 0;
+    account->large += bytes;
+    account->large_site = context->rip;
+    sample_large(context, account, bytes, order ? order->large_interval : alloc_control.interval_bytes);
+    if (++account->large_probes % LARGE_PROBES_A_WAKE == 0)
+        notify(capability, 0, true);
     return 0;
 }
 
-SEC("?uprobe")
-int on_collection_start(__attribute__((unused)) struct pt_regs *context)
+/* A breakpoint in that probe's place, for the length of a window. It returns 1, so that the kernel counts the hit. */
+SEC("?perf_event")
+int on_watched_large_object(struct bpf_perf_event_data *context)
+{
+    __u64 capability = context->regs.rdi, bytes = large_object_bytes(context->regs.rsi);
+    struct capability_account *account = current_account(capability);
+    const struct alloc_order *order = order_of(capability);
+    if (!account || !order || !order->windowed)
+        return 1;
+    __u64 left = order->window_end > account->total ? order->window_end - account->total : 0;
+    __u64 extra = MIN(bytes, left) * order->extra_per_256 / 256;
+    account->large += bytes;
+    account->large_extra += extra;
+    account->after_large = account->total + bytes;
+    sample_large(&context->regs, account, bytes + extra, order->large_interval);
+    bool ends = ++account->large_hits >= order->last_hit || (order->window_end && bytes >= left);
+    if (ends && account->woken_for != order->window_end) {
+        account->woken_for = order->window_end;
+        notify(capability, 0, true);
+    }
+    return 1;
+}
+
+static __always_inline int see_collection_start(__attribute__((unused)) struct pt_regs *context)
 {
     struct process_account *process = process_account_of(bpf_get_current_task_btf());
     if (process)
@@ -289,8 +373,7 @@ __noinline int update_total(__u64 capability)
 }
 
 /* A collection brings the runtime's totals up to date, and a program ends with one. */
-SEC("?uprobe")
-int on_collection_end(struct pt_regs *context)
+static __always_inline int see_collection_end(struct pt_regs *context)
 {
     struct process_account *process = process_account_of(bpf_get_current_task_btf());
     if (!process)
@@ -309,6 +392,20 @@ int on_collection_end(struct pt_regs *context)
         update_total(process->capabilities[i]);
     return 0;
 }
+
+/* A program is loaded for one kind of link, and these may get either: see probe_link.c. */
+#define WITH_EITHER_LINK(event)                                                                                        \
+    SEC("?uprobe") int on_##event(struct pt_regs *context)                                                             \
+    {                                                                                                                  \
+        return see_##event(context);                                                                                   \
+    }                                                                                                                  \
+    SEC("?uprobe") int on_##event##_prompt(struct pt_regs *context)                                                    \
+    {                                                                                                                  \
+        return see_##event(context);                                                                                   \
+    }
+WITH_EITHER_LINK(large_object)
+WITH_EITHER_LINK(collection_start)
+WITH_EITHER_LINK(collection_end)
 
 SEC("?uprobe")
 int on_counted_entry(struct pt_regs *context)

@@ -10,6 +10,8 @@ enum {
     ALLOC_MAX_COUNTED = 16,       /* functions */
     ALLOC_HEAP_COPY_BYTES = 512,
     ALLOC_RESUME_WORDS = 8,
+    ALLOC_ATTACH_UPROBE_MULTI = 48, /* BPF_TRACE_UPROBE_MULTI */
+    ALLOC_MISSED_INTERVALS = 8,     /* failed heap checks are sampled only when the watchpoints have missed this many */
 };
 
 /* The `detail` of a SECTION_ALLOCATION. */
@@ -28,11 +30,12 @@ struct failed_heap_check {
 
 /* Userspace changes these while the programs run. */
 struct alloc_control {
-    __u64 start_ns;       /* a process that is older allocated before the recording began */
-    __u64 interval_bytes; /* the mean distance between samples */
-    __u64 probe_bytes;    /* a failed heap check is sampled once about this much lacks a sample */
-    __u32 command_pid;    /* older than start_ns, but held before its exec until then */
-    __u32 stopped;        /* the recording is over; taking the probes out lasts a while */
+    __u64 start_ns;          /* a process that is older allocated before the recording began */
+    __u64 interval_bytes;    /* the mean distance between samples, for a capability that has no order */
+    __u64 probe_bytes;       /* a failed heap check is sampled once about this much lacks a sample */
+    __u32 command_pid;       /* older than start_ns, but held before its exec until then */
+    __u32 stopped;           /* the recording is over; taking the probes out lasts a while */
+    __u32 watching, padding; /* a thread aims watchpoints, and wants notices */
 };
 
 struct capability_key {
@@ -48,9 +51,36 @@ struct capability_account {
     __u64 accounted; /* the part of the rest that samples stand for, or that is too early to be sampled */
     __u64 large_pool, large_due, probe_due;
     __u64 last_word, total_at_last_word;
+    __u64 large_extra; /* what the objects in windows stood for, beyond themselves */
+    __u64 after_large; /* the total with the latest of them */
+    __u64 large_site;  /* the runtime address of the probe for large objects */
+    __u64 large_probes, large_hits, large_samples, leaves; /* counts, for the budget */
+    __u64 holder, woken_ns, woken_for;
     __u32 total_offset; /* of Capability.total_allocated */
     __u32 sampled;
 };
+
+/* What the thread that aims watchpoints asks for one capability. Only it writes this; see large_windows.h. */
+struct alloc_order {
+    __u64 large_interval, probe_bytes;
+    __u64 wake_at;             /* on the count of small objects */
+    __u64 windowed;            /* large objects are seen by a breakpoint, and the probe is not to count them */
+    __u64 withheld;            /* bytes of earlier gaps that are not known to be in small objects */
+    __u64 gap_start, last_hit; /* all ones if there is no gap, and no window */
+    __u64 window_end, extra_per_256;
+};
+
+/* The bytes that are known to be in small objects. */
+static inline __u64 alloc_small_bytes(const struct capability_account *account, const struct alloc_order *order)
+{
+    __u64 known = account->total, others = account->large;
+    if (order) {
+        __u64 gap_start = account->large_hits >= order->last_hit ? account->after_large : order->gap_start;
+        known = known < gap_start ? known : gap_start;
+        others += order->withheld;
+    }
+    return known > others ? known - others : 0;
+}
 
 struct process_account {
     __u64 collections, pause_ns, longest_pause_ns, collection_start_ns;
@@ -65,9 +95,11 @@ struct alloc_notice {
     struct capability_key capability;
     __u64 thread_pointer;
     __u64 watched_address; /* of the watchpoint that fired, or 0 */
+    __u64 nursery;
     __u32 pid, tid;
+    __u32 urgent, padding; /* the others wake nobody, as a wake costs the target more than a probe */
 };
-_Static_assert(sizeof(struct alloc_notice) == 48, "shared with BPF");
+_Static_assert(sizeof(struct alloc_notice) == 64, "shared with BPF");
 
 /* A runtime probe's cookie: the offset of Capability.total_allocated, and how far MainCapability is from the probe. */
 #define ALLOC_COOKIE(total_offset, distance) ((__u64)(distance) << 16 | (total_offset))

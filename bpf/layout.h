@@ -69,6 +69,7 @@ enum {
     RTS_STATS_COLLECTOR_TIMES = 128,
     /* From a generation. */
     RTS_GENERATION_WORDS = 24,
+    RTS_GENERATION_LARGE_OBJECTS = 32,
     RTS_GENERATION_LARGE_WORDS = 48,
     RTS_GENERATION_NEW_LARGE_WORDS = 56, /* since the latest collection */
     RTS_GENERATION_COMPACT_BLOCKS = 72,

@@ -58,6 +58,8 @@ int on_tick(struct bpf_perf_event_data *context)
         add_kernel_stack(scratch, context);
     }
     sample_end(SOURCE_TICK);
+    if (alloc_control.watching && (scratch->header.flags & RECORD_REGISTERS_PROVEN))
+        note_holder(scratch->header.registers.r13 - RTS_CAP_TO_BASEREG);
     return 0;
 }
 

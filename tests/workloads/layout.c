@@ -52,6 +52,7 @@ int main(void)
     SHOW(RTS_DESCRIPTOR_FLAGS, offsetof(bdescr, flags));
     SHOW(RTS_BLOCK_NON_MOVING, BF_NONMOVING);
     SHOW(RTS_GENERATION_WORDS, offsetof(generation, n_words));
+    SHOW(RTS_GENERATION_LARGE_OBJECTS, offsetof(generation, large_objects));
     SHOW(RTS_GENERATION_LARGE_WORDS, offsetof(generation, n_large_words));
     SHOW(RTS_GENERATION_COMPACT_BLOCKS, offsetof(generation, n_compact_blocks));
     SHOW(RTS_GENERATION_WEAKS, offsetof(generation, weak_ptr_list));

@@ -10,6 +10,7 @@ enum {
     OPTION_NO_WATCHPOINTS,
     OPTION_COUNT,
     OPTION_WALL_FREQUENCY,
+    OPTION_ALLOC_BUDGET,
 };
 
 /* What has been said so far. */
@@ -36,9 +37,13 @@ static void settle(struct argp_state *state, struct sampling *sampling, const st
     const struct alloc_options *alloc = &sampling->alloc;
     if (choices->events.bytes)
         command_check_option(state, sampling_set_events(sampling, "-e", (const char *)choices->events.bytes));
-    if (!alloc->bytes && (alloc->every_bytes || alloc->no_watchpoints))
+    if (!alloc->bytes && (alloc->every_bytes || alloc->budget_percent || alloc->no_watchpoints))
         argp_error(state, "%s is about allocation; add -e alloc, or -e cpu,alloc",
-                   alloc->every_bytes ? "--alloc-every" : "--no-watchpoints");
+                   alloc->every_bytes      ? "--alloc-every"
+                   : alloc->no_watchpoints ? "--no-watchpoints"
+                                           : "--alloc-budget");
+    if (alloc->budget_percent && alloc->no_watchpoints)
+        argp_error(state, "only watchpoints can keep to --alloc-budget; leave out --no-watchpoints");
     if (choices->wall_hz && !sampling->wall_hz)
         argp_error(state, "--wall-frequency is about wall-clock time; add -e wall, or -e cpu,wall");
     bool uses_ticks = sampling_wants(sampling, EVENT_CPU) || sampling_wants(sampling, EVENT_PAUSE);
@@ -76,6 +81,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
             argp_error(state, "--alloc-every takes from %dk to %dG", ALLOC_MIN_INTERVAL_BYTES >> 10,
                        ALLOC_MAX_INTERVAL_BYTES >> 30);
         return 0;
+    case OPTION_ALLOC_BUDGET:
+        command_check_option(state, units_parse_percent("--alloc-budget", argument, 100, &alloc->budget_percent));
+        if (alloc->budget_percent < 1)
+            argp_error(state, "--alloc-budget takes from 1 to 100");
+        return 0;
     case OPTION_NO_WATCHPOINTS:
         alloc->no_watchpoints = true;
         return 0;
@@ -101,7 +111,11 @@ const struct argp event_options_argp = {
             {"wall-frequency", OPTION_WALL_FREQUENCY, "HZ", 0,
              "With -e wall: how often each thread is looked at (default 49). Without cpu or pause, -F sets it too", 0},
             {"alloc-every", OPTION_ALLOC_EVERY, "SIZE", 0,
-             "With -e alloc: the mean distance between samples (default: about 300 samples a second)", 0},
+             "With -e alloc: the mean distance between samples, if the budget allows (default: about 300 samples a "
+             "second)",
+             0},
+            {"alloc-budget", OPTION_ALLOC_BUDGET, "PERCENT", 0,
+             "With -e alloc: the most that it may slow the program (default 10; 100 sets no limit)", 0},
             {"no-watchpoints", OPTION_NO_WATCHPOINTS, NULL, 0,
              "With -e alloc: leave the debug registers alone, and sample with probes", 0},
             {"count", OPTION_COUNT, "FUNCTION", 0,

@@ -1,6 +1,6 @@
 #include "userspace/sources/alloc/prober.h"
 
-#include "userspace/system/privileges.h"
+#include "userspace/sources/alloc/probe_link.h"
 #include "userspace/system/proc.h"
 #include "userspace/system/threads.h"
 
@@ -8,13 +8,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sampler.skel.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 enum {
     MAX_QUEUED = 4096,
     MAX_FILES = 4096,
     MAX_WARNINGS = 32,
-    MAX_CLOSING_THREADS = 64,
 };
 
 struct known_file {
@@ -22,24 +22,27 @@ struct known_file {
     uint64_t inode;
     struct timespec changed; /* a file that is rebuilt can get its old inode again */
     struct probe_plan plan;
+    int fd; /* of a runtime that is probed in some process, for putting withdrawn probes back; otherwise -1 */
 };
 
 struct attachment {
     pid_t pid;
     pid_t thread; /* the probes serve the whole process, but only for as long as this thread lives */
     const struct known_file *file;
-    VEC(struct bpf_link *) links;
+    VEC(struct probe_link) links; /* in the plan's order */
+    uint32_t withdrawn_kinds;
 };
 
-/* With no file, it asks for the process to be forgotten. */
+/* With no file, it asks for probes to be withdrawn, or else for the process to be forgotten. */
 struct job {
     pid_t pid;
     int fd;
     char *path;
-    bool late;
+    bool late, withdraws;
+    uint32_t kinds;
 };
 
-typedef VEC(struct bpf_link *) link_list;
+typedef VEC(struct probe_link) link_list;
 
 struct prober {
     const struct sampler_bpf *bpf;
@@ -69,26 +72,15 @@ static void keep_warning(void *context, const char *message)
     pthread_mutex_unlock(&prober->lock);
 }
 
-static void *destroy_link(void *link)
+/* An open file would keep a deleted program on the disk. */
+static void close_unused_files(struct prober *prober)
 {
-    bpf_link__destroy(link);
-    return NULL;
-}
-
-/* The kernel waits tens of milliseconds for each probe that is removed, and can wait for many at once. */
-static void destroy_links(struct bpf_link **links, size_t count)
-{
-    while (count) {
-        pthread_t threads[MAX_CLOSING_THREADS];
-        size_t started = 0;
-        for (; count && started < MAX_CLOSING_THREADS; count--) {
-            if (thread_start(&threads[started], destroy_link, links[count - 1]))
-                destroy_link(links[count - 1]);
-            else
-                started++;
-        }
-        while (started)
-            pthread_join(threads[--started], NULL);
+    VEC_FOR_EACH (file, &prober->files) {
+        bool used = false;
+        for (size_t i = 0; (*file)->fd >= 0 && !used && i < prober->attachments.count; i++)
+            used = prober->attachments.items[i].file == *file;
+        if (!used && (*file)->fd >= 0)
+            close(take_fd(&(*file)->fd));
     }
 }
 
@@ -101,7 +93,8 @@ static void detach(struct prober *prober, pid_t pid, link_list *links)
     VEC_FOR_EACH (attachment, &prober->attachments) {
         if (!pid || attachment->pid == pid) {
             VEC_FOR_EACH (link, &attachment->links)
-                VEC_PUSH(links, *link);
+                if (link->attached)
+                    VEC_PUSH(links, *link);
             VEC_DEINIT(&attachment->links);
         }
         if (pid && attachment->pid != pid)
@@ -109,39 +102,8 @@ static void detach(struct prober *prober, pid_t pid, link_list *links)
     }
     prober->attachments.count = kept;
     pthread_mutex_unlock(&prober->lock);
+    close_unused_files(prober);
     pthread_mutex_unlock(&prober->work_lock);
-}
-
-static const struct bpf_program *program_for(const struct sampler_bpf *bpf, enum probe_kind kind)
-{
-    const struct bpf_program *const programs[] = {[PROBE_LEAVE] = bpf->progs.on_leave,
-                                                  [PROBE_NEXT_BLOCK] = bpf->progs.on_next_block,
-                                                  [PROBE_LARGE_OBJECT] = bpf->progs.on_large_object,
-                                                  [PROBE_COLLECTION_START] = bpf->progs.on_collection_start,
-                                                  [PROBE_COLLECTION_END] = bpf->progs.on_collection_end,
-                                                  [PROBE_PAUSE_REQUEST] = bpf->progs.on_pause_request,
-                                                  [PROBE_PAUSE_COLLECT] = bpf->progs.on_pause_collect,
-                                                  [PROBE_PAUSE_END] = bpf->progs.on_pause_end,
-                                                  [PROBE_COUNTED_ENTRY] = bpf->progs.on_counted_entry};
-    return programs[kind];
-}
-
-/* A process that may not be sampled counts as one that has ended. It can become one while the probe goes in. */
-static struct bpf_link *attach_probe(const struct prober *prober, const struct planned_probe *probe, pid_t pid,
-                                     const char *path)
-{
-    if (privileges_may_sample(pid)) {
-        LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe->cookie);
-        privileges_raise();
-        struct bpf_link *link = bpf_program__attach_uprobe_opts(program_for(prober->bpf, probe->kind), pid, path,
-                                                                probe->file_offset, &options);
-        privileges_lower();
-        if (!link || privileges_may_sample(pid))
-            return link;
-        bpf_link__destroy(link);
-    }
-    errno = ESRCH;
-    return NULL;
 }
 
 static struct error *attach_plan(struct prober *prober, const struct probe_target *target,
@@ -165,8 +127,8 @@ static struct error *attach_plan(struct prober *prober, const struct probe_targe
                          prober->request.options->counted[probe->cookie], basename(target->path));
     int failure = 0;
     VEC_FOR_EACH (probe, &file->plan.probes) {
-        struct bpf_link *link = attach_probe(prober, probe, thread, path);
-        if (!link) {
+        struct probe_link link;
+        if (!probe_link_attach(&link, prober->bpf, probe, target->pid, thread, path)) {
             failure = errno;
             break;
         }
@@ -197,7 +159,8 @@ static struct error *plan_and_attach(struct prober *prober, const struct probe_t
             file = *known;
     if (!file) {
         file = xmalloc(sizeof(*file));
-        *file = (struct known_file){.device = status.st_dev, .inode = status.st_ino, .changed = status.st_mtim};
+        *file =
+            (struct known_file){.device = status.st_dev, .inode = status.st_ino, .changed = status.st_mtim, .fd = -1};
         error = probe_plan_init(&file->plan, &prober->request, target->fd, target->path);
         if (prober->files.count >= MAX_FILES && !file->plan.probes.count) {
             free(file);
@@ -206,6 +169,8 @@ static struct error *plan_and_attach(struct prober *prober, const struct probe_t
         VEC_PUSH(&prober->files, file);
     }
     *has_runtime |= file->plan.has_runtime;
+    if (file->plan.has_runtime && file->plan.probes.count && file->fd < 0)
+        file->fd = fcntl(target->fd, F_DUPFD_CLOEXEC, 0);
     if (file->plan.probes.count)
         TRY(attach_plan(prober, target, file));
     return TAKE_POINTER(error);
@@ -246,7 +211,8 @@ void prober_offer(struct prober *prober, const struct probe_target *target)
 {
     int fd = may_be_probed(prober, target->path) ? fcntl(target->fd, F_DUPFD_CLOEXEC, 0) : -1;
     if (fd >= 0)
-        add_job(prober, (struct job){target->pid, fd, xstrdup(target->path), target->late});
+        add_job(prober,
+                (struct job){.pid = target->pid, .fd = fd, .path = xstrdup(target->path), .late = target->late});
 }
 
 void prober_forget(struct prober *prober, pid_t pid)
@@ -254,11 +220,65 @@ void prober_forget(struct prober *prober, pid_t pid)
     add_job(prober, (struct job){.pid = pid, .fd = -1});
 }
 
+void prober_withdraw(struct prober *prober, pid_t pid, uint32_t kinds)
+{
+    add_job(prober, (struct job){.pid = pid, .fd = -1, .withdraws = true, .kinds = kinds});
+}
+
+bool prober_lacks(struct prober *prober, pid_t pid, enum probe_kind kind)
+{
+    bool lacks = false;
+    pthread_mutex_lock(&prober->lock);
+    VEC_FOR_EACH (attachment, &prober->attachments)
+        lacks |= attachment->pid == pid && attachment->withdrawn_kinds >> kind & 1;
+    pthread_mutex_unlock(&prober->lock);
+    return lacks;
+}
+
+static void take_out(struct attachment *attachment, uint32_t kinds)
+{
+    SCOPED_VEC link_list links = {0};
+    for (size_t i = 0; i < attachment->links.count; i++) {
+        struct probe_link *link = &attachment->links.items[i];
+        if (link->attached && kinds >> attachment->file->plan.probes.items[i].kind & 1) {
+            VEC_PUSH(&links, *link);
+            link->attached = false;
+        }
+    }
+    probe_links_destroy(links.items, links.count);
+}
+
+static void withdraw(struct prober *prober, struct attachment *attachment, uint32_t kinds)
+{
+    SCOPED_FREE char *path = xasprintf("/proc/self/fd/%d", attachment->file->fd);
+    for (size_t i = 0; i < attachment->links.count; i++) {
+        const struct planned_probe *probe = &attachment->file->plan.probes.items[i];
+        struct probe_link *link = &attachment->links.items[i];
+        if (!link->attached && !(kinds >> probe->kind & 1) &&
+            !probe_link_attach(link, prober->bpf, probe, attachment->pid, attachment->thread, path))
+            kinds |= 1U << probe->kind;
+    }
+    pthread_mutex_lock(&prober->lock);
+    attachment->withdrawn_kinds = kinds;
+    pthread_mutex_unlock(&prober->lock);
+    /* A collection that was seen to start and not to end would seem to last until the probes came back. */
+    take_out(attachment, kinds & ~(1U << PROBE_COLLECTION_END));
+    take_out(attachment, kinds);
+}
+
 static void do_job(struct prober *prober, struct job job, link_list *unwanted)
 {
     bool has_runtime = false;
     SCOPED_FD int fd = job.fd;
     SCOPED_FREE char *path = job.path;
+    if (job.withdraws) {
+        pthread_mutex_lock(&prober->work_lock);
+        VEC_FOR_EACH (attachment, &prober->attachments)
+            if (attachment->pid == job.pid)
+                withdraw(prober, attachment, job.kinds);
+        pthread_mutex_unlock(&prober->work_lock);
+        return;
+    }
     if (fd < 0) {
         bpf_map_delete_elem(bpf_map__fd(prober->bpf->maps.pausing_processes), &job.pid);
         detach(prober, job.pid, unwanted);
@@ -274,6 +294,9 @@ static void *run(void *context)
 {
     struct prober *prober = context;
     SCOPED_VEC link_list unwanted = {0};
+    /* A probe that is over budget slows its process for as long as this thread waits for a core. */
+    if (prober->request.options->bytes)
+        setpriority(PRIO_PROCESS, (id_t)gettid(), -20);
     for (bool stopping = false; !stopping;) {
         pthread_mutex_lock(&prober->lock);
         while (!prober->jobs.count && !prober->stopping)
@@ -291,7 +314,7 @@ static void *run(void *context)
         pthread_mutex_unlock(&prober->lock);
         if (stopping)
             detach(prober, 0, &unwanted);
-        destroy_links(unwanted.items, unwanted.count);
+        probe_links_destroy(unwanted.items, unwanted.count);
         unwanted.count = 0;
     }
     return NULL;

@@ -37,6 +37,10 @@ void prober_destroy(struct prober *prober);
 MUST_CHECK struct error *prober_attach(struct prober *prober, const struct probe_target *target, bool *has_runtime);
 /* Returns at once, and failures become warnings. Any thread may call it. */
 void prober_offer(struct prober *prober, const struct probe_target *target);
+/* Has the probes of these kinds, one bit each, taken out of the process, and any others put back. Returns at once. */
+void prober_withdraw(struct prober *prober, pid_t pid, uint32_t kinds);
+/* Whether this kind has been withdrawn and is not back yet. */
+bool prober_lacks(struct prober *prober, pid_t pid, enum probe_kind kind);
 
 /* False if no probed file has the function with this index. With a `pid`, only that process's files count. */
 bool prober_find_counted(struct prober *prober, pid_t pid, size_t index, struct counted_function *function);

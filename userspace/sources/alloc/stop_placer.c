@@ -5,11 +5,19 @@
 #include "userspace/system/proc.h"
 #include "userspace/system/units.h"
 
+#include <time.h>
+
 enum {
     /* An overdue sample, and the stand-in for a word that is never written, lie up to this far ahead. */
     NEAR_BYTES = 32 << 10,
     FARTHEST_BYTES = 8 << 20,
     MAX_TRIES = 8,
+    /* What the target loses, in watchpoint traps, beyond the time that is spent here. */
+    STOP_TRAPS = 10,
+    STACK_COPY_TRAPS = 10,
+    /* Of the target's CPU time: it may save up so much for a burst, and must save so much to end a rest. */
+    MOST_SAVED_MS = 100,
+    LEAST_SAVED_MS = 30,
 };
 
 enum point {
@@ -26,6 +34,10 @@ struct account {
     uint64_t accounted; /* in samples, in large objects, or from before it was met */
     uint64_t gap;       /* from there to the next sample */
     uint64_t large_pool, large_due;
+    uint64_t rest_start; /* the total when its watchpoints went off for want of budget; 0 while they are on */
+    uint64_t run_start;  /* the total when they came on */
+    uint64_t owed;       /* bytes of rests that no sample stands for yet */
+    double extra;        /* how many of those each sampled byte takes on */
     struct nursery_path path;
 };
 
@@ -34,6 +46,8 @@ struct placed_program {
     VEC(struct account *) accounts;
     uint64_t large_words_address, large_words;
     size_t thread_count;
+    uint64_t cpu_ns;
+    double left_ns; /* of the budget */
 };
 
 struct watched_thread {
@@ -44,16 +58,18 @@ struct watched_thread {
 };
 
 struct stop_placer {
+    struct budget_terms terms;
     uint64_t interval_bytes;
     VEC(struct placed_program *) programs;
     struct remote remote; /* the memory of the thread that is stopped */
     unsigned short random_state[3];
 };
 
-struct stop_placer *stop_placer_create(uint64_t interval_bytes)
+struct stop_placer *stop_placer_create(struct budget_terms terms)
 {
     struct stop_placer *placer = xcalloc(1, sizeof(*placer));
-    placer->interval_bytes = interval_bytes;
+    placer->terms = terms;
+    placer->interval_bytes = alloc_interval_bytes(terms.options);
     memcpy(placer->random_state, &(uint64_t){monotonic_ns()}, sizeof(placer->random_state));
     return placer;
 }
@@ -113,6 +129,52 @@ static uint64_t unsampled_bytes(struct stop_placer *placer, const struct watched
     return total - MIN(total, account->accounted);
 }
 
+/* The rest of the budget is a margin, as the cost of a stop is an estimate. */
+static double earned_ns(const struct stop_placer *placer, uint64_t cpu_ns)
+{
+    return 0.7 * alloc_budget_share(placer->terms.options) * (double)cpu_ns;
+}
+
+static void earn(const struct stop_placer *placer, struct placed_program *program)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (clock_getcpuclockid((pid_t)program->key.root_pid, &clock) || clock_gettime(clock, &time))
+        return;
+    uint64_t cpu_ns = (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+    program->left_ns = MIN(program->left_ns + earned_ns(placer, cpu_ns - MIN(cpu_ns, program->cpu_ns)),
+                           earned_ns(placer, MOST_SAVED_MS * NS_PER_MS));
+    program->cpu_ns = cpu_ns;
+}
+
+/* Until the program has earned more budget, its thread runs with no watchpoint. */
+static void rest(struct stop_placer *placer, const struct watched_stop *stop, struct watched_thread *thread)
+{
+    for (enum point point = 0; point < POINT_COUNT; point++)
+        watchpoint_switch_off(&thread->points[point]);
+    if (thread->account && !thread->account->rest_start)
+        thread->account->rest_start = total_bytes(placer, stop, thread->account->capability);
+}
+
+/* The samples of the coming run share the bytes of the rest, on the guess that it is as long as the previous run. */
+static void end_rest(struct stop_placer *placer, const struct watched_stop *stop, struct account *account)
+{
+    uint64_t total = MAX(total_bytes(placer, stop, account->capability), account->rest_start);
+    account->accounted += total - account->rest_start;
+    account->owed += total - account->rest_start;
+    account->extra =
+        (double)account->owed / (double)MAX(account->rest_start - account->run_start, (uint64_t)NEAR_BYTES);
+    account->run_start = total;
+    account->rest_start = 0;
+}
+
+static uint64_t with_rests(struct account *account, uint64_t bytes)
+{
+    uint64_t extra = (uint64_t)MIN((double)account->owed, (double)bytes * account->extra);
+    account->owed -= extra;
+    return bytes + extra;
+}
+
 static struct placed_program *program_of(struct stop_placer *placer, const struct process_key *key)
 {
     VEC_FOR_EACH (program, &placer->programs)
@@ -120,6 +182,7 @@ static struct placed_program *program_of(struct stop_placer *placer, const struc
             return *program;
     struct placed_program *program = xcalloc(1, sizeof(*program));
     program->key = *key;
+    program->left_ns = earned_ns(placer, MOST_SAVED_MS * NS_PER_MS);
     VEC_PUSH(&placer->programs, program);
     return program;
 }
@@ -136,6 +199,7 @@ static struct account *account_of(struct stop_placer *placer, const struct watch
     *account = (struct account){.capability = capability,
                                 .accounted = total_bytes(placer, stop, capability),
                                 .gap = jittered(placer, placer->interval_bytes)};
+    account->run_start = account->accounted;
     VEC_PUSH(&program->accounts, account);
     return account;
 }
@@ -195,8 +259,16 @@ static void see_tick(void *context, const struct watched_stop *stop, uint64_t ca
     }
     thread->task = word_at(placer, capability + RTS_CAP_RUNNING_TASK);
     thread->account = account_of(placer, stop, program, capability);
-    if (thread->account)
-        aim(placer, stop, thread);
+    earn(placer, program);
+    if (!thread->account)
+        return;
+    if (thread->account->rest_start) {
+        if (program->left_ns < earned_ns(placer, LEAST_SAVED_MS * NS_PER_MS))
+            return;
+        end_rest(placer, stop, thread->account);
+        program->large_words = word_at(placer, program->large_words_address);
+    }
+    aim(placer, stop, thread);
 }
 
 static bool has_capability(struct stop_placer *placer, const struct watched_thread *thread,
@@ -224,13 +296,19 @@ static uint64_t take_large_bytes(struct stop_placer *placer, struct placed_progr
 {
     uint64_t before = program->large_words;
     program->large_words = word_at(placer, program->large_words_address);
-    return 8 * (program->large_words - (program->large_words >= before ? before : 0));
+    uint64_t bytes = 8 * (program->large_words - (program->large_words >= before ? before : 0));
+    /* A thread that has no watchpoint may have added to it before. The newest object's blocks bound its size. */
+    uint64_t generation = program->large_words_address - RTS_GENERATION_NEW_LARGE_WORDS;
+    uint64_t newest = word_at(placer, generation + RTS_GENERATION_LARGE_OBJECTS);
+    uint64_t blocks = (uint32_t)word_at(placer, newest + RTS_DESCRIPTOR_BLOCKS);
+    return MIN(bytes, blocks * RTS_BLOCK_BYTES);
 }
 
 /* The smaller ones are pooled, and the one that fills the pool stands for it. */
 static uint64_t weigh_large(struct stop_placer *placer, struct account *account, uint64_t bytes)
 {
     account->accounted += bytes;
+    bytes = with_rests(account, bytes);
     if (bytes >= placer->interval_bytes / 4)
         return bytes;
     account->large_pool += bytes;
@@ -263,8 +341,8 @@ static void weigh_small(struct stop_placer *placer, const struct watched_stop *s
     if (bytes + account->gap / 4 + 2 * RTS_BLOCK_BYTES >= account->gap) {
         bool is_word = point != POINT_DESCRIPTOR;
         uint64_t copied = is_word ? MIN(address % RTS_BLOCK_BYTES + 8, (uint64_t)ALLOC_HEAP_COPY_BYTES) : 0;
-        *sample = (struct watched_allocation){bytes, is_word ? ALLOCATION_WORD : ALLOCATION_SMALL, address + 8 - copied,
-                                              copied};
+        *sample = (struct watched_allocation){with_rests(account, bytes), is_word ? ALLOCATION_WORD : ALLOCATION_SMALL,
+                                              address + 8 - copied, copied};
         account->accounted += bytes;
         account->gap = jittered(placer, placer->interval_bytes);
     }
@@ -280,15 +358,23 @@ static bool see_signal(void *context, const struct watched_stop *stop, int fd, s
         point++;
     if (point == POINT_COUNT)
         return false;
+    uint64_t start_ns = monotonic_ns();
+    struct placed_program *program = thread->program;
     begin_stop(placer, stop);
-    uint64_t large_bytes = point == POINT_LARGE ? take_large_bytes(placer, thread->program) : 0;
-    if (!follow_capability(placer, thread))
-        return true;
-    if (point == POINT_LARGE)
+    uint64_t large_bytes = point == POINT_LARGE ? take_large_bytes(placer, program) : 0;
+    bool counts = follow_capability(placer, thread) && !thread->account->rest_start;
+    if (counts && point == POINT_LARGE)
         *sample = (struct watched_allocation){.weight = weigh_large(placer, thread->account, large_bytes),
                                               .kind = ALLOCATION_LARGE};
-    else if (is_allocation(placer, stop, thread, point))
+    else if (counts && is_allocation(placer, stop, thread, point))
         weigh_small(placer, stop, thread, point, sample);
+    if (!alloc_is_unbudgeted(placer->terms.options))
+        program->left_ns -= (double)(monotonic_ns() - start_ns +
+                                     (STOP_TRAPS + (sample->weight ? STACK_COPY_TRAPS : 0)) * placer->terms.trap_ns);
+    if (program->left_ns < 0)
+        earn(placer, program);
+    if (program->left_ns < 0 || (thread->account && thread->account->rest_start))
+        rest(placer, stop, thread);
     return true;
 }
 

@@ -6,11 +6,12 @@
 #pragma once
 
 #include "userspace/recorder/stop_watcher.h"
+#include "userspace/sources/alloc/budget.h"
 
 struct stop_placer;
 
 /* `interval_bytes` is the mean distance between samples. */
-struct stop_placer *stop_placer_create(uint64_t interval_bytes);
+struct stop_placer *stop_placer_create(struct budget_terms terms);
 /* Only once the sampler has stopped. */
 void stop_placer_destroy(struct stop_placer *placer);
 struct stop_watcher stop_placer_watcher(struct stop_placer *placer);

@@ -3,6 +3,7 @@
 #include "userspace/recorder/recorder.h"
 #include "userspace/sources/alloc/attribution.h"
 #include "userspace/sources/alloc/stop_placer.h"
+#include "userspace/sources/alloc/watchpoint.h"
 
 struct stop_tracker {
     struct event_source source;
@@ -32,13 +33,14 @@ static void destroy(struct event_source *source)
 struct event_source *stop_tracker_create(const struct source_options *options)
 {
     uint64_t interval_bytes = alloc_interval_bytes(&options->sampling->alloc);
+    struct budget_terms terms = {&options->sampling->alloc, watchpoint_trap_ns()};
     struct stop_tracker *tracker = xmalloc(sizeof(*tracker));
     *tracker = (struct stop_tracker){.source = {.complete_record = complete_record,
                                                 .write_totals = write_totals,
                                                 .destroy = destroy,
                                                 .state_bytes = sizeof(struct alloc_totals),
                                                 .period[EVENT_ALLOC] = interval_bytes},
-                                     .placer = stop_placer_create(interval_bytes)};
+                                     .placer = stop_placer_create(terms)};
     struct sampler *sampler = options->recorder->sampler;
     sampler->watch_stops(sampler, stop_placer_watcher(tracker->placer));
     return &tracker->source;

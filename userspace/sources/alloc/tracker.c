@@ -23,6 +23,7 @@ struct tracker {
     struct watch_placer *placer;
     struct attribution attribution;
     bool found[ALLOC_MAX_COUNTED];
+    bool used_windows;
     uint64_t unread_programs; /* that ended before any tick or probe had found their counters */
 };
 
@@ -94,6 +95,7 @@ static void stop(struct event_source *source)
 {
     struct tracker *tracker = (struct tracker *)source;
     tracker->bpf->bss->alloc_control.stopped = true;
+    tracker->used_windows |= tracker->placer && watch_placer_withdrew(tracker->placer, BUDGET_LARGE_OBJECTS);
     watch_placer_destroy(TAKE_POINTER(tracker->placer));
 }
 
@@ -256,6 +258,10 @@ static void before_flush(struct event_source *source, bool last)
     if (last && alloc->counted_count)
         prober_wait(tracker->prober);
     prober_pass_warnings(tracker->prober, tracker->source.recorder->warnings);
+    if (last && tracker->used_windows)
+        warnings_add(tracker->source.recorder->warnings,
+                     "large objects came too fast to see each within the budget, so their shares are estimates from "
+                     "about ten short runs a second; record for longer, or see them all with --alloc-budget 100");
     if (last && tracker->unread_programs)
         warnings_add(tracker->source.recorder->warnings,
                      "%s of the GHC programs ended before a tick or a probe met them, so the totals lack their bytes; "
@@ -296,7 +302,8 @@ static struct error *create(const struct source_options *options, struct event_s
                                                      .interval_bytes = alloc_interval_bytes(alloc),
                                                      .probe_bytes = alloc->every_bytes,
                                                      .command_pid = (uint32_t)options->held_child};
-    bool watching = alloc->bytes && !alloc->no_watchpoints && watchpoints_work();
+    uint64_t trap_ns = alloc->bytes && !alloc->no_watchpoints ? watchpoint_trap_ns() : 0;
+    bool watching = trap_ns;
     if (alloc->bytes && !alloc->no_watchpoints && !watching)
         warnings_add(
             options->recorder->warnings,
@@ -305,15 +312,13 @@ static struct error *create(const struct source_options *options, struct event_s
     bool each_block = !watching && alloc_may_probe_each_block(alloc);
     if (each_block)
         bpf->bss->alloc_control.probe_bytes = alloc_interval_bytes(alloc);
-    if (watching)
-        TRY(watch_placer_start(
-            &(struct watch_placer_options){.notices_fd = bpf_map__fd(bpf->maps.alloc_notices),
-                                           .accounts_fd = bpf_map__fd(bpf->maps.capability_accounts),
-                                           .program_fd = bpf_program__fd(bpf->progs.on_watched_write),
-                                           .control = &bpf->bss->alloc_control,
-                                           .adapts = !alloc->every_bytes},
-            &tracker->placer));
     TRY(prober_create(alloc, each_block, options->symbolizer, bpf, &tracker->prober));
+    if (watching) {
+        bpf->bss->alloc_control.probe_bytes = ALLOC_MISSED_INTERVALS * alloc_interval_bytes(alloc);
+        bpf->bss->alloc_control.watching = true;
+        TRY(watch_placer_start(&(struct watch_placer_options){bpf, tracker->prober, {alloc, trap_ns}},
+                               &tracker->placer));
+    }
     TRY(probe_target(tracker));
     /* Of a whole machine, only what proves to be recorded is probed. */
     if (!options->target->everything)
@@ -339,7 +344,7 @@ static const char *needs_bpf(const struct sampling *sampling)
     return alloc->counted_count    ? "--count"
            : !alloc->bytes         ? "-e pause"
            : alloc->no_watchpoints ? "--no-watchpoints"
-           : !watchpoints_work()   ? "without watchpoints (perf events are denied, or the machine has none), -e alloc"
+           : !watchpoint_trap_ns() ? "without watchpoints (perf events are denied, or the machine has none), -e alloc"
                                    : NULL;
 }
 

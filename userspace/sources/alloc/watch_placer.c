@@ -1,55 +1,38 @@
 #include "userspace/sources/alloc/watch_placer.h"
 
-#include "userspace/sources/alloc/nursery.h"
-#include "userspace/sources/alloc/watchpoint.h"
-#include "userspace/system/proc.h"
+#include "userspace/heap/remote.h"
+#include "userspace/sources/alloc/prober.h"
+#include "userspace/sources/alloc/watched_capability.h"
 #include "userspace/system/threads.h"
 #include "userspace/system/units.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <poll.h>
+#include <sampler.skel.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 enum {
-    POINTS = 2,       /* the second covers the time that it takes to move the first */
-    MAX_HOLDERS = 32, /* OS threads remembered for one capability */
     MAX_CAPABILITIES = 256,
-    LEAD_BYTES = 16 << 10, /* nearer than this, Hp would be past before the watchpoint is set */
-    SHORTEST_WAIT_MS = 2,
     LONGEST_WAIT_MS = 32,
-    /* The default interval follows the busiest capability. */
-    SAMPLES_PER_SECOND = 300,
-    SHORTEST_INTERVAL_BYTES = 128 << 10,
-    LONGEST_INTERVAL_BYTES = 16 << 20,
-    RATE_WINDOW_MS = 100,
-    /* Failed heap checks are sampled only when the watchpoints have missed this many intervals. */
-    MISSED_INTERVALS = 8,
+    TIMER_SLACK_NS = 1000,
 };
 
-struct holder {
-    uint64_t thread_pointer;
-    pid_t tid;
-    struct watchpoint words[POINTS], descriptor;
+struct placed_capability {
+    uint64_t address;
+    struct watched_capability *watched;
 };
 
-struct planned_sample {
-    uint64_t due_bytes; /* on the capability's count of small objects */
-    bool placed, fired;
-    struct nursery_place place;
-};
-
-struct capability {
-    struct capability_key key;
-    pid_t pid;
-    bool noticed;
-    struct holder holders[MAX_HOLDERS]; /* the present one first */
-    size_t holder_count;
-    struct planned_sample points[POINTS];
-    uint64_t allocated_bytes; /* in small objects */
-    uint64_t total_bytes, window_start_bytes;
-    struct nursery_path path;
+struct placed_process {
+    struct watch_process shared;
+    struct process_key key;
+    clockid_t cpu_clock;
+    uint64_t timed_collections;
+    uint32_t withdrawn_kinds;
+    VEC(struct placed_capability) capabilities;
 };
 
 struct watch_placer {
@@ -57,219 +40,161 @@ struct watch_placer {
     struct ring_buffer *notices;
     pthread_t thread;
     atomic_bool stopping;
-    VEC(struct capability *) capabilities;
+    atomic_uint withdrawn_parts; /* of any process, ever */
+    VEC(struct placed_process) processes;
+    size_t capability_count;
     struct remote remote; /* the block descriptors read in this step */
-    unsigned short random_state[3];
-    uint64_t window_start_ns;
+    struct watch_tools tools;
 };
 
-static void holder_deinit(struct holder *holder)
+/* 0 once the process has gone. */
+static uint64_t cpu_ns_of(const struct placed_process *process)
 {
-    for (size_t i = 0; i < POINTS; i++)
-        watchpoint_deinit(&holder->words[i]);
-    watchpoint_deinit(&holder->descriptor);
+    struct timespec time;
+    return clock_gettime(process->cpu_clock, &time) ? 0
+                                                    : (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
-static void capability_destroy(struct capability *capability)
+static struct placed_process *process_of(struct watch_placer *placer, const struct alloc_notice *notice)
 {
-    for (size_t i = 0; i < capability->holder_count; i++)
-        holder_deinit(&capability->holders[i]);
-    nursery_path_deinit(&capability->path);
-    free(capability);
-}
-
-/* A thread has four debug registers, so one that gives up a capability gives up its watchpoints too. */
-static void promote_holder(struct capability *capability, size_t index)
-{
-    if (!index)
-        return;
-    struct holder holder = capability->holders[index];
-    holder_deinit(&capability->holders[0]);
-    memmove(capability->holders + 1, capability->holders, index * sizeof(holder));
-    capability->holders[0] = holder;
-}
-
-static void remember_holder(struct capability *capability, const struct alloc_notice *notice)
-{
-    size_t index = 0;
-    while (index < capability->holder_count && capability->holders[index].thread_pointer != notice->thread_pointer)
-        index++;
-    if (index == MAX_HOLDERS)
-        index--;
-    capability->holder_count = MAX(capability->holder_count, index + 1);
-    struct holder *holder = &capability->holders[index];
-    if (holder->tid != (pid_t)notice->tid) {
-        holder_deinit(holder);
-        *holder = (struct holder){.thread_pointer = notice->thread_pointer, .tid = (pid_t)notice->tid};
-    }
-    promote_holder(capability, index);
-}
-
-static struct capability *capability_of(struct watch_placer *placer, const struct alloc_notice *notice)
-{
-    VEC_FOR_EACH (known, &placer->capabilities)
-        if (!memcmp(&(*known)->key, &notice->capability, sizeof(notice->capability)))
-            return *known;
-    if (placer->capabilities.count == MAX_CAPABILITIES)
+    VEC_FOR_EACH (known, &placer->processes)
+        if (!memcmp(&known->key, &notice->capability.process, sizeof(known->key)))
+            return known;
+    struct placed_process process = {.shared.pid = (pid_t)notice->pid, .key = notice->capability.process};
+    if (placer->capability_count == MAX_CAPABILITIES || clock_getcpuclockid(process.shared.pid, &process.cpu_clock))
         return NULL;
-    struct capability *capability = xcalloc(1, sizeof(*capability));
-    capability->key = notice->capability;
-    capability->pid = (pid_t)notice->pid;
-    VEC_PUSH(&placer->capabilities, capability);
-    return capability;
+    budget_init(&process.shared.budget, placer->options.terms, cpu_ns_of(&process));
+    VEC_PUSH(&placer->processes, process);
+    return &placer->processes.items[placer->processes.count - 1];
+}
+
+static struct watched_capability *capability_of(struct watch_placer *placer, struct placed_process *process,
+                                                const struct capability_key *key)
+{
+    VEC_FOR_EACH (known, &process->capabilities)
+        if (known->address == key->address)
+            return known->watched;
+    if (placer->capability_count == MAX_CAPABILITIES)
+        return NULL;
+    struct placed_capability capability = {key->address, watched_capability_create(key)};
+    VEC_PUSH(&process->capabilities, capability);
+    placer->capability_count++;
+    return capability.watched;
 }
 
 static int take_notice(void *context, void *bytes, size_t length)
 {
     const struct alloc_notice *notice = bytes;
-    struct capability *capability = length == sizeof(*notice) && notice->tid ? capability_of(context, notice) : NULL;
-    if (!capability)
-        return 0;
-    capability->noticed = true;
-    remember_holder(capability, notice);
-    for (struct planned_sample *point = capability->points; point < capability->points + POINTS; point++)
-        point->fired |=
-            point->placed && (notice->watched_address == point->place.word_address ||
-                              notice->watched_address == point->place.next_descriptor + RTS_DESCRIPTOR_BACK);
+    struct placed_process *process = length == sizeof(*notice) && notice->tid ? process_of(context, notice) : NULL;
+    struct watched_capability *capability = process ? capability_of(context, process, &notice->capability) : NULL;
+    if (capability)
+        watched_capability_notice(capability, &process->shared, notice);
     return 0;
 }
 
-/* A threaded runtime's Task starts with the thread pointer of its OS thread. */
-static void follow_holder(struct capability *capability, uint64_t task)
+static void charge_collections(const struct watch_placer *placer, struct placed_process *process)
 {
-    uint64_t thread_pointer;
-    if (capability->holder_count < 2 || !task ||
-        !proc_read_memory(capability->pid, task, sizeof(task), &thread_pointer))
+    struct process_account account;
+    if (bpf_map_lookup_elem(bpf_map__fd(placer->options.bpf->maps.process_accounts), &process->key, &account))
         return;
-    for (size_t i = 0; i < capability->holder_count; i++)
-        if (capability->holders[i].thread_pointer == thread_pointer)
-            promote_holder(capability, i);
+    if (!process->shared.budget.withdrawn_until_ns[BUDGET_COLLECTION_TIMES])
+        budget_spend(&process->shared.budget, BUDGET_COLLECTION_TIMES,
+                     2 * COST_PROBE * (account.collections - process->timed_collections));
+    process->timed_collections = account.collections;
 }
 
-/* Points follow one another by bytes and not by time, so a late start skips some and shifts none. */
-static void renew_points(struct watch_placer *placer, struct capability *capability)
+static void follow_budget(struct watch_placer *placer, struct placed_process *process)
 {
-    uint64_t interval = placer->options.control->interval_bytes, now = capability->allocated_bytes, latest = 0;
-    for (size_t i = 0; i < POINTS; i++)
-        latest = MAX(latest, capability->points[i].due_bytes);
-    /* Early collections can bring a watched word round again sooner than it was due. */
-    if (latest + 64 * interval < now || latest > now + 4 * interval)
-        latest = now;
-    for (struct planned_sample *point = capability->points; point < capability->points + POINTS; point++) {
-        if (!point->fired && point->due_bytes + 2 * RTS_BLOCK_BYTES > now && point->due_bytes)
-            continue;
-        do
-            latest += interval / 2 + (uint64_t)(erand48(placer->random_state) * (double)interval);
-        while (latest < now + LEAD_BYTES);
-        *point = (struct planned_sample){.due_bytes = latest};
-    }
-}
-
-static void place_points(struct watch_placer *placer, struct capability *capability, uint64_t current_block)
-{
-    placer->remote.memory = proc_memory_reader(capability->pid);
-    remote_forget(&placer->remote);
-    struct holder *holder = &capability->holders[0];
-    const struct planned_sample *nearest = NULL;
-    for (size_t i = 0; i < POINTS; i++) {
-        struct planned_sample *point = &capability->points[i];
-        if (!point->placed && point->due_bytes > capability->allocated_bytes)
-            point->placed = nursery_path_find(&capability->path, &placer->remote, current_block,
-                                              point->due_bytes - capability->allocated_bytes, &point->place);
-        if (!point->placed) {
-            watchpoint_switch_off(&holder->words[i]);
-            continue;
+    static const uint32_t kinds_of[BUDGET_PROBE_PARTS] = {[BUDGET_LARGE_OBJECTS] = 1 << PROBE_LARGE_OBJECT,
+                                                          [BUDGET_COLLECTION_TIMES] =
+                                                              1 << PROBE_COLLECTION_START | 1 << PROBE_COLLECTION_END,
+                                                          [BUDGET_HEAP_CHECKS] = 1 << PROBE_LEAVE};
+    struct watch_process *shared = &process->shared;
+    charge_collections(placer, process);
+    budget_advance(&shared->budget, cpu_ns_of(process), shared->new_bytes);
+    shared->new_bytes = 0;
+    uint32_t kinds = 0;
+    for (enum budget_part part = 0; part < BUDGET_PROBE_PARTS; part++) {
+        if (shared->budget.withdrawn_until_ns[part]) {
+            kinds |= kinds_of[part];
+            placer->withdrawn_parts |= 1 << part;
         }
-        watchpoint_aim(&holder->words[i], holder->tid, placer->options.program_fd, point->place.word_address);
-        if (!nearest || point->due_bytes < nearest->due_bytes)
-            nearest = point;
     }
-    if (nearest && nearest->place.next_descriptor)
-        watchpoint_aim(&holder->descriptor, holder->tid, placer->options.program_fd,
-                       nearest->place.next_descriptor + RTS_DESCRIPTOR_BACK);
-    else
-        watchpoint_switch_off(&holder->descriptor);
+    if (kinds != process->withdrawn_kinds)
+        prober_withdraw(placer->options.prober, shared->pid, kinds);
+    process->withdrawn_kinds = kinds;
+    /* The windows go on until the probe is really back. */
+    shared->large_probe_out =
+        (kinds & kinds_of[BUDGET_LARGE_OBJECTS]) ||
+        (shared->large_probe_out && prober_lacks(placer->options.prober, shared->pid, PROBE_LARGE_OBJECT));
 }
 
-/* False once the process has gone. */
-static bool step(struct watch_placer *placer, struct capability *capability, bool *advanced)
+static void forget_capability(struct watch_placer *placer, struct placed_process *process, size_t index)
 {
-    struct capability_account account;
-    uint64_t fields[CAPABILITY_COPY_BYTES / 8];
-    if (bpf_map_lookup_elem(placer->options.accounts_fd, &capability->key, &account) ||
-        account.total_offset - CAPABILITY_COPY_START >= CAPABILITY_COPY_BYTES ||
-        !proc_read_memory(capability->pid, capability->key.address + CAPABILITY_COPY_START, sizeof(fields), fields))
-        return false;
-#define FIELD(offset) fields[((offset)-CAPABILITY_COPY_START) / 8]
-    uint64_t total = FIELD(account.total_offset) * 8, allocated = total - MIN(total, account.large);
-    *advanced |= allocated != capability->allocated_bytes;
-    capability->allocated_bytes = allocated;
-    capability->total_bytes = total;
-    if (!capability->window_start_bytes)
-        capability->window_start_bytes = total;
-    nursery_path_observe(&capability->path, FIELD(RTS_CAP_NURSERY));
-    if (!capability->noticed)
-        follow_holder(capability, FIELD(RTS_CAP_RUNNING_TASK));
-    renew_points(placer, capability);
-    place_points(placer, capability, FIELD(RTS_CAP_CURRENT_NURSERY));
-#undef FIELD
-    capability->noticed = false;
-    return true;
+    watched_capability_destroy(process->capabilities.items[index].watched, &placer->tools);
+    process->capabilities.items[index] = process->capabilities.items[--process->capabilities.count];
+    placer->capability_count--;
 }
 
-static void adapt_interval(struct watch_placer *placer, uint64_t now_ns)
+/* Gives the time of its next step. Steps that are nearly due are taken now, which saves a wake. */
+static uint64_t step_process(struct watch_placer *placer, struct placed_process *process, uint64_t now_ns)
 {
-    volatile struct alloc_control *control = placer->options.control;
-    uint64_t elapsed_ms = (now_ns - placer->window_start_ns) / NS_PER_MS, busiest = 0;
-    if (elapsed_ms < RATE_WINDOW_MS)
-        return;
-    placer->window_start_ns = now_ns;
-    VEC_FOR_EACH (each, &placer->capabilities) {
-        struct capability *capability = *each;
-        if (capability->total_bytes > capability->window_start_bytes)
-            busiest = MAX(busiest, capability->total_bytes - capability->window_start_bytes);
-        capability->window_start_bytes = capability->total_bytes;
+    uint64_t next_ns = UINT64_MAX;
+    bool stepped = false;
+    process->shared.capability_count = process->capabilities.count;
+    for (size_t i = process->capabilities.count; i--;) {
+        struct watched_capability *capability = process->capabilities.items[i].watched;
+        bool due = watched_capability_next_ns(capability) <= now_ns + NS_PER_MS / 2;
+        stepped |= due;
+        if (due && !watched_capability_step(capability, &process->shared, &placer->tools))
+            forget_capability(placer, process, i);
+        else
+            next_ns = MIN(next_ns, watched_capability_next_ns(capability));
     }
-    if (!busiest)
-        return;
-    uint64_t wanted = (control->interval_bytes + busiest / elapsed_ms * 1000 / SAMPLES_PER_SECOND) / 2;
-    control->interval_bytes = MIN(MAX(wanted, (uint64_t)SHORTEST_INTERVAL_BYTES), (uint64_t)LONGEST_INTERVAL_BYTES);
-    control->probe_bytes = MISSED_INTERVALS * control->interval_bytes;
+    if (stepped)
+        follow_budget(placer, process);
+    return next_ns;
 }
 
 static void *run(void *context)
 {
     struct watch_placer *placer = context;
     setpriority(PRIO_PROCESS, (id_t)gettid(), -20);
-    int wait_ms = SHORTEST_WAIT_MS;
-    for (uint64_t swept_ns = 0; !placer->stopping;) {
-        ring_buffer__poll(placer->notices, wait_ms);
-        /* A word that is never written, or a thread that gave up its capability, sends no notice. */
-        uint64_t now_ns = monotonic_ns();
-        bool sweeping = now_ns - swept_ns >= SHORTEST_WAIT_MS * NS_PER_MS, advanced = false;
-        swept_ns = sweeping ? now_ns : swept_ns;
-        for (size_t i = placer->capabilities.count; i--;) {
-            struct capability *capability = placer->capabilities.items[i];
-            if ((sweeping || capability->noticed) && !step(placer, capability, &advanced)) {
-                capability_destroy(capability);
-                placer->capabilities.items[i] = placer->capabilities.items[--placer->capabilities.count];
-            }
+    prctl(PR_SET_TIMERSLACK, TIMER_SLACK_NS);
+    struct pollfd notices = {bpf_map__fd(placer->options.bpf->maps.alloc_notices), POLLIN, 0};
+    while (!placer->stopping) {
+        ring_buffer__consume(placer->notices);
+        uint64_t now_ns = monotonic_ns(), next_ns = now_ns + LONGEST_WAIT_MS * NS_PER_MS;
+        for (size_t i = placer->processes.count; i--;) {
+            struct placed_process *process = &placer->processes.items[i];
+            uint64_t wanted_ns = step_process(placer, process, now_ns);
+            next_ns = MIN(next_ns, wanted_ns);
+            if (process->capabilities.count)
+                continue;
+            /* It may have called exec, and the next program starts with every probe. */
+            if (process->withdrawn_kinds)
+                prober_withdraw(placer->options.prober, process->shared.pid, 0);
+            VEC_DEINIT(&process->capabilities);
+            *process = placer->processes.items[--placer->processes.count];
         }
-        wait_ms = advanced ? 2 * SHORTEST_WAIT_MS : MIN(2 * wait_ms, LONGEST_WAIT_MS);
-        if (placer->options.adapts)
-            adapt_interval(placer, now_ns);
+        now_ns = monotonic_ns();
+        ppoll(&notices, 1, &(struct timespec){.tv_nsec = (long)(next_ns - MIN(next_ns, now_ns))}, NULL);
     }
     return NULL;
 }
 
 struct error *watch_placer_start(const struct watch_placer_options *options, struct watch_placer **result)
 {
+    const struct sampler_bpf *bpf = options->bpf;
     SCOPED_FREE struct watch_placer *placer = xcalloc(1, sizeof(*placer));
     placer->options = *options;
-    placer->window_start_ns = monotonic_ns();
-    memcpy(placer->random_state, &placer->window_start_ns, sizeof(placer->random_state));
-    options->control->probe_bytes = MISSED_INTERVALS * options->control->interval_bytes;
-    placer->notices = ring_buffer__new(options->notices_fd, take_notice, placer, NULL);
+    placer->tools = (struct watch_tools){.accounts_fd = bpf_map__fd(bpf->maps.capability_accounts),
+                                         .orders_fd = bpf_map__fd(bpf->maps.alloc_orders),
+                                         .write_program_fd = bpf_program__fd(bpf->progs.on_watched_write),
+                                         .large_program_fd = bpf_program__fd(bpf->progs.on_watched_large_object),
+                                         .remote = &placer->remote};
+    memcpy(placer->tools.random_state, &(uint64_t){monotonic_ns()}, sizeof(placer->tools.random_state));
+    placer->notices = ring_buffer__new(bpf_map__fd(bpf->maps.alloc_notices), take_notice, placer, NULL);
     if (!placer->notices)
         return error_from_errno(errno, "cannot map the ring of allocation notices");
     int failure = thread_start(&placer->thread, run, placer);
@@ -281,15 +206,23 @@ struct error *watch_placer_start(const struct watch_placer_options *options, str
     return NULL;
 }
 
+bool watch_placer_withdrew(const struct watch_placer *placer, enum budget_part part)
+{
+    return placer->withdrawn_parts >> part & 1;
+}
+
 void watch_placer_destroy(struct watch_placer *placer)
 {
     if (!placer)
         return;
     placer->stopping = true;
     pthread_join(placer->thread, NULL);
-    VEC_FOR_EACH (capability, &placer->capabilities)
-        capability_destroy(*capability);
-    VEC_DEINIT(&placer->capabilities);
+    VEC_FOR_EACH (process, &placer->processes) {
+        while (process->capabilities.count)
+            forget_capability(placer, process, 0);
+        VEC_DEINIT(&process->capabilities);
+    }
+    VEC_DEINIT(&placer->processes);
     remote_deinit(&placer->remote);
     ring_buffer__free(placer->notices);
     free(placer);

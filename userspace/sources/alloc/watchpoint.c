@@ -1,8 +1,10 @@
 #include "userspace/sources/alloc/watchpoint.h"
 
+#include "base/memory.h"
 #include "base/scope.h"
 #include "userspace/recorder/stop_watcher.h"
 #include "userspace/system/privileges.h"
+#include "userspace/system/units.h"
 
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
@@ -22,14 +24,25 @@ static struct perf_event_attr attributes_for(uint64_t address)
                                     .remove_on_exec = 1};
 }
 
-bool watchpoints_work(void)
+uint64_t watchpoint_trap_ns(void)
 {
+    enum {
+        ROUNDS = 8,
+        WRITES = 8,
+        LEAST_NS = 2000 /* the other costs are reckoned from this one, and do not shrink as far */
+    };
     volatile uint64_t word = 0;
-    uint64_t hits = 0;
+    uint64_t hits = 0, least_ns = UINT64_MAX;
     struct perf_event_attr attributes = attributes_for((uintptr_t)&word);
     SCOPED_FD int fd = privileges_open_perf_event(&attributes, 0, -1, 0);
-    word = 1;
-    return fd >= 0 && read(fd, &hits, sizeof(hits)) == sizeof(hits) && hits;
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t start_ns = monotonic_ns();
+        for (int i = 0; i < WRITES; i++)
+            word = 1;
+        uint64_t each_ns = (monotonic_ns() - start_ns) / WRITES;
+        least_ns = MIN(least_ns, each_ns);
+    }
+    return fd >= 0 && read(fd, &hits, sizeof(hits)) == sizeof(hits) && hits ? MAX(least_ns, (uint64_t)LEAST_NS) : 0;
 }
 
 static bool signal_thread(int fd, pid_t tid)
@@ -52,6 +65,18 @@ bool watchpoint_aim(struct watchpoint *watchpoint, pid_t tid, int program_fd, ui
         return false;
     }
     watchpoint->address = address;
+    return true;
+}
+
+bool watchpoint_break_at(struct watchpoint *watchpoint, pid_t tid, int program_fd, uint64_t address, int most_hits)
+{
+    struct perf_event_attr attributes = attributes_for(address);
+    attributes.bp_type = HW_BREAKPOINT_X;
+    attributes.disabled = 1;
+    SCOPED_FD int fd = privileges_open_perf_event(&attributes, tid, -1, 0);
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) || ioctl(fd, PERF_EVENT_IOC_REFRESH, most_hits))
+        return false;
+    *watchpoint = (struct watchpoint){true, take_fd(&fd), address};
     return true;
 }
 

@@ -54,11 +54,18 @@ static uint32_t ring_bytes(const struct programs_options *options, uint32_t reco
 static void configure_probes(struct sampler_bpf *bpf, const struct alloc_options *options)
 {
     bpf_program__set_autoload(bpf->progs.on_watched_write, options->bytes && !options->no_watchpoints);
+    bpf_program__set_autoload(bpf->progs.on_watched_large_object, options->bytes && !options->no_watchpoints);
     bpf_program__set_autoload(bpf->progs.on_leave, options->bytes);
     bpf_program__set_autoload(bpf->progs.on_next_block, alloc_may_probe_each_block(options));
     bpf_program__set_autoload(bpf->progs.on_large_object, options->bytes);
     bpf_program__set_autoload(bpf->progs.on_collection_start, options->bytes);
     bpf_program__set_autoload(bpf->progs.on_collection_end, options->bytes);
+    struct bpf_program *prompt[] = {bpf->progs.on_large_object_prompt, bpf->progs.on_collection_start_prompt,
+                                    bpf->progs.on_collection_end_prompt};
+    for (size_t i = 0; i < ARRAY_LENGTH(prompt); i++) {
+        bpf_program__set_autoload(prompt[i], options->bytes);
+        bpf_program__set_expected_attach_type(prompt[i], (enum bpf_attach_type)ALLOC_ATTACH_UPROBE_MULTI);
+    }
     bpf_program__set_autoload(bpf->progs.on_counted_entry, options->counted_count > 0);
     bpf_program__set_autoload(bpf->progs.on_pause_request, options->pauses);
     bpf_program__set_autoload(bpf->progs.on_pause_collect, options->pauses);
@@ -73,6 +80,7 @@ static void configure_probes(struct sampler_bpf *bpf, const struct alloc_options
         return;
     bpf_map__set_max_entries(bpf->maps.process_accounts, 1);
     bpf_map__set_max_entries(bpf->maps.capability_accounts, 1);
+    bpf_map__set_max_entries(bpf->maps.alloc_orders, 1);
     bpf_map__set_max_entries(bpf->maps.held_capabilities, 1);
 }
 

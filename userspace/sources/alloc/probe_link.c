@@ -1,0 +1,102 @@
+#include "userspace/sources/alloc/probe_link.h"
+
+#include "userspace/system/privileges.h"
+#include "userspace/system/threads.h"
+
+#include <errno.h>
+#include <sampler.skel.h>
+#include <sys/syscall.h>
+
+enum {
+    MAX_CLOSING_THREADS = 64
+};
+
+static const struct bpf_program *program_for(const struct sampler_bpf *bpf, enum probe_kind kind)
+{
+    const struct bpf_program *const programs[] = {[PROBE_LEAVE] = bpf->progs.on_leave,
+                                                  [PROBE_NEXT_BLOCK] = bpf->progs.on_next_block,
+                                                  [PROBE_LARGE_OBJECT] = bpf->progs.on_large_object,
+                                                  [PROBE_COLLECTION_START] = bpf->progs.on_collection_start,
+                                                  [PROBE_COLLECTION_END] = bpf->progs.on_collection_end,
+                                                  [PROBE_PAUSE_REQUEST] = bpf->progs.on_pause_request,
+                                                  [PROBE_PAUSE_COLLECT] = bpf->progs.on_pause_collect,
+                                                  [PROBE_PAUSE_END] = bpf->progs.on_pause_end,
+                                                  [PROBE_COUNTED_ENTRY] = bpf->progs.on_counted_entry};
+    return programs[kind];
+}
+
+/*
+ * From Linux 6.6 there is a link whose probe is gone as soon as it is closed; a perf event's stays for tens of
+ * milliseconds more. So the probes that the budget takes out use it. Gives -1 where it cannot be had.
+ */
+static int attach_prompt(const struct sampler_bpf *bpf, const struct planned_probe *probe, pid_t pid, const char *path)
+{
+    const struct bpf_program *program = probe->kind == PROBE_LARGE_OBJECT       ? bpf->progs.on_large_object_prompt
+                                        : probe->kind == PROBE_COLLECTION_START ? bpf->progs.on_collection_start_prompt
+                                        : probe->kind == PROBE_COLLECTION_END   ? bpf->progs.on_collection_end_prompt
+                                                                                : NULL;
+    if (!program)
+        return -1;
+    /* The link_create of union bpf_attr. The oldest supported headers and libbpf lack this part. */
+    struct {
+        uint32_t program_fd, target_fd, attach_type, link_flags;
+        uint64_t path, offsets, counter_offsets, cookies;
+        uint32_t count, flags, pid, padding;
+    } request = {.program_fd = (uint32_t)bpf_program__fd(program),
+                 .attach_type = ALLOC_ATTACH_UPROBE_MULTI,
+                 .path = (uintptr_t)path,
+                 .offsets = (uintptr_t)&probe->file_offset,
+                 .cookies = (uintptr_t)&probe->cookie,
+                 .count = 1,
+                 .pid = (uint32_t)pid};
+    return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
+}
+
+static void *destroy_link(void *context)
+{
+    struct probe_link *link = context;
+    if (link->perf)
+        bpf_link__destroy(link->perf);
+    else if (link->attached)
+        close(link->fd);
+    *link = (struct probe_link){0};
+    return NULL;
+}
+
+/* A process that may not be sampled counts as one that has ended. It can become one while the probe goes in. */
+bool probe_link_attach(struct probe_link *link, const struct sampler_bpf *bpf, const struct planned_probe *probe,
+                       pid_t pid, pid_t thread, const char *path)
+{
+    *link = (struct probe_link){0};
+    if (thread > 0 && privileges_may_sample(thread)) {
+        LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = probe->cookie);
+        privileges_raise();
+        link->fd = thread == pid ? attach_prompt(bpf, probe, pid, path) : -1;
+        if (link->fd < 0)
+            link->perf = bpf_program__attach_uprobe_opts(program_for(bpf, probe->kind), thread, path,
+                                                         probe->file_offset, &options);
+        privileges_lower();
+        link->attached = link->fd >= 0 || link->perf;
+        if (!link->attached || privileges_may_sample(thread))
+            return link->attached;
+        destroy_link(link);
+    }
+    errno = ESRCH;
+    return false;
+}
+
+void probe_links_destroy(struct probe_link *links, size_t count)
+{
+    while (count) {
+        pthread_t threads[MAX_CLOSING_THREADS];
+        size_t started = 0;
+        for (; count && started < MAX_CLOSING_THREADS; count--) {
+            if (thread_start(&threads[started], destroy_link, &links[count - 1]))
+                destroy_link(&links[count - 1]);
+            else
+                started++;
+        }
+        while (started)
+            pthread_join(threads[--started], NULL);
+    }
+}
