@@ -11,6 +11,7 @@ from support.product import ROOT, ghcprof, report_json
 from support.recording import assert_close, attach, launch
 
 ALLOC = ("-e", "alloc")
+DENSE = ("--alloc-every", "1M", "--alloc-budget", 100)
 
 
 def allocating(ghc, *flags):
@@ -59,8 +60,7 @@ def test_ticks_inside_the_probes_keep_their_stacks(ghc, way):
 @pytest.mark.each_value
 @pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_stack_chunks_go_to_the_function_that_recurses(ghc, way):
-    recording = launch(ghc.command(ghc.program(["Descending.hs"], "-g", *way), 60, "+RTS", "-s"), *ALLOC,
-                       "--alloc-every", "1M")
+    recording = launch(ghc.command(ghc.program(["Descending.hs"], "-g", *way), 60, "+RTS", "-s"), *ALLOC, *DENSE)
     placed = recording.stacks("--by", "closure").where(lambda stack: "[unsampled]" not in stack)
     assert_close({name: placed.where(lambda stack: stack[-2:] == (name, "[stack chunk]")).total() / placed.total()
                   for name in ("Main.far", "Main.near")}, {"Main.far": 0.75, "Main.near": 0.25})
@@ -104,7 +104,7 @@ def test_a_function_that_allocates_nothing_gets_nothing(ghc):
 
 @pytest.mark.one_case
 def test_a_periodic_loop_does_not_lock_in(ghc):
-    stacks = launch(ghc.command(allocating(ghc), "periodic", 120000), *ALLOC, "--alloc-every", "1M").stacks()
+    stacks = launch(ghc.command(allocating(ghc), "periodic", 120000), *ALLOC, *DENSE).stacks()
     assert (stacks.share("Main.most"), stacks.share("Main.rest")) == pytest.approx((0.75, 0.25), abs=0.05)
 
 
@@ -140,8 +140,7 @@ def test_functions_and_closures_agree_with_ticky(ghc):
     }
     assert sum(by_function.values()) > 0.99 and all(by_kind.values())
 
-    recording = launch(ghc.command(allocating(ghc, *ghc.name_flags[-1:]), "closures", 200000), *ALLOC,
-                       "--alloc-every", "1M")
+    recording = launch(ghc.command(allocating(ghc, *ghc.name_flags[-1:]), "closures", 200000), *ALLOC, *DENSE)
     assert_close({name: recording.stacks().share("Main." + name) for name in by_function}, by_function)
     closures = recording.stacks("--by", "closure")
     assert_close({kind: closures.where(lambda stack: word in stack[-1]).total() / closures.total()
@@ -174,6 +173,8 @@ def test_few_samples_bring_a_warning():
     (("-e", "bytes"), "takes cpu, alloc, wall"),
     (("--alloc-every", "1M"), "add -e alloc"),
     (("-e", "alloc", "--alloc-every", "1k"), "takes from"),
+    (("--alloc-budget", 5), "add -e alloc"),
+    (("-e", "alloc", "--alloc-budget", 0), "takes from 1 to 100"),
     (("-e", "alloc", "-F", 99), "--alloc-every"),
     (("--wall-frequency", 9), "add -e wall"),
 ])
