@@ -22,7 +22,13 @@ def run(table):
     added(table, "--alloc-every 1M slows the periodic loop by", periodic, [], ["-e", "alloc", "--alloc-every", "1M"],
           10)
     added(table, "the probes alone slow it by", periodic, [], ["-e", "alloc", "--no-watchpoints"], None)
-    added(table, "the default interval slows it by", periodic, [], ["-e", "alloc"], None)
+    added(table, "the default interval slows it by", periodic, [], ["-e", "alloc"], 5)
+    large = [compilers.GHC_9_0.program(["Large.hs"], "-g")]
+    added(table, "-e alloc slows a loop of large objects by", large, [], ["-e", "alloc"], 10)
+    ptrace = ["--sampler", "ptrace"]
+    added(table, "  and under ptrace, beyond -e cpu, by", large, [*RECORD, *ptrace, "--"], ["-e", "alloc", *ptrace], 10)
+    storm = [compilers.GHC_9_0.program(["Buffers.hs"], "-g"), "storm", 100000]
+    added(table, "-e alloc slows a loop with a collection for each object by", storm, [], ["-e", "alloc"], 10)
     added(table, "-e cpu,alloc slows stock ghc, beyond -e cpu, by", stock_ghc(), [*RECORD, "--"], ["-e", "cpu,alloc"],
           3)
     cost([*RECORD, "--", *stock_ghc()])
