@@ -181,6 +181,29 @@ __noinline int note_holder(__u64 capability)
     return 0;
 }
 
+/* Any watchpoint makes `rep movs` and `rep stos`, and so memcpy and memset, many times slower on some processors. */
+__noinline int note_string_instruction(__u64 rip)
+{
+    __u8 code[3] = {0};
+    if ((__s64)rip < 0)
+        bpf_probe_read_kernel(code, sizeof(code), (const void *)rip);
+    else
+        read_user(code, sizeof(code), rip);
+    __u8 operation = (code[1] == 0x48 ? code[2] : code[1]) & ~1;
+    if (code[0] != 0xf3 || (operation != 0xa4 && operation != 0xaa))
+        return 0;
+    __u64 thread = bpf_get_current_pid_tgid();
+    const __u64 *held = bpf_map_lookup_elem(&held_capabilities, &thread);
+    __u64 capability = held ? *held : 0;
+    struct capability_account *account = current_account(capability);
+    const struct alloc_order *order = order_of(capability);
+    if (account && order && order->watched) {
+        account->string_ns += settings.period_ns;
+        notify(capability, 0, true);
+    }
+    return 0;
+}
+
 /* Starts a sample that stands for all the small objects since the previous one. */
 static __always_inline struct scratch *begin_small_sample(enum record_source source, struct capability_account *account,
                                                           const struct alloc_order *order,

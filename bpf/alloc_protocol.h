@@ -55,6 +55,7 @@ struct capability_account {
     __u64 after_large; /* the total with the latest of them */
     __u64 large_site;  /* the runtime address of the probe for large objects */
     __u64 large_probes, large_hits, large_samples, leaves; /* counts, for the budget */
+    __u64 string_ns; /* by the ticks that met a string instruction while a watchpoint was on */
     __u64 holder, woken_ns, woken_for;
     __u32 total_offset; /* of Capability.total_allocated */
     __u32 sampled;
@@ -67,6 +68,7 @@ struct alloc_order {
     __u64 windowed;            /* large objects are seen by a breakpoint, and the probe is not to count them */
     __u64 withheld;            /* bytes of earlier gaps that are not known to be in small objects */
     __u64 gap_start, last_hit; /* all ones if there is no gap, and no window */
+    __u64 watched;             /* a watchpoint is on */
     __u64 window_end, extra_per_256;
 };
 

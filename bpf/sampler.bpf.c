@@ -58,8 +58,11 @@ int on_tick(struct bpf_perf_event_data *context)
         add_kernel_stack(scratch, context);
     }
     sample_end(SOURCE_TICK);
-    if (alloc_control.watching && (scratch->header.flags & RECORD_REGISTERS_PROVEN))
+    if (!alloc_control.watching)
+        return 0;
+    if (scratch->header.flags & RECORD_REGISTERS_PROVEN)
         note_holder(scratch->header.registers.r13 - RTS_CAP_TO_BASEREG);
+    note_string_instruction(context->regs.rip);
     return 0;
 }
 

@@ -16,7 +16,8 @@ static double share_of(const struct budget *budget, enum budget_part part)
 {
     static const double shares[] = {[BUDGET_LARGE_OBJECTS] = 0.3,
                                     [BUDGET_COLLECTION_TIMES] = 0.1,
-                                    [BUDGET_HEAP_CHECKS] = 0.2,
+                                    [BUDGET_HEAP_CHECKS] = 0.1,
+                                    [BUDGET_STRINGS] = 0.2,
                                     [BUDGET_SMALL_OBJECTS] = 0.3};
     return shares[part] * alloc_budget_share(budget->terms.options);
 }
@@ -28,7 +29,8 @@ static double cost_ns(const struct budget *budget, uint64_t cost)
 
 static double most_saved_ns(const struct budget *budget, enum budget_part part)
 {
-    return share_of(budget, part) * SAVED_MS * NS_PER_MS;
+    /* Strings are charged a whole tick at a time, so chance alone would empty a small store. */
+    return share_of(budget, part) * SAVED_MS * NS_PER_MS * (part == BUDGET_STRINGS ? 2 : 1);
 }
 
 void budget_init(struct budget *budget, struct budget_terms terms, uint64_t cpu_ns)
@@ -41,6 +43,7 @@ void budget_init(struct budget *budget, struct budget_terms terms, uint64_t cpu_
                               .period.start_ns = cpu_ns};
     for (enum budget_part part = 0; part < BUDGET_PROBE_PARTS; part++)
         budget->left_ns[part] = most_saved_ns(budget, part);
+    budget->strings_left_ns = most_saved_ns(budget, BUDGET_STRINGS);
 }
 
 void budget_spend(struct budget *budget, enum budget_part part, uint64_t cost)
@@ -51,6 +54,12 @@ void budget_spend(struct budget *budget, enum budget_part part, uint64_t cost)
         budget->period.spent_ns += cost_ns(budget, cost);
     else
         budget->left_ns[part] -= cost_ns(budget, cost);
+}
+
+void budget_spend_on_strings(struct budget *budget, uint64_t ns)
+{
+    if (!alloc_is_unbudgeted(budget->terms.options))
+        budget->strings_left_ns -= (double)ns;
 }
 
 uint64_t budget_earning_ns(const struct budget *budget, enum budget_part part, uint64_t cost)
@@ -80,6 +89,8 @@ void budget_advance(struct budget *budget, uint64_t cpu_ns, uint64_t new_bytes)
     double used_ns = (double)(cpu_ns - MIN(cpu_ns, budget->cpu_ns));
     budget->cpu_ns = MAX(budget->cpu_ns, cpu_ns);
     budget->period.bytes += new_bytes;
+    budget->strings_left_ns = MIN(budget->strings_left_ns + used_ns * share_of(budget, BUDGET_STRINGS),
+                                  most_saved_ns(budget, BUDGET_STRINGS));
     for (enum budget_part part = 0; part < BUDGET_PROBE_PARTS; part++) {
         double *left_ns = &budget->left_ns[part];
         uint64_t *until_ns = &budget->withdrawn_until_ns[part];

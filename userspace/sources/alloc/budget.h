@@ -13,6 +13,7 @@ enum budget_part {
     BUDGET_HEAP_CHECKS,
     BUDGET_PROBE_PARTS,
     BUDGET_SMALL_OBJECTS = BUDGET_PROBE_PARTS,
+    BUDGET_STRINGS, /* string instructions, which a watchpoint slows just by being on */
 };
 
 /* What things take from the target, in thirds of a watchpoint's trap. */
@@ -34,6 +35,7 @@ struct budget {
     uint64_t cpu_ns;
     double left_ns[BUDGET_PROBE_PARTS];
     uint64_t withdrawn_until_ns[BUDGET_PROBE_PARTS]; /* of CPU time; 0 while the part's probes are in */
+    double strings_left_ns;                          /* no watchpoint may be on while this is negative */
     uint64_t interval_bytes, wanted_bytes;
     struct budget_period {
         uint64_t start_ns, bytes;
@@ -43,6 +45,7 @@ struct budget {
 
 void budget_init(struct budget *budget, struct budget_terms terms, uint64_t cpu_ns);
 void budget_spend(struct budget *budget, enum budget_part part, uint64_t cost);
+void budget_spend_on_strings(struct budget *budget, uint64_t ns);
 /* The CPU time in which the process earns `cost` for this part. */
 uint64_t budget_earning_ns(const struct budget *budget, enum budget_part part, uint64_t cost);
 /* The process has now used `cpu_ns` in all, and has allocated `new_bytes` since the previous call. */

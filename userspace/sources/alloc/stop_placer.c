@@ -5,6 +5,7 @@
 #include "userspace/system/proc.h"
 #include "userspace/system/units.h"
 
+#include <stdatomic.h>
 #include <time.h>
 
 enum {
@@ -59,6 +60,7 @@ struct watched_thread {
 
 struct stop_placer {
     struct budget_terms terms;
+    atomic_ullong sampled_bytes, rested_bytes; /* of all programs */
     uint64_t interval_bytes;
     VEC(struct placed_program *) programs;
     struct remote remote; /* the memory of the thread that is stopped */
@@ -162,6 +164,7 @@ static void end_rest(struct stop_placer *placer, const struct watched_stop *stop
     uint64_t total = MAX(total_bytes(placer, stop, account->capability), account->rest_start);
     account->accounted += total - account->rest_start;
     account->owed += total - account->rest_start;
+    placer->rested_bytes += total - account->rest_start;
     account->extra =
         (double)account->owed / (double)MAX(account->rest_start - account->run_start, (uint64_t)NEAR_BYTES);
     account->run_start = total;
@@ -368,6 +371,7 @@ static bool see_signal(void *context, const struct watched_stop *stop, int fd, s
                                               .kind = ALLOCATION_LARGE};
     else if (counts && is_allocation(placer, stop, thread, point))
         weigh_small(placer, stop, thread, point, sample);
+    placer->sampled_bytes += sample->weight;
     if (!alloc_is_unbudgeted(placer->terms.options))
         program->left_ns -= (double)(monotonic_ns() - start_ns +
                                      (STOP_TRAPS + (sample->weight ? STACK_COPY_TRAPS : 0)) * placer->terms.trap_ns);
@@ -397,4 +401,9 @@ static void forget(void *context, void *state)
 struct stop_watcher stop_placer_watcher(struct stop_placer *placer)
 {
     return (struct stop_watcher){see_tick, see_signal, forget, placer};
+}
+
+bool stop_placer_mostly_rested(const struct stop_placer *placer)
+{
+    return placer->rested_bytes > placer->sampled_bytes / 2;
 }

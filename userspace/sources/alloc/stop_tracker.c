@@ -22,6 +22,14 @@ static void write_totals(struct event_source *source, struct process *process, b
         alloc_totals_write_bytes(source, process, recorder_allocated(process)->total_bytes, last);
 }
 
+static void before_flush(struct event_source *source, bool last)
+{
+    if (last && stop_placer_mostly_rested(((struct stop_tracker *)source)->placer))
+        warnings_add(source->recorder->warnings,
+                     "allocation was too fast to follow with ptrace within the budget, so the shares lean towards "
+                     "slow code and may be far out; record with sudo, or with --alloc-budget 100");
+}
+
 static void destroy(struct event_source *source)
 {
     struct stop_tracker *tracker = (struct stop_tracker *)source;
@@ -37,6 +45,7 @@ struct event_source *stop_tracker_create(const struct source_options *options)
     struct stop_tracker *tracker = xmalloc(sizeof(*tracker));
     *tracker = (struct stop_tracker){.source = {.complete_record = complete_record,
                                                 .write_totals = write_totals,
+                                                .before_flush = before_flush,
                                                 .destroy = destroy,
                                                 .state_bytes = sizeof(struct alloc_totals),
                                                 .period[EVENT_ALLOC] = interval_bytes},

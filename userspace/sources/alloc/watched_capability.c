@@ -199,7 +199,9 @@ static uint64_t place_points(struct watched_capability *capability, struct watch
     uint64_t now = capability->allocated_bytes, wake_at = UINT64_MAX;
     for (size_t i = 0; i < POINTS; i++) {
         struct planned_sample *point = &capability->points[i];
-        if (!point->placed && point->due_bytes - now <= capability->reach_bytes)
+        if (process->budget.strings_left_ns < 0)
+            point->placed = false;
+        else if (!point->placed && point->due_bytes - now <= capability->reach_bytes)
             point->placed = nursery_path_find(&capability->path, tools->remote, current_block, point->due_bytes - now,
                                               &point->place);
         move(&holder->words[i], holder->tid, point->placed ? point->place.word_address : 0, process, tools);
@@ -210,7 +212,7 @@ static uint64_t place_points(struct watched_capability *capability, struct watch
     }
     uint64_t descriptor = nearest ? nearest->place.next_descriptor : 0;
     move(&holder->descriptor, holder->tid, descriptor ? descriptor + RTS_DESCRIPTOR_BACK : 0, process, tools);
-    return MAX(wake_at, now + 1);
+    return process->budget.strings_left_ns < 0 ? UINT64_MAX : MAX(wake_at, now + 1);
 }
 
 /* A probe that is on its way out is not charged for, as nothing more can be done about it. */
@@ -224,6 +226,7 @@ static void charge_probes(const struct capability_account *before, const struct 
                      (now->large_samples - before->large_samples) * COST_STACK_COPY);
     if (!budget->withdrawn_until_ns[BUDGET_HEAP_CHECKS])
         budget_spend(budget, BUDGET_HEAP_CHECKS, (now->leaves - before->leaves) * COST_PROBE);
+    budget_spend_on_strings(budget, now->string_ns - before->string_ns);
     process->new_bytes += now->total - before->total;
     if (probed) {
         process->large_site = now->large_site;
@@ -236,6 +239,8 @@ static void send_order(struct watched_capability *capability, const struct watch
 {
     struct alloc_order order = {
         .large_interval = interval, .probe_bytes = ALLOC_MISSED_INTERVALS * interval, .wake_at = wake_at};
+    for (size_t i = 0; i < POINTS; i++)
+        order.watched |= capability->points[i].placed;
     large_windows_order(&capability->windows, &order);
     if (memcmp(&order, &capability->order, sizeof(order)) != 0)
         bpf_map_update_elem(tools->orders_fd, &capability->key, &order, BPF_ANY);
