@@ -287,8 +287,7 @@ static __always_inline void sample_heap_check(struct pt_regs *context, struct ca
 }
 
 /* Every capability that runs Haskell code passes here for each collection and each time slice. */
-SEC("?uprobe")
-int on_leave(struct pt_regs *context)
+static __always_inline int see_leave(struct pt_regs *context)
 {
     __u64 capability = context->r13 - RTS_CAP_TO_BASEREG;
     struct capability_account *account = probed_account(context, capability);
@@ -426,6 +425,7 @@ static __always_inline int see_collection_end(struct pt_regs *context)
     {                                                                                                                  \
         return see_##event(context);                                                                                   \
     }
+WITH_EITHER_LINK(leave)
 WITH_EITHER_LINK(large_object)
 WITH_EITHER_LINK(collection_start)
 WITH_EITHER_LINK(collection_end)

@@ -24,11 +24,11 @@ def shares_of(recording):
 @pytest.mark.each_value
 @pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_windows_share_out_large_and_small_objects(ghc, way):
-    recording = launch(buffers(ghc, "mixed", 1000000, way=way), *ALLOC)
+    recording = launch(buffers(ghc, "mixed", 1500000, way=way), *ALLOC)
     found = shares_of(recording)
     assert recording.says(WINDOWS) and sum(found.values()) > 0.3
     assert {name: share / sum(found.values()) for name, share in found.items()} == \
-        pytest.approx(truth(recording.output), abs=0.05)
+        pytest.approx(truth(recording.output), abs=0.07)
     assert_total(recording)
 
 

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 
 enum {
-    SAMPLES_A_WINDOW = 16,
+    SAMPLES_A_WINDOW = 48,
     SHORTEST_WINDOW_BYTES = 1 << 20,
     LONGEST_WINDOW_BYTES = 1 << 30,
     MOST_GROWTH = 4,
@@ -150,5 +150,5 @@ void large_windows_order(const struct large_windows *windows, struct alloc_order
     order->window_end = windows->start.total + windows->window_bytes;
     order->extra_per_256 = windows->owed * 256 / windows->window_bytes;
     if (windows->owed > windows->window_bytes)
-        order->large_interval = MAX(order->large_interval, 2 * windows->owed / SAMPLES_A_WINDOW);
+        order->large_interval = 2 * (windows->owed + windows->window_bytes) / SAMPLES_A_WINDOW;
 }

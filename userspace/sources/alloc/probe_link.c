@@ -31,7 +31,8 @@ static const struct bpf_program *program_for(const struct sampler_bpf *bpf, enum
  */
 static int attach_prompt(const struct sampler_bpf *bpf, const struct planned_probe *probe, pid_t pid, const char *path)
 {
-    const struct bpf_program *program = probe->kind == PROBE_LARGE_OBJECT       ? bpf->progs.on_large_object_prompt
+    const struct bpf_program *program = probe->kind == PROBE_LEAVE              ? bpf->progs.on_leave_prompt
+                                        : probe->kind == PROBE_LARGE_OBJECT     ? bpf->progs.on_large_object_prompt
                                         : probe->kind == PROBE_COLLECTION_START ? bpf->progs.on_collection_start_prompt
                                         : probe->kind == PROBE_COLLECTION_END   ? bpf->progs.on_collection_end_prompt
                                                                                 : NULL;

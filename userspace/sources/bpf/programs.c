@@ -60,8 +60,8 @@ static void configure_probes(struct sampler_bpf *bpf, const struct alloc_options
     bpf_program__set_autoload(bpf->progs.on_large_object, options->bytes);
     bpf_program__set_autoload(bpf->progs.on_collection_start, options->bytes);
     bpf_program__set_autoload(bpf->progs.on_collection_end, options->bytes);
-    struct bpf_program *prompt[] = {bpf->progs.on_large_object_prompt, bpf->progs.on_collection_start_prompt,
-                                    bpf->progs.on_collection_end_prompt};
+    struct bpf_program *prompt[] = {bpf->progs.on_leave_prompt, bpf->progs.on_large_object_prompt,
+                                    bpf->progs.on_collection_start_prompt, bpf->progs.on_collection_end_prompt};
     for (size_t i = 0; i < ARRAY_LENGTH(prompt); i++) {
         bpf_program__set_autoload(prompt[i], options->bytes);
         bpf_program__set_expected_attach_type(prompt[i], (enum bpf_attach_type)ALLOC_ATTACH_UPROBE_MULTI);
