@@ -54,12 +54,13 @@ def test_collections_are_all_counted_when_their_probes_are_taken_out():
 
 @pytest.mark.full
 def test_the_probes_come_back():
-    recording = launch(buffers(compilers.GHC_9_0, "calming", 2000), *ALLOC)
-    untimed = int(re.search(r"([\d,]+) not timed", recording.screen)[1].replace(",", ""))
-    assert recording.says(WINDOWS) and recording.json["gc"]["collections"] - untimed > 500 + 400
+    recording = launch(buffers(compilers.GHC_9_0, "calming", 4000), *ALLOC)
+    untimed = int(re.search(r"([\d,]+) not\s+timed", recording.screen)[1].replace(",", ""))
+    assert recording.says(WINDOWS) and recording.json["gc"]["collections"] - untimed > 1500
     assert shares_of(recording)["huge"] > 0.9
 
 
+@pytest.mark.full
 def test_the_budget_widens_an_interval_and_the_summary_says_so():
     recording = launch([allocating(compilers.GHC_9_0), "periodic", 400000], *ALLOC, "--alloc-every", "32k")
     used = recording.json["allocated_bytes"] / recording.json["samples"]

@@ -52,7 +52,7 @@ main = do
         "phases" -> [("quick", quick sink 6000), ("slow", slow sink 4000)]
         "huge" -> [("quick", quick sink 8000), ("huge", huge sink 1)]
         "storm" -> [("huge", huge sink 1)]
-        _ -> [("quick", quick sink 100000), ("huge", replicateM_ rounds (spin sink 5000000 1 >> huge sink 1))]
+        _ -> [("quick", quick sink 1000000), ("huge", replicateM_ rounds (spin sink 2000000 1 >> huge sink 1))]
   bytes <- forM turns $ \(_, turn) -> do
     before <- getAllocationCounter
     turn
