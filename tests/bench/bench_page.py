@@ -12,7 +12,8 @@ TIMED = """
     %s;
     requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));"""
 ZOOM = """const canvas = document.querySelector("#flame-canvas"), {left, top, width} = canvas.getBoundingClientRect();
-    canvas.dispatchEvent(new MouseEvent("click", {clientX: left + arguments[0] * width, clientY: top + arguments[1]}))"""
+    canvas.dispatchEvent(new MouseEvent("click",
+        {clientX: left + arguments[0] * width, clientY: top + arguments[1]}))"""
 SEARCH = """const field = document.querySelector("#search");
     field.value = arguments[0];
     field.dispatchEvent(new Event("input"))"""

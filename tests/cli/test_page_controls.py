@@ -158,7 +158,8 @@ def test_the_call_tree_opens_and_closes(page):
     assert page.rows("#tree")[2:6] == [["100.0%", "", "Main.main"], ["60.0%", "", "Shop.search"],
                                        ["40.0%", "40.0%", "Data.Map.insert"], ["20.0%", "20.0%", "Data.Text.pack"]]
     page.press(*[Keys.DOWN] * 4, Keys.LEFT)
-    assert page.text("#details h2 .name") == "Shop.search" and page.rows("#tree")[4] == ["40.0%", "10.0%", "Shop.render"]
+    assert page.text("#details h2 .name") == "Shop.search"
+    assert page.rows("#tree")[4] == ["40.0%", "10.0%", "Shop.render"]
     page.press(Keys.RIGHT, Keys.ENTER)
     assert page.texts("#tree .name") == ["Shop.search", "Data.Map.insert", "Data.Text.pack"]
 
@@ -216,7 +217,8 @@ def test_a_tag_that_the_page_has_never_heard_of(open_page):
                                 Samples("main;run", 100, tags=[("tenant", "zeta")])))
     assert page.entries("#facet-tag-tenant") == {"<b>acme": 75, "zeta": 25}
     page.choose("#group", "tenant")
-    assert [page.box(1, place) for place in (0.5, 0.9)] == [("<b>acme", "75.0% · 300.0 ms"), ("zeta", "25.0% · 100.0 ms")]
+    assert [page.box(1, place) for place in (0.5, 0.9)] == [("<b>acme", "75.0% · 300.0 ms"),
+                                                            ("zeta", "25.0% · 100.0 ms")]
     page.click("#facet-tag-tenant .name", "zeta")
     assert page.box(1, 0.1)[0] == "zeta"
 

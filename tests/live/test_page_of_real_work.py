@@ -71,7 +71,8 @@ def test_a_build_opens_on_its_dearest_module(first_screen, build):
 def test_a_service_opens_on_the_owner_and_its_line_is_a_click_away(first_screen, shop):
     page = first_screen(shop)
     assert page.in_sight(".owner .name")[0] == "Shop.Catalog.facetsOf" and "inferred" in page.text(".owner .quiet")
-    rows = {row["name"]: f"{Path(row['file']).name}:{row['line']}" for row in report_json(shop)["owners"] if row["file"]}
+    rows = {row["name"]: f"{Path(row['file']).name}:{row['line']}"
+            for row in report_json(shop)["owners"] if row["file"]}
     assert all(place.endswith(rows.get(name, ""))
                for name, place in zip(page.texts(".owner .name"), page.texts(".owner > .quiet")))
     assert page.track("Heap", 0.6) and len(page.texts(".lane")) == 4

@@ -20,9 +20,9 @@ FIREFOX_PREFERENCES = {
         "browser.safebrowsing.malware.enabled", "browser.safebrowsing.phishing.enabled",
         "browser.newtabpage.enabled", "datareporting.healthreport.uploadEnabled", "datareporting.usage.uploadEnabled",
         "datareporting.policy.dataSubmissionEnabled", "dom.push.connection.enabled", "extensions.update.enabled",
-        "extensions.getAddons.cache.enabled", "extensions.systemAddon.update.enabled", "media.gmp-manager.updateEnabled",
+        "extensions.getAddons.cache.enabled", "extensions.systemAddon.update.enabled",
         "network.captive-portal-service.enabled", "network.connectivity-service.enabled", "network.prefetch-next",
-        "toolkit.telemetry.enabled", "toolkit.telemetry.unified"], False),
+        "media.gmp-manager.updateEnabled", "toolkit.telemetry.enabled", "toolkit.telemetry.unified"], False),
     "browser.region.network.url": "",
     # No name resolves, so whatever is left of its background traffic goes nowhere.
     "network.dns.disabled": True,
