@@ -181,4 +181,4 @@ def test_the_demo_finds_the_slow_pass(home, user, sampler):
     assert report_json("demo/demo.data")["sampler"] == sampler
     assert Stacks.of("demo/demo.data").share("SlowPlugin.slowPass") > 0.15
     assert "SlowPlugin.slowPass" in Path("demo/demo.svg").read_text()
-    assert "Target.hs:" in report_json("demo/demo.data")["build"]["plugin_lines"][0]["name"]
+    assert report_json("demo/demo.data")["build"]["plugin_lines"][0]["name"].endswith("Target.hs:402")
