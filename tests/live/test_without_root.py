@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import test_alloc
+import test_alloc_budget
 import test_builds
 import test_dump
 import test_elusive_targets
@@ -15,7 +16,7 @@ import test_vitals
 import test_whole_stacks
 from support import builds, compilers, product
 from support.pauses import collections_by_generation, pauses_program
-from support.product import AS_USER, GHCPROF, ROOT, as_recording_user, ghcprof, run
+from support.product import AS_USER, GHCPROF, ROOT, as_recording_user, ghcprof, run, truth
 from support.recording import DENSE, Recording, attach, launch, started, wait_for_runtime
 
 pytestmark = pytest.mark.usefixtures("without_root")
@@ -118,6 +119,13 @@ def test_bytes_match_the_truth(with_watchpoints, ghc, way, rts):
     assert recording.json["sampler"] == "ptrace"
     recording.assert_true_shares()
     recording.assert_complete()
+    test_alloc.assert_total(recording)
+
+
+def test_bytes_that_the_budget_skips_are_not_blamed_on_slow_code(with_watchpoints):
+    recording = launch(test_alloc_budget.buffers(compilers.GHC_9_0, "phases", 200), *test_alloc.ALLOC)
+    assert test_alloc_budget.shares_of(recording)["slow"] < truth(recording.output)["slow"] + 0.05
+    assert recording.says("too fast to follow")
     test_alloc.assert_total(recording)
 
 

@@ -19,6 +19,8 @@ enum {
     /* Of the target's CPU time: it may save up so much for a burst, and must save so much to end a rest. */
     MOST_SAVED_MS = 100,
     LEAST_SAVED_MS = 30,
+    /* A run starts at a tick, so one that stood for a far longer rest would measure time and not bytes. */
+    MOST_RESTED_PER_SAMPLED = 3,
 };
 
 enum point {
@@ -158,15 +160,18 @@ static void rest(struct stop_placer *placer, const struct watched_stop *stop, st
         thread->account->rest_start = total_bytes(placer, stop, thread->account->capability);
 }
 
-/* The samples of the coming run share the bytes of the rest, on the guess that it is as long as the previous run. */
+/*
+ * The samples of the coming run share the bytes of the rest, on the guess that it is as long as the previous run. Bytes
+ * beyond what it can stand for stay unsampled.
+ */
 static void end_rest(struct stop_placer *placer, const struct watched_stop *stop, struct account *account)
 {
     uint64_t total = MAX(total_bytes(placer, stop, account->capability), account->rest_start);
     account->accounted += total - account->rest_start;
-    account->owed += total - account->rest_start;
+    uint64_t run_bytes = MAX(account->rest_start - account->run_start, (uint64_t)NEAR_BYTES);
+    account->owed = MIN(account->owed + total - account->rest_start, MOST_RESTED_PER_SAMPLED * run_bytes);
     placer->rested_bytes += total - account->rest_start;
-    account->extra =
-        (double)account->owed / (double)MAX(account->rest_start - account->run_start, (uint64_t)NEAR_BYTES);
+    account->extra = (double)account->owed / (double)run_bytes;
     account->run_start = total;
     account->rest_start = 0;
 }

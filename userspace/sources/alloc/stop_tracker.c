@@ -26,8 +26,8 @@ static void before_flush(struct event_source *source, bool last)
 {
     if (last && stop_placer_mostly_rested(((struct stop_tracker *)source)->placer))
         warnings_add(source->recorder->warnings,
-                     "allocation was too fast to follow with ptrace within the budget, so the shares lean towards "
-                     "slow code and may be far out; record with sudo, or with --alloc-budget 100");
+                     "allocation was too fast to follow with ptrace within the budget, so the shares are rough, and "
+                     "[unsampled] may be large; record with sudo, or with --alloc-budget 100");
 }
 
 static void destroy(struct event_source *source)
