@@ -346,7 +346,7 @@ bool declarations_splice(const struct declarations *declarations, uint64_t line,
         return false;
     SCOPED_BUFFER struct buffer joined = {0};
     join_lines(declarations, line, line + 1, &joined);
-    const char *text = at_column((const char *)joined.bytes, column);
+    const char *text = at_column((const char *)joined.bytes ?: "", column);
     text += strspn(text, "$([ ");
     if (is_word_character(*text) && !is_one_of(text, " do let if case "))
         append_token(name, text);
