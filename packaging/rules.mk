@@ -36,7 +36,7 @@ build/man/ghcprof.1: docs/commands/ghcprof.md packaging/manual-page
 install: $(BUILD)/ghcprof $(MANUAL_PAGES)
 	install -D $(BUILD)/ghcprof $(INSTALLED)/bin/ghcprof
 	@install -Dm644 -t $(INSTALLED)/share/man/man1 $(MANUAL_PAGES)
-	@install -Dm644 -t $(INSTALLED)/share/doc/ghcprof/docs $(wildcard docs/*.md docs/*.svg)
+	@install -Dm644 -t $(INSTALLED)/share/doc/ghcprof/docs $(wildcard docs/*.md docs/*.svg docs/*.png)
 	@install -Dm644 -t $(INSTALLED)/share/doc/ghcprof/docs/commands $(wildcard docs/commands/*.md)
 	@install -Dm644 -t $(INSTALLED)/share/doc/ghcprof README.md CHANGELOG.md LICENSE
 	@install -Dm644 packaging/completions/ghcprof.bash $(INSTALLED)/share/bash-completion/completions/ghcprof
