@@ -83,7 +83,8 @@ static struct error *replay(pid_t pid, uint64_t seconds)
                                                         .files = files,
                                                         .sampler = sampler,
                                                         .warnings = &command_warnings});
-    TRY(sources_start(&(struct source_options){.sampling = &(struct sampling){0}, .recorder = &recorder}));
+    TRY(sources_start(&(struct source_options){
+        .sampling = &(struct sampling){0}, .target = &(struct target){.everything = false}, .recorder = &recorder}));
     recorder_begin_segment(&recorder,
                            &(struct recording_segment){.period = {period_ns}, .command = "", .host = "", .kernel = ""});
     SCOPED_VEC record_runs runs = {0};

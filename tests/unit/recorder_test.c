@@ -79,7 +79,8 @@ static void start(struct replay *replay, struct event_source *extra)
                                                        .files = replay->files,
                                                        .sampler = &replay->sampler,
                                                        .warnings = &replay->warnings});
-    assert_ok(sources_start(&(struct source_options){.sampling = &(struct sampling){0}, .recorder = recorder}));
+    assert_ok(sources_start(&(struct source_options){
+        .sampling = &(struct sampling){0}, .target = &(struct target){.everything = false}, .recorder = recorder}));
     if (extra)
         recorder_add_source(recorder, extra);
     recorder_begin_segment(recorder, &(struct recording_segment){.command = "", .host = "", .kernel = ""});
