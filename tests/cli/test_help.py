@@ -25,7 +25,7 @@ def test_the_version_and_a_mistyped_command():
     assert "--help" in ghcprof("frobnicate", status=2).stderr
 
 
-@pytest.mark.parametrize("words, expected", [(["re"], "record report"), (["record", "--alloc"], "--alloc-every"),
+@pytest.mark.parametrize("words, expected", [(["re"], "record report"), (["record", "--alloc-e"], "--alloc-every"),
                                              (["report", "--by", "pa"], "package")])
 def test_completions(words, expected):
     script = f""". {ROOT}/packaging/completions/ghcprof.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
