@@ -7,7 +7,8 @@
 #include <curses.h>
 
 enum {
-    TABLE_TOP = 7,
+    /* A shorter window leaves out the vital signs, or it would have little room for the table. */
+    LINES_FOR_VITAL_SIGNS = 12,
     ESCAPE = 27,
     RUB_OUT = 127,
 };
@@ -70,9 +71,14 @@ static void put_line(int line, attr_t attributes, const char *text)
         put(attributes, text);
 }
 
+static int table_top(void)
+{
+    return LINES >= LINES_FOR_VITAL_SIGNS ? 7 : 5;
+}
+
 static size_t table_rows(void)
 {
-    return (size_t)MAX(LINES - TABLE_TOP - 1, 1);
+    return (size_t)MAX(LINES - table_top() - 1, 1);
 }
 
 static void draw_header(const struct screen *screen)
@@ -84,10 +90,12 @@ static void draw_header(const struct screen *screen)
     put(A_BOLD, sheet->subject);
     put_line(1, A_NORMAL, sheet->load);
     put_line(2, A_NORMAL, sheet->split);
-    put_line(3, A_NORMAL, sheet->memory);
-    put_line(4, A_NORMAL, sheet->threads);
+    if (LINES >= LINES_FOR_VITAL_SIGNS) {
+        put_line(3, A_NORMAL, sheet->memory);
+        put_line(4, A_NORMAL, sheet->threads);
+    }
     const char *notice = screen->message ?: screen->ending;
-    put_line(5, notice ? COLOR_PAIR(PAIR_NOTICE) : A_BOLD, notice ?: sheet->owners);
+    put_line(table_top() - 2, notice ? COLOR_PAIR(PAIR_NOTICE) : A_BOLD, notice ?: sheet->owners);
 }
 
 static void draw_row(const struct screen *screen, size_t index, int line, int detail_column)
@@ -116,17 +124,17 @@ static void draw_table(struct screen *screen)
     if (screen->cursor >= screen->first_row + rows)
         screen->first_row = screen->cursor + 1 - rows;
 
-    put_line(TABLE_TOP - 1, A_BOLD, sheet->heading);
+    put_line(table_top() - 1, A_BOLD, sheet->heading);
     if (!count || !sheet->rows.items) {
-        put_line(TABLE_TOP, A_DIM, sheet->when_empty);
+        put_line(table_top(), A_DIM, sheet->when_empty);
         return;
     }
     int detail_column =
         (int)(strlen(sheet->rows.items[0].figures) + sheet_name_columns(sheet, screen->first_row, rows)) + 4;
-    if (detail_column < COLS - 4 && move(TABLE_TOP - 1, detail_column) == OK)
+    if (detail_column < COLS - 4 && move(table_top() - 1, detail_column) == OK)
         put(A_BOLD, sheet->detail_heading);
-    for (size_t i = 0; i < rows && screen->first_row + i < count && TABLE_TOP + (int)i < LINES - 1; i++)
-        draw_row(screen, screen->first_row + i, TABLE_TOP + (int)i, detail_column);
+    for (size_t i = 0; i < rows && screen->first_row + i < count && table_top() + (int)i < LINES - 1; i++)
+        draw_row(screen, screen->first_row + i, table_top() + (int)i, detail_column);
 }
 
 static void draw_footer(const struct screen *screen)
@@ -160,7 +168,7 @@ static void draw(struct screen *screen)
     erase();
     draw_header(screen);
     for (size_t i = 0; screen->showing_help && i < ARRAY_LENGTH(help); i++)
-        put_line(TABLE_TOP - 1 + (int)i, A_NORMAL, help[i]);
+        put_line(table_top() - 1 + (int)i, A_NORMAL, help[i]);
     if (!screen->showing_help)
         draw_table(screen);
     draw_footer(screen);
