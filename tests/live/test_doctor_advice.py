@@ -7,7 +7,7 @@ from support.product import ghcprof
 
 
 def report(ghc, *flags, strip=False):
-    ghc.install("libghc-aeson-dev")
+    ghc.install("libghc-aeson-dev", "libghc-attoparsec-dev")
     text = ghcprof("doctor", ghc.program(["Mixed.hs"], *flags, strip=strip)).stdout
     assert re.search(r"PACKAGE .*\n +main ", text), text
     assert re.search(r"No source names or lines in: .*aeson", text)

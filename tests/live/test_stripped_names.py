@@ -64,7 +64,7 @@ def only(counts, wanted):
 @pytest.mark.one_case
 @pytest.mark.parametrize("flags", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_modules_are_right_and_the_runtime_has_names(ghc, flags):
-    ghc.install("libghc-aeson-dev")
+    ghc.install("libghc-aeson-dev", "libghc-attoparsec-dev")
     program = ghc.program(["Mixed.hs"], MAP, *flags)
     run(["strip", program, "-o", "stripped"])
     counts = pprof.leaf_addresses(pprof.export(launch(ghc.command("./stripped", 150), *DENSE).path), "stripped")
