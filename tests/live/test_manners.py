@@ -114,7 +114,7 @@ def test_on_a_terminal_it_shows_progress_and_ctrl_c_reaches_the_command():
         screen = read_to_end(terminal)
     os.close(terminal)
     assert p.returncode == 128 + signal.SIGINT
-    for text in ("ghcprof: recording", "9.0.2", "complete", "Allocated", "Main.callerA", "Shares.hs:",
+    for text in ("ghcprof: recording", "9.0.2", "complete", "Allocated", "Main.mkBox", "Shares.hs:",
                  "Wrote ghcprof.data", "Wrote ghcprof.html"):
         assert text in screen
 
