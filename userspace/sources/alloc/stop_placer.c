@@ -19,8 +19,12 @@ enum {
     /* Of the target's CPU time: it may save up so much for a burst, and must save so much to end a rest. */
     MOST_SAVED_MS = 100,
     LEAST_SAVED_MS = 30,
-    /* A run starts at a tick, so one that stood for a far longer rest would measure time and not bytes. */
-    MOST_RESTED_PER_SAMPLED = 3,
+    /*
+     * A rest ends at a tick, and the budget runs out in dear code. Either would favour some code, so the run of samples
+     * that stands for a rest starts and ends at random bytes, up to this far apart, and may overdraw the budget.
+     */
+    RUN_BYTES = 16 << 20,
+    MOST_RESTED_PER_SAMPLED = 16,
 };
 
 enum point {
@@ -37,9 +41,10 @@ struct account {
     uint64_t accounted; /* in samples, in large objects, or from before it was met */
     uint64_t gap;       /* from there to the next sample */
     uint64_t large_pool, large_due;
-    uint64_t rest_start; /* the total when its watchpoints went off for want of budget; 0 while they are on */
-    uint64_t run_start;  /* the total when they came on */
-    uint64_t owed;       /* bytes of rests that no sample stands for yet */
+    uint64_t rest_start; /* the total when sampling stopped for want of budget; 0 while it goes on */
+    uint64_t run_start;  /* the total at which it is to go on; 0 while the watchpoints are off */
+    uint64_t run_end;    /* the total up to which it should then go on */
+    uint64_t owed;       /* bytes of the latest rest that no sample stands for yet */
     double extra;        /* how many of those each sampled byte takes on */
     struct nursery_path path;
 };
@@ -62,7 +67,7 @@ struct watched_thread {
 
 struct stop_placer {
     struct budget_terms terms;
-    atomic_ullong sampled_bytes, rested_bytes; /* of all programs */
+    atomic_uint unfinished_runs; /* for which even the overdraft was too little */
     uint64_t interval_bytes;
     VEC(struct placed_program *) programs;
     struct remote remote; /* the memory of the thread that is stopped */
@@ -156,24 +161,39 @@ static void rest(struct stop_placer *placer, const struct watched_stop *stop, st
 {
     for (enum point point = 0; point < POINT_COUNT; point++)
         watchpoint_switch_off(&thread->points[point]);
-    if (thread->account && !thread->account->rest_start)
-        thread->account->rest_start = total_bytes(placer, stop, thread->account->capability);
+    struct account *account = thread->account;
+    if (!account)
+        return;
+    account->rest_start = account->rest_start ?: total_bytes(placer, stop, account->capability);
+    account->run_start = 0;
 }
 
-/*
- * The samples of the coming run share the bytes of the rest, on the guess that it is as long as the previous run. Bytes
- * beyond what it can stand for stay unsampled.
- */
-static void end_rest(struct stop_placer *placer, const struct watched_stop *stop, struct account *account)
+static bool is_switched_off(const struct account *account)
 {
-    uint64_t total = MAX(total_bytes(placer, stop, account->capability), account->rest_start);
-    account->accounted += total - account->rest_start;
-    uint64_t run_bytes = MAX(account->rest_start - account->run_start, (uint64_t)NEAR_BYTES);
-    account->owed = MIN(account->owed + total - account->rest_start, MOST_RESTED_PER_SAMPLED * run_bytes);
-    placer->rested_bytes += total - account->rest_start;
+    return account->rest_start && !account->run_start;
+}
+
+/* The samples of the coming run share the bytes of the rest. Those beyond what it can stand for stay unsampled. */
+static void end_rest_if_due(struct stop_placer *placer, const struct watched_stop *stop, struct account *account)
+{
+    uint64_t total = total_bytes(placer, stop, account->capability);
+    if (!account->rest_start || !account->run_start || total < MAX(account->run_start, account->rest_start))
+        return;
+    uint64_t rested = total - account->rest_start, run_bytes = jittered(placer, RUN_BYTES);
+    account->accounted += rested;
+    account->owed = MIN(account->owed + rested, MOST_RESTED_PER_SAMPLED * run_bytes);
     account->extra = (double)account->owed / (double)run_bytes;
-    account->run_start = total;
+    account->run_end = total + run_bytes;
     account->rest_start = 0;
+}
+
+static bool must_rest(struct stop_placer *placer, const struct watched_stop *stop, const struct watched_thread *thread)
+{
+    const struct account *account = thread->account;
+    if (account && is_switched_off(account))
+        return true;
+    bool in_run = account && (account->rest_start || total_bytes(placer, stop, account->capability) < account->run_end);
+    return thread->program->left_ns < (in_run ? -earned_ns(placer, MOST_SAVED_MS * NS_PER_MS) : 0);
 }
 
 static uint64_t with_rests(struct account *account, uint64_t bytes)
@@ -207,7 +227,6 @@ static struct account *account_of(struct stop_placer *placer, const struct watch
     *account = (struct account){.capability = capability,
                                 .accounted = total_bytes(placer, stop, capability),
                                 .gap = jittered(placer, placer->interval_bytes)};
-    account->run_start = account->accounted;
     VEC_PUSH(&program->accounts, account);
     return account;
 }
@@ -221,7 +240,9 @@ static void aim(struct stop_placer *placer, const struct watched_stop *stop, str
     struct account *account = thread->account;
     struct nursery_path *path = &account->path;
     uint64_t block = word_at(placer, account->capability + RTS_CAP_CURRENT_NURSERY);
-    uint64_t left = account->gap - MIN(account->gap, unsampled_bytes(placer, stop, account));
+    uint64_t left = account->rest_start
+                        ? account->run_start - MIN(account->run_start, total_bytes(placer, stop, account->capability))
+                        : account->gap - MIN(account->gap, unsampled_bytes(placer, stop, account));
     uint64_t ahead = left >= RTS_BLOCK_BYTES ? left : RTS_BLOCK_BYTES + random_below(placer, NEAR_BYTES);
     nursery_path_observe(path, word_at(placer, account->capability + RTS_CAP_NURSERY));
     struct nursery_place first = {0}, second = {0};
@@ -270,10 +291,10 @@ static void see_tick(void *context, const struct watched_stop *stop, uint64_t ca
     earn(placer, program);
     if (!thread->account)
         return;
-    if (thread->account->rest_start) {
+    if (is_switched_off(thread->account)) {
         if (program->left_ns < earned_ns(placer, LEAST_SAVED_MS * NS_PER_MS))
             return;
-        end_rest(placer, stop, thread->account);
+        thread->account->run_start = total_bytes(placer, stop, capability) + random_below(placer, RUN_BYTES);
         program->large_words = word_at(placer, program->large_words_address);
     }
     aim(placer, stop, thread);
@@ -370,20 +391,26 @@ static bool see_signal(void *context, const struct watched_stop *stop, int fd, s
     struct placed_program *program = thread->program;
     begin_stop(placer, stop);
     uint64_t large_bytes = point == POINT_LARGE ? take_large_bytes(placer, program) : 0;
-    bool counts = follow_capability(placer, thread) && !thread->account->rest_start;
-    if (counts && point == POINT_LARGE)
+    bool follows = follow_capability(placer, thread) && !is_switched_off(thread->account);
+    if (follows && thread->account->rest_start) {
+        end_rest_if_due(placer, stop, thread->account);
+        if (!thread->account->rest_start || (point != POINT_LARGE && is_allocation(placer, stop, thread, point)))
+            aim(placer, stop, thread);
+    } else if (follows && point == POINT_LARGE) {
         *sample = (struct watched_allocation){.weight = weigh_large(placer, thread->account, large_bytes),
                                               .kind = ALLOCATION_LARGE};
-    else if (counts && is_allocation(placer, stop, thread, point))
+    } else if (follows && is_allocation(placer, stop, thread, point)) {
         weigh_small(placer, stop, thread, point, sample);
-    placer->sampled_bytes += sample->weight;
+    }
     if (!alloc_is_unbudgeted(placer->terms.options))
         program->left_ns -= (double)(monotonic_ns() - start_ns +
                                      (STOP_TRAPS + (sample->weight ? STACK_COPY_TRAPS : 0)) * placer->terms.trap_ns);
     if (program->left_ns < 0)
         earn(placer, program);
-    if (program->left_ns < 0 || (thread->account && thread->account->rest_start))
+    if (must_rest(placer, stop, thread)) {
+        placer->unfinished_runs += program->left_ns < -earned_ns(placer, MOST_SAVED_MS * NS_PER_MS);
         rest(placer, stop, thread);
+    }
     return true;
 }
 
@@ -408,7 +435,7 @@ struct stop_watcher stop_placer_watcher(struct stop_placer *placer)
     return (struct stop_watcher){see_tick, see_signal, forget, placer};
 }
 
-bool stop_placer_mostly_rested(const struct stop_placer *placer)
+bool stop_placer_fell_behind(const struct stop_placer *placer)
 {
-    return placer->rested_bytes > placer->sampled_bytes / 2;
+    return placer->unfinished_runs;
 }

@@ -15,5 +15,5 @@ struct stop_placer *stop_placer_create(struct budget_terms terms);
 /* Only once the sampler has stopped. */
 void stop_placer_destroy(struct stop_placer *placer);
 struct stop_watcher stop_placer_watcher(struct stop_placer *placer);
-/* Whether the budget kept the watchpoints off for most of the bytes. Any thread may ask. */
-bool stop_placer_mostly_rested(const struct stop_placer *placer);
+/* Whether the budget has been too little even for a run of samples. Any thread may ask. */
+bool stop_placer_fell_behind(const struct stop_placer *placer);

@@ -24,7 +24,7 @@ static void write_totals(struct event_source *source, struct process *process, b
 
 static void before_flush(struct event_source *source, bool last)
 {
-    if (last && stop_placer_mostly_rested(((struct stop_tracker *)source)->placer))
+    if (last && stop_placer_fell_behind(((struct stop_tracker *)source)->placer))
         warnings_add(source->recorder->warnings,
                      "allocation was too fast to follow with ptrace within the budget, so the shares are rough, and "
                      "[unsampled] may be large; record with sudo, or with --alloc-budget 100");
