@@ -114,8 +114,11 @@ def with_watchpoints(monkeypatch):
 @pytest.mark.one_case
 @pytest.mark.parametrize("way, rts", [((), ()), ((), ("-A64m",)), (("-threaded",), ("-N2",))],
                          ids=["plain", "A64m", "N2"])
-def test_bytes_match_the_truth(with_watchpoints, ghc, way, rts):
-    recording = launch(ghc.command(ghc.shares("-g", *way), "alloc", 2, "+RTS", "-s", *rts), *test_alloc.ALLOC)
+@pytest.mark.parametrize("rounds, flags", [(2, ("--alloc-budget", 100)), pytest.param(16, (), marks=pytest.mark.full)],
+                         ids=["unlimited", "budget"])
+def test_bytes_match_the_truth(with_watchpoints, ghc, way, rts, rounds, flags):
+    recording = launch(ghc.command(ghc.shares("-g", *way), "alloc", rounds, "+RTS", "-s", *rts), *test_alloc.ALLOC,
+                       *flags)
     assert recording.json["sampler"] == "ptrace"
     recording.assert_true_shares()
     recording.assert_complete()
