@@ -1,5 +1,6 @@
 """What stock ghc is compiling, against its own -ddump-timings and against declarations that were made slow."""
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -28,14 +29,15 @@ def assert_agrees_with_ghc(recording, *flags):
             assert max(map(abs, errors.values())) <= 0.03, errors
 
 
-# The first module is known only once ghcprof has read ghc's library, so it needs a core to itself.
+# Modules are known only once ghcprof has read ghc's library. So an earlier ghc brings that about, as in any longer build.
 @pytest.mark.alone
 @pytest.mark.pairwise
 @pytest.mark.parametrize("target", [(), ("-a",)], ids=["launched", "everything"])
 @pytest.mark.parametrize("mode", ["--make", "-c"])
 def test_modules_and_phases_are_those_of_dump_timings(ghc, mode, target):
     command = ghc.command("ghc", mode, *TIMED, *write_modules())
-    recording = launch(["sh", "-c", 'echo pid $$; exec "$@"', "sh", *command], *target)
+    earlier = shlex.join(map(str, ghc.command("ghc", "-e", "Control.Concurrent.threadDelay 500000")))
+    recording = launch(["sh", "-c", earlier + '; echo pid $$; exec "$@"', "sh", *command], *target)
     only_ghc = ("--pid", re.search(r"pid (\d+)", recording.output)[1])
     assert_agrees_with_ghc(recording, *only_ghc)
     declarations = by(recording.path, "declaration", *only_ghc)
