@@ -22,7 +22,7 @@ def seconds(path, form):
 
 
 def run(table):
-    for what, few, many in (("of the same 5,000 functions", 5000, 5000), ("and of functions, to 800,000", 80000, 800000)):
+    for what, few, many in (("of 5,000 functions", 5000, 5000), ("and of functions, to 800,000", 80000, 800000)):
         write("small", 20000, few)
         write("large", 200000, many)
         times = [(seconds("small", form), seconds("large", form)) for form in FORMATS]

@@ -29,7 +29,7 @@ def assert_agrees_with_ghc(recording, *flags):
             assert max(map(abs, errors.values())) <= 0.03, errors
 
 
-# Modules are known only once ghcprof has read ghc's library. So an earlier ghc brings that about, as in any longer build.
+# Modules are known only once ghcprof has read ghc's library. An earlier ghc brings that about, as in a longer build.
 @pytest.mark.alone
 @pytest.mark.pairwise
 @pytest.mark.parametrize("target", [(), ("-a",)], ids=["launched", "everything"])
