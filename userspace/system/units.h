@@ -12,6 +12,7 @@
 uint64_t monotonic_ns(void);
 uint64_t boottime_ns(void);
 uint64_t realtime_ns(void);
+uint64_t thread_cpu_ns(void);
 
 MUST_CHECK struct error *units_parse_count(const char *what, const char *text, uint64_t least, uint64_t most,
                                            uint64_t *value);

@@ -7,6 +7,8 @@
 enum {
     /* A library that takes the place of one as large changes none of the sizes that are watched. */
     SCAN_EVERY_CPU_MS = 200,
+    /* Each thread's stack lengthens the list, so with many it is read less often: once in so many times its cost. */
+    SCAN_PAUSE_FACTOR = 500,
     MAX_STATUS_BYTES = 1 << 20,
 };
 
@@ -49,11 +51,13 @@ static void see_mapping(void *context, const struct mapping_report *report)
 static void scan_mappings(struct traced_program *program, const struct program_look *look)
 {
     struct scan scan = {.program = program, .look = look};
+    uint64_t start_ns = thread_cpu_ns();
     program->copied.code.spans.count = 0;
     space_list_mappings((pid_t)program->copied.key.root_pid, see_mapping, &scan);
     map_deinit(&program->reported);
     program->reported = scan.listed;
-    program->scanned_cpu_ns = look->cpu_ns;
+    program->next_scan_cpu_ns =
+        look->cpu_ns + MAX(SCAN_EVERY_CPU_MS * NS_PER_MS, (thread_cpu_ns() - start_ns) * SCAN_PAUSE_FACTOR);
 }
 
 /* The size of all executable mappings but the program's own, which is far cheaper to read than their list. */
@@ -94,8 +98,7 @@ enum program_news traced_program_follow(struct traced_program *program, const st
                   (program->before_exec && !state->before_exec && look->tid == (pid_t)copied->key.root_pid);
     if (is_new)
         report_exec(program, look);
-    bool must_scan = look->must_scan || !program->code_start ||
-                     look->cpu_ns >= program->scanned_cpu_ns + SCAN_EVERY_CPU_MS * NS_PER_MS;
+    bool must_scan = look->must_scan || !program->code_start || look->cpu_ns >= program->next_scan_cpu_ns;
     if (!program->code_start) {
         program->code_start = state->code_start;
         copied->stack_start = state->stack_start;

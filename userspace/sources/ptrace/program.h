@@ -13,7 +13,7 @@ struct traced_program {
     bool before_exec; /* the process still runs what forked it */
 
     struct map reported; /* the mappings of the latest scan, by a hash of each */
-    uint64_t mapped_bytes, library_kb, scanned_cpu_ns;
+    uint64_t mapped_bytes, library_kb, next_scan_cpu_ns;
 };
 
 enum program_news {

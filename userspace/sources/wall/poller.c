@@ -167,18 +167,11 @@ static void send(struct poller *poller, struct poll *poll)
     pthread_mutex_unlock(&poller->queue_lock);
 }
 
-static uint64_t own_cpu_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 /* The poller's own work is no lateness: it takes as long whatever the threads do meanwhile. */
 static bool is_late(const struct pending_look *look)
 {
     uint64_t now_ns = monotonic_ns();
-    return look->spoilt_rounds > 1 || now_ns > look->expected_ns + (own_cpu_ns() - look->cpu_ns) + MAX_LATENESS_NS;
+    return look->spoilt_rounds > 1 || now_ns > look->expected_ns + (thread_cpu_ns() - look->cpu_ns) + MAX_LATENESS_NS;
 }
 
 static enum census_result try_poll(struct poller *poller, struct watched *watched)
@@ -220,7 +213,7 @@ static void excuse_delay(struct pending_look *look, struct census *census)
         return;
     look->held_up_at_once |= look->rounds == 1;
     look->expected_ns = monotonic_ns() + USUAL_RETRY_NS;
-    look->cpu_ns = own_cpu_ns();
+    look->cpu_ns = thread_cpu_ns();
 }
 
 static void try_pending_look(struct poller *poller, struct watched *watched)
@@ -262,7 +255,7 @@ static uint64_t try_pending_looks(struct poller *poller)
 /* Makes a look due at each process, for the periods before `end`. It was meant to come at the instant of `period`. */
 static void make_looks_due(struct poller *poller, uint64_t period, uint64_t end)
 {
-    uint64_t cpu_ns = own_cpu_ns();
+    uint64_t cpu_ns = thread_cpu_ns();
     VEC_FOR_EACH (each, &poller->watched) {
         struct watched *watched = *each;
         uint64_t due = MAX(period, watched->first_period);
@@ -313,7 +306,7 @@ static void *run(void *context)
         sleep_until(poller, wall_instant_ns(&poller->schedule, period));
         if (poller->stopping)
             break;
-        uint64_t cpu_ns = own_cpu_ns(), missed = wall_period_after(&poller->schedule, monotonic_ns()) - 1 - period;
+        uint64_t cpu_ns = thread_cpu_ns(), missed = wall_period_after(&poller->schedule, monotonic_ns()) - 1 - period;
         /* Strides go on from where they were. Starting one when a delay ends would tie the looks to its cause. */
         uint64_t stride = 1 + (REST_FACTOR + 1) * mean_cost_ns / poller->schedule.period_ns;
         uint64_t latest = period + missed / stride * stride;
@@ -324,7 +317,7 @@ static void *run(void *context)
         while (!poller->stopping && (wait_ns = try_pending_looks(poller)) && monotonic_ns() + wait_ns < give_up_ns)
             sleep_until(poller, monotonic_ns() + wait_ns);
         /* A mean: a rest that depended on what this poll saw would move time from one state to the next. */
-        mean_cost_ns = (mean_cost_ns * (POLLS_AVERAGED - 1) + own_cpu_ns() - cpu_ns) / POLLS_AVERAGED;
+        mean_cost_ns = (mean_cost_ns * (POLLS_AVERAGED - 1) + thread_cpu_ns() - cpu_ns) / POLLS_AVERAGED;
     }
     finish(poller, period);
     pthread_mutex_unlock(&poller->watch_lock);
