@@ -58,10 +58,11 @@ def bpf_statistics():
 
 
 def bpf_runs(pid):
-    """The nanoseconds and the number of the runs of a process's busiest program."""
+    """The nanoseconds and the number of the runs of the sampler: the busiest BPF program for perf events."""
     texts = [path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir()
              if "bpf-prog" in os.readlink(path.parent.with_name("fd") / path.name)]
-    return max((tuple(map(int, re.findall(r"run_(?:time_ns|cnt):\s+(\d+)", text))) for text in texts), default=(0, 0))
+    return max((tuple(map(int, re.findall(r"run_(?:time_ns|cnt):\s+(\d+)", text))) for text in texts
+                if re.search(r"^prog_type:\s+7$", text, re.M)), default=(0, 0))
 
 
 def last_seen(command, look):
