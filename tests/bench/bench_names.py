@@ -17,7 +17,7 @@ def stock_ghc(table):
     # The pause lets the last names be asked for while the symbolizer can still be watched.
     record = [GHCPROF, "record", "-o", "r.data", "--", "sh", "-c", '"$@"; sleep 2', "sh", *watch.stock_ghc(600)]
     table.row("the symbolizer's CPU in a recording of stock ghc", last_seen(record, symbolizer_seconds), "s",
-              at_most=0.5)
+              at_most=0.1)
     profile = pprof.export("r.data", "--raw", "--gc", "caller")
     commands = []
     for mapping in profile.mapping:
