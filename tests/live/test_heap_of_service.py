@@ -18,4 +18,5 @@ def test_both_leaks_are_found_under_load(ghc, name):
     assert "Data.IntMap.Internal.Tip" in suspects["slices"]["path"]
     assert REQUESTS / 4 <= suspects["slices"]["count"] <= len(answers) / 4 + 1
     assert REQUESTS - 1 <= suspects["thunk_chain"]["count"]
+    assert ":: a" not in suspects["thunk_chain"]["text"]
     assert name == "stripped" or "Metrics.hs" in suspects["thunk_chain"]["text"]

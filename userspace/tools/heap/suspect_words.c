@@ -2,6 +2,8 @@
 
 #include "userspace/system/units.h"
 
+#include <ctype.h>
+
 static const struct {
     const char *key, *advice;
 } kinds[SUSPECT_KIND_COUNT] = {
@@ -43,7 +45,9 @@ static void print_code(struct buffer *text, const char *before, const struct cla
         return;
     const struct name *name = class_names_get(names, class);
     buffer_printf(text, "%s%s", before, name->function);
-    if (*name->type && !closure_is_frame(names->analysis->classes[class].type))
+    /* Inlined code may have only a type variable, such as a1_a1tm, which tells the reader nothing. */
+    bool is_variable = islower((unsigned char)*name->type) && !strchr(name->type, ' ');
+    if (*name->type && !is_variable && !closure_is_frame(names->analysis->classes[class].type))
         buffer_printf(text, " :: %s", name->type);
     if (name->line)
         buffer_printf(text, " (%s:%u)", basename(name->source_file), name->line);
