@@ -24,7 +24,7 @@ enum {
      * that stands for a rest starts and ends at random bytes, up to this far apart, and may overdraw the budget.
      */
     RUN_BYTES = 16 << 20,
-    MOST_RESTED_PER_SAMPLED = 16,
+    MOST_RESTED_PER_SAMPLED = 64,
 };
 
 enum point {
