@@ -95,16 +95,16 @@ def test_probes_alone(ghc, flags):
 
 
 @pytest.mark.one_case
-def test_a_function_that_allocates_nothing_gets_nothing(ghc):
-    recording = launch(ghc.command(allocating(ghc), "alternate", 8000), "-e", "cpu,alloc")
+def test_a_function_that_allocates_nothing_gets_nothing(ghc, length=1):
+    recording = launch(ghc.command(allocating(ghc), "alternate", 8000 * length), "-e", "cpu,alloc")
     assert recording.stacks().share("Main.idler") > 0.2
     stacks = recording.stacks(*ALLOC)
     assert stacks.share("Main.idler") < 0.01 and stacks.share("Main.maker") > 0.97
 
 
 @pytest.mark.one_case
-def test_a_periodic_loop_does_not_lock_in(ghc):
-    stacks = launch(ghc.command(allocating(ghc), "periodic", 120000), *ALLOC, *DENSE).stacks()
+def test_a_periodic_loop_does_not_lock_in(ghc, length=1):
+    stacks = launch(ghc.command(allocating(ghc), "periodic", 120000 * length), *ALLOC, *DENSE).stacks()
     assert (stacks.share("Main.most"), stacks.share("Main.rest")) == pytest.approx((0.75, 0.25), abs=0.05)
 
 
@@ -126,7 +126,7 @@ def test_a_periodic_loop_does_not_lock_in_on_a_machine_without_watchpoints():
 
 
 @pytest.mark.one_case
-def test_functions_and_closures_agree_with_ticky(ghc):
+def test_functions_and_closures_agree_with_ticky(ghc, length=1):
     ghc.run(allocating(ghc, "-ticky", "-ticky-allocd", "-ticky-dyn-thunk"), "closures", 1000, "+RTS", "-rticky")
     rows = re.findall(r"^ +(\d+) +(\d+) +(\d+) +\d+ .*?(\S+)\{v.*?(?:\((\w+)[^)]*\))?(?: in \w+)?$",
                       Path("ticky").read_text(), re.M)
@@ -140,7 +140,7 @@ def test_functions_and_closures_agree_with_ticky(ghc):
     }
     assert sum(by_function.values()) > 0.99 and all(by_kind.values())
 
-    recording = launch(ghc.command(allocating(ghc, *ghc.name_flags[-1:]), "closures", 200000), *ALLOC, *DENSE)
+    recording = launch(ghc.command(allocating(ghc, *ghc.name_flags[-1:]), "closures", 200000 * length), *ALLOC, *DENSE)
     assert_close({name: recording.stacks().share("Main." + name) for name in by_function}, by_function)
     closures = recording.stacks("--by", "closure")
     assert_close({kind: closures.where(lambda stack: word in stack[-1]).total() / closures.total()

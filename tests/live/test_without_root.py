@@ -135,10 +135,16 @@ def test_bytes_that_the_budget_skips_are_not_blamed_on_slow_code(with_watchpoint
 @pytest.mark.full
 @pytest.mark.parametrize("test", [test_alloc.test_a_function_that_allocates_nothing_gets_nothing,
                                   test_alloc.test_a_periodic_loop_does_not_lock_in,
-                                  test_alloc.test_functions_and_closures_agree_with_ticky,
-                                  test_alloc.test_stock_ghc_through_its_script], ids=lambda test: test.__name__[5:])
+                                  test_alloc.test_functions_and_closures_agree_with_ticky],
+                         ids=lambda test: test.__name__[5:])
 def test_allocation(with_watchpoints, test):
-    test(compilers.GHC_9_6)
+    """With no probes, the bytes before the first tick are unsampled. A longer run keeps them a small part."""
+    test(compilers.GHC_9_6, length=10)
+
+
+@pytest.mark.full
+def test_allocation_of_stock_ghc(with_watchpoints):
+    test_alloc.test_stock_ghc_through_its_script(compilers.GHC_9_6)
 
 
 # Left out: what needs BPF or root, what asserts kernel frames, and what stops ghcprof, which then takes no sample.
