@@ -240,7 +240,9 @@ def test_ghci_with_a_real_library(ghc):
         print(*script, sep="\n", file=process.stdin, flush=True)
         live = live_bytes(process)
         found = snapshot("-p", process.pid)
-        print("mapM_ (const performMajorGC) [1 .. 20]", file=process.stdin, flush=True)
+        # The runtime takes a census only after it has run for a while.
+        print("System.Timeout.timeout 2000000 (Control.Exception.evaluate (length [0 :: Integer ..]))",
+              file=process.stdin, flush=True)
         process.stdin.close()
         process.wait()
     assert as_the_runtime_counts(found) == pytest.approx(live, rel=0.01)
@@ -252,7 +254,8 @@ def test_ghci_with_a_real_library(ghc):
 @pytest.mark.parametrize("version", ["9.2.5", full("9.8.4"), full("8.10.7"), full("9.10.3")])
 def test_stripped_pandoc_has_no_unknown_object(version):
     with started(compilers.pandoc_command(3000, compilers.PANDOC_BY_GHC[version])) as process:
-        wait_until(lambda: int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) > 30_000)
+        wait_until(lambda: int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) >
+                   100_000)
         found = snapshot("-p", process.pid)
     assert found["live_objects"] > 100_000
     assert any(name.startswith("Text.Pandoc.") for name in bytes_by_class())
