@@ -25,6 +25,7 @@ enum {
 struct pending_look {
     uint64_t due_period;            /* 0 if there is none */
     uint64_t end_period;            /* after the latest that has fallen due since */
+    uint64_t busy_end_period;       /* end_period when the runtime was last seen busy */
     uint64_t expected_ns, cpu_ns;   /* when the poller should have come, and its own CPU time then */
     uint64_t collections;           /* when it was first tried */
     unsigned rounds, spoilt_rounds; /* of tries; the latter lost a race with the program */
@@ -195,7 +196,10 @@ static enum census_result try_poll(struct poller *poller, struct watched *watche
     }
     poll->timing = is_late(look) ? POLL_LATE : look->held_up ? POLL_HELD_UP : POLL_ON_TIME;
     poll->after_collection = collected && poll->timing == POLL_HELD_UP;
-    poll->periods = (struct period_range){watched->first_period, look->due_period, look->end_period};
+    /* An instant that came after the collection was last seen may have come after its end. */
+    uint64_t end_period = poll->after_collection ? look->busy_end_period : look->end_period;
+    poll->periods = (struct period_range){watched->first_period, look->due_period, end_period};
+    watched->pending.end_period = end_period;
     role_finder_mark(&watched->roles, census, poller->stack_bytes, poll);
     compare_threads(watched, poll);
     if (poll->timing == POLL_LATE && poll->thread_count > POLLER_THREADS_A_POLL)
@@ -209,6 +213,7 @@ static enum census_result try_poll(struct poller *poller, struct watched *watche
 static void excuse_delay(struct pending_look *look, struct census *census)
 {
     look->held_up = true;
+    look->busy_end_period = look->end_period;
     if (is_late(look) && !(look->held_up_at_once && census_collections(census) == look->collections))
         return;
     look->held_up_at_once |= look->rounds == 1;
