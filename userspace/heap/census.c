@@ -79,12 +79,19 @@ static bool find_generations(struct census *census)
     return false;
 }
 
-/* A capability's nursery belongs to the youngest generation. */
-static void add_capability(struct census *census, uint64_t address)
+bool census_has_capability(const struct census *census, uint64_t address)
 {
     VEC_FOR_EACH (known, &census->capabilities)
         if (*known == address)
-            return;
+            return true;
+    return false;
+}
+
+/* A capability's nursery belongs to the youngest generation. */
+static void add_capability(struct census *census, uint64_t address)
+{
+    if (census_has_capability(census, address))
+        return;
     uint64_t descriptor, generation;
     if (census->capabilities.count < CENSUS_MAX_CAPABILITIES &&
         remote_word(&census->remote, address + RTS_CAP_CURRENT_NURSERY, &descriptor) &&

@@ -58,6 +58,7 @@ void census_forget_threads(struct census *census);
 MUST_CHECK struct error *census_explain(pid_t pid, enum census_result result, uint64_t timeout_ns);
 /* Whether the plain runtime's scheduler sleeps in this system call. */
 bool census_is_scheduler_call(long number);
+bool census_has_capability(const struct census *census, uint64_t address);
 size_t census_count(const struct census *census);
 /* The youngest generation comes first. */
 struct census_entry census_entry(const struct census *census, size_t index);

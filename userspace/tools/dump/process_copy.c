@@ -158,14 +158,6 @@ static void find_holders(struct process_copy *copied, struct remote *remote)
     }
 }
 
-static bool knows_capability(const struct census *census, uint64_t address)
-{
-    VEC_FOR_EACH (known, &census->capabilities)
-        if (*known == address)
-            return true;
-    return false;
-}
-
 static void copy_threads(struct process_copy *copied, struct remote *remote)
 {
     struct census *census = copied->census;
@@ -176,7 +168,7 @@ static void copy_threads(struct process_copy *copied, struct remote *remote)
         bool read = thread_copy_init(&thread.copy, remote, census_entry(census, i).address,
                                      MIN(MAX(ALL_STACKS_BYTES / count, LEAST_STACK_BYTES), MOST_STACK_BYTES));
         /* A thread that was listed before the pause may have moved to a capability that nothing was read of. */
-        if (!read || !knows_capability(census, thread.copy.capability_address)) {
+        if (!read || !census_has_capability(census, thread.copy.capability_address)) {
             thread_copy_deinit(&thread.copy);
             census_forget_threads(census);
             copied->result = CENSUS_BUSY;
