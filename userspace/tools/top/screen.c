@@ -98,6 +98,16 @@ static void draw_header(const struct screen *screen)
     put_line(table_top() - 2, notice ? COLOR_PAIR(PAIR_NOTICE) : A_BOLD, notice ?: sheet->owners);
 }
 
+/* The end of a path says most, and so does a command from its program's name on. */
+static const char *telling_part(const struct screen *screen, const struct sheet_row *row, const char *detail)
+{
+    if (text_width(detail) <= (size_t)columns_left())
+        return detail;
+    if (row->line)
+        return text_tail(detail, (size_t)MAX(columns_left() - 1, 0));
+    return (screen->place.choice.programs ? memrchr(detail, '/', strcspn(detail, " ")) : NULL) ?: detail;
+}
+
 static void draw_row(const struct screen *screen, size_t index, int line, int detail_column)
 {
     const struct sheet_row *row = &screen->sheet.rows.items[index];
@@ -106,11 +116,10 @@ static void draw_row(const struct screen *screen, size_t index, int line, int de
     attrset((row->guess ? A_ITALIC : A_NORMAL) | COLOR_PAIR(row->plugin ? PAIR_PLUGIN : 0));
     terminal_put(row->name, MIN(columns_left(), detail_column - 2 - getcurx(stdscr)));
     if (detail_column < COLS - 4 && move(line, detail_column) == OK) {
-        /* The end of a path says most. */
         SCOPED_FREE char *detail = sheet_detail(row);
-        bool cut = row->line && text_width(detail) > (size_t)columns_left();
-        put(A_DIM, cut ? "<" : "");
-        put(A_DIM, cut ? text_tail(detail, (size_t)columns_left()) : detail);
+        const char *shown = telling_part(screen, row, detail);
+        put(A_DIM, shown == detail ? "" : "<");
+        put(A_DIM, shown);
     }
     if (index == screen->cursor)
         mvchgat(line, 0, -1, A_REVERSE, 0, NULL);
