@@ -322,19 +322,11 @@ static __always_inline __u64 large_object_bytes(__u64 words)
     return words < 1ULL << 37 ? words * 8 : 0;
 }
 
-/* The smaller ones are pooled, and the one that fills the pool stands for it. */
 static __always_inline void sample_large(const struct pt_regs *registers, struct capability_account *account,
                                          __u64 bytes, __u64 interval)
 {
-    if (bytes < interval / 4) {
-        account->large_pool += bytes;
-        if (account->large_pool < MIN(account->large_due, interval))
-            return;
-        bytes = account->large_pool;
-        account->large_pool = 0;
-        account->large_due = jittered(interval / 2);
-    }
-    struct scratch *scratch = sample_begin(SOURCE_PROBE, bytes);
+    __u64 weight = large_pool_add(&account->large_pool, bytes, interval, bpf_get_prandom_u32());
+    struct scratch *scratch = weight ? sample_begin(SOURCE_PROBE, weight) : NULL;
     if (!scratch)
         return;
     account->large_samples++;

@@ -43,13 +43,37 @@ struct capability_key {
     __u64 address;
 };
 
+/* Large objects that are small beside the interval are pooled, and the one that fills the pool stands for it. */
+struct large_pool {
+    __u64 bytes, due;
+};
+
+/*
+ * Gives the weight of this object's sample, or 0 for none. What overflows starts the next pool, or else a bigger object
+ * would both fill it more often and stand for more.
+ */
+static inline __u64 large_pool_add(struct large_pool *pool, __u64 bytes, __u64 interval, __u32 random)
+{
+    if (!bytes || bytes >= interval / 4)
+        return bytes;
+    __u64 pooled = pool->bytes += bytes, due = pool->due ?: bytes;
+    /* The interval may have shrunk since. */
+    due = due < interval ? due : interval;
+    if (pooled < due)
+        return 0;
+    pool->bytes = pooled - due < bytes ? pooled - due : bytes;
+    pool->due = interval / 4 + interval / 2 * (random >> 16) / 65536;
+    return pooled - pool->bytes;
+}
+
 /* All in bytes, from when the recording began. Only the thread that holds the capability writes them. */
 struct capability_account {
     __u64 baseline;  /* the runtime's own figure at that time */
     __u64 total;     /* as last seen */
     __u64 large;     /* the part of the total in large objects */
     __u64 accounted; /* the part of the rest that samples stand for, or that is too early to be sampled */
-    __u64 large_pool, large_due, probe_due;
+    struct large_pool large_pool;
+    __u64 probe_due;
     __u64 last_word, total_at_last_word;
     __u64 large_extra; /* what the objects in windows stood for, beyond themselves */
     __u64 after_large; /* the total with the latest of them */

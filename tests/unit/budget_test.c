@@ -1,3 +1,4 @@
+#include "bpf/alloc_protocol.h"
 #include "tests/unit/unit.h"
 #include "userspace/sources/alloc/budget.h"
 #include "userspace/system/units.h"
@@ -40,9 +41,27 @@ UNIT_TEST(only_a_probe_that_overspends_is_withdrawn_and_it_comes_back)
     assert_false(budget.withdrawn_until_ns[BUDGET_LARGE_OBJECTS]);
 }
 
+UNIT_TEST(pooled_objects_of_each_size_get_their_own_bytes)
+{
+    uint64_t seed = 2;
+    for (int round = 0; round < 30; round++) {
+        const uint64_t sizes[] = {4096, 8000 + unit_random(&seed) % 16000};
+        uint64_t interval = 100000 + unit_random(&seed) % 200000, period = 2 + unit_random(&seed) % 12;
+        double allocated[2] = {0}, sampled[2] = {0};
+        struct large_pool pool = {0};
+        for (uint64_t i = 0; i < 500000; i++) {
+            size_t which = i % period == 0;
+            allocated[which] += (double)sizes[which];
+            sampled[which] += (double)large_pool_add(&pool, sizes[which], interval, (uint32_t)unit_random(&seed));
+        }
+        assert_float_equal(sampled[1] / (sampled[0] + sampled[1]), allocated[1] / (allocated[0] + allocated[1]), 0.015);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(samples_keep_to_their_share_at_any_rate_of_allocation),
-                                       cmocka_unit_test(only_a_probe_that_overspends_is_withdrawn_and_it_comes_back)};
+                                       cmocka_unit_test(only_a_probe_that_overspends_is_withdrawn_and_it_comes_back),
+                                       cmocka_unit_test(pooled_objects_of_each_size_get_their_own_bytes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

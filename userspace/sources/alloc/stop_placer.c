@@ -1,5 +1,6 @@
 #include "userspace/sources/alloc/stop_placer.h"
 
+#include "bpf/alloc_protocol.h"
 #include "userspace/sources/alloc/nursery.h"
 #include "userspace/sources/alloc/watchpoint.h"
 #include "userspace/system/proc.h"
@@ -40,7 +41,7 @@ struct account {
     uint64_t capability;
     uint64_t accounted; /* in samples, in large objects, or from before it was met */
     uint64_t gap;       /* from there to the next sample */
-    uint64_t large_pool, large_due;
+    struct large_pool large_pool;
     uint64_t rest_start; /* the total when sampling stopped for want of budget; 0 while it goes on */
     uint64_t run_start;  /* the total at which it is to go on; 0 while the watchpoints are off */
     uint64_t run_end;    /* the total up to which it should then go on */
@@ -333,20 +334,11 @@ static uint64_t take_large_bytes(struct stop_placer *placer, struct placed_progr
     return MIN(bytes, blocks * RTS_BLOCK_BYTES);
 }
 
-/* The smaller ones are pooled, and the one that fills the pool stands for it. */
 static uint64_t weigh_large(struct stop_placer *placer, struct account *account, uint64_t bytes)
 {
     account->accounted += bytes;
-    bytes = with_rests(account, bytes);
-    if (bytes >= placer->interval_bytes / 4)
-        return bytes;
-    account->large_pool += bytes;
-    if (!bytes || account->large_pool < account->large_due)
-        return 0;
-    bytes = account->large_pool;
-    account->large_pool = 0;
-    account->large_due = jittered(placer, placer->interval_bytes / 2);
-    return bytes;
+    return large_pool_add(&account->large_pool, with_rests(account, bytes), placer->interval_bytes,
+                          (uint32_t)jrand48(placer->random_state));
 }
 
 /* Whether this write fills in a new object or takes a block, and is neither the collector's nor a later update. */
