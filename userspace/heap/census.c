@@ -266,6 +266,10 @@ static void list_marking(struct census *census)
     struct remote *remote = &census->remote;
     uint64_t nursery, link;
     census->marking.count = 0;
+    /* The search takes half a millisecond, and one old thread in the ordinary heap rules that collector out. */
+    const struct census_generation *oldest = &census->generations[census->generation_count - 1];
+    if (oldest->threads.count && !is_non_moving_thread(remote, oldest->threads.items[0].address))
+        return;
     if (!remote_word(remote, census->capabilities.items[0] + RTS_CAP_CURRENT_NURSERY, &nursery))
         return;
     SCOPED_MAP struct map seen = {0};
