@@ -76,11 +76,10 @@ def test_ghcprof_is_stopped_for_a_whole_phase(way):
     assert waiter.share("[wait: MVar]") > 0.95
 
 
-# This fails in about one run of three: the collections get up to 6 points too much, and the cause is not yet known.
-@pytest.mark.full
 @WAYS
 def test_a_collection_does_not_go_to_the_wait_that_follows_it(way):
-    recording = launch(phases("collects", 100, 10, way=way), *WALL)
+    # A look comes only every few periods, and the 250 of 100 rounds would put a share 3 points out by chance alone.
+    recording = launch(phases("collects", 800, 10, way=way), *WALL)
     main, expected = threads(recording.path, recording.output)[0], truth(recording.output)
     assert_nothing_misplaced(main, expected)
     with recording.against_the_clock():
