@@ -342,7 +342,8 @@ char *summary_sparse_warning(enum event event, uint64_t samples)
         return NULL;
     return xasprintf("only %s %s sample%s: a share may be off by %.0f points; record for longer, or with %s",
                      units_count(samples).text, event_kinds[event].key, samples == 1 ? "" : "s",
-                     ceil(98 / sqrt((double)samples)), event == EVENT_ALLOC ? "--alloc-every 1M" : "a higher -F");
+                     ceil(98 / sqrt((double)samples)),
+                     event == EVENT_ALLOC ? "a smaller --alloc-every" : "a higher -F");
 }
 
 static int compare_groups(const void *a, const void *b)
