@@ -21,6 +21,15 @@ int thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
     return errnum;
 }
 
+void thread_stop(pthread_t thread, pthread_mutex_t *lock, pthread_cond_t *changed, bool *stopping)
+{
+    pthread_mutex_lock(lock);
+    *stopping = true;
+    pthread_cond_broadcast(changed);
+    pthread_mutex_unlock(lock);
+    pthread_join(thread, NULL);
+}
+
 void thread_ask_to_wake_on_time(void)
 {
     struct {

@@ -350,11 +350,7 @@ static void stop(struct prober *prober)
 {
     if (!prober->running)
         return;
-    pthread_mutex_lock(&prober->lock);
-    prober->stopping = true;
-    pthread_cond_broadcast(&prober->changed);
-    pthread_mutex_unlock(&prober->lock);
-    pthread_join(prober->thread, NULL);
+    thread_stop(prober->thread, &prober->lock, &prober->changed, &prober->stopping);
     prober->running = false;
 }
 

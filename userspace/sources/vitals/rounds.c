@@ -120,11 +120,7 @@ void rounds_stop(struct rounds *rounds)
 {
     if (!rounds->running)
         return;
-    pthread_mutex_lock(&rounds->lock);
-    rounds->stopping = true;
-    pthread_cond_signal(&rounds->changed);
-    pthread_mutex_unlock(&rounds->lock);
-    pthread_join(rounds->thread, NULL);
+    thread_stop(rounds->thread, &rounds->lock, &rounds->changed, &rounds->stopping);
     rounds->running = false;
 }
 

@@ -351,11 +351,7 @@ void poller_stop(struct poller *poller)
 {
     if (!poller || !poller->running)
         return;
-    pthread_mutex_lock(&poller->watch_lock);
-    poller->stopping = true;
-    pthread_cond_signal(&poller->stopped);
-    pthread_mutex_unlock(&poller->watch_lock);
-    pthread_join(poller->thread, NULL);
+    thread_stop(poller->thread, &poller->watch_lock, &poller->stopped, &poller->stopping);
     poller->running = false;
 }
 
