@@ -31,7 +31,8 @@ def assert_bytes(recording):
 
 @pytest.mark.parametrize("ghc, way", [(GHC, PLAIN), (compilers.GHC_9_10, THREADED)], ids=["plain", "threaded"])
 def test_a_child_is_not_charged_its_parents_bytes(ghc, way):
-    recording = launch(forking(2000, 2, 3000, "exit", way=way, ghc=ghc), *ALLOC)
+    # The bytes after a last sample are [unsampled], and at this speed a sample comes only every 45 MB.
+    recording = launch(forking(8000, 2, 12000, "exit", way=way, ghc=ghc), *ALLOC)
     assert_bytes(recording)
     stacks = recording.stacks()
     assert stacks.share("Main.inParent") == pytest.approx(0.25, abs=0.01)
