@@ -14,6 +14,7 @@ from support.libraries import HAXML, HXT
 from support.product import report_json, run
 from support.recording import DENSE, launch
 from support.symbolizer import span_text, symbols
+from support.written import assert_written_code_is_unmarked
 
 IPE = "-finfo-table-map -fdistinct-constructor-tables"
 # How far a share may fall below its figure in docs/names.md: time divides a little differently on each processor.
@@ -82,7 +83,7 @@ def test_the_info_table_map_alone_names_the_users_code(ghc):
                                   "stripped")
     names, package_at = symbols("stripped", counts), linked_packages(driver.parent)
     own = Counter({address: count for address, count in counts.items() if package_at(address) in ("HaXml", "main")})
-    assert share("unmarked", own, lambda address: sure(names[address])) >= 0.95
+    assert_written_code_is_unmarked(own, names)
     assert own.total() > 3000 and share("with a module", own, lambda address: sure_module(names[address])) >= 0.999
 
 

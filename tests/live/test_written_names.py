@@ -12,7 +12,7 @@ from support.libraries import FINGERTREE, HAXML, JSON, WARP
 from support.product import report_json, run
 from support.recording import DENSE, launch
 from support.symbolizer import symbols
-from support.written import Source, Sources
+from support.written import Source, Sources, assert_written_code_is_unmarked
 
 IPE = ("-finfo-table-map", "-fdistinct-constructor-tables")
 INLINED = compilers.WORKLOADS / "Inlined.hs"
@@ -126,5 +126,5 @@ def test_unmarked_names_are_in_the_source_of_a_real_library(library, ghc):
           f"{100 - 100 * wrong.total() / unmarked.total():.2f}% of those are written", *(+wrong).most_common(9))
     assert unmarked.total() > 1000 and wrong.total() <= 0.001 * unmarked.total()
     if ghc.has_ipe:
-        assert unmarked.total() >= 0.95 * own.total()
+        assert_written_code_is_unmarked(own, names)
     assert_order_does_not_matter(folder / "driver", 2)

@@ -17,6 +17,17 @@ UNWRITTEN_METHODS = {
                 "sum product", "Traversable": "traverse sequenceA mapM sequence", "Alternative": "some many",
     "Exception": "toException fromException displayException backtraceDesired",
     "Enum": "succ pred toEnum fromEnum enumFrom enumFromTo enumFromThen enumFromThenTo"}
+# Two loops of polyparse. GHC copies them into HaXml's modules, where up to a dozen parsers share each copy.
+POLYPARSE_LOOP = re.compile(r"^Text\.XML\.HaXml\..* copy of (continue|adjust)>$")
+
+
+def assert_written_code_is_unmarked(counts, names):
+    """`counts` has the samples at each address of a library's own modules."""
+    copied = sum(count for address, count in counts.items() if POLYPARSE_LOOP.match(names[address]["name"]))
+    unmarked = sum(count for address, count in counts.items()
+                   if names[address]["named"] and not names[address]["guess"])
+    print(f"{unmarked / counts.total():.1%} are unmarked, and {copied / counts.total():.1%} are in polyparse's loops")
+    assert copied <= 0.06 * counts.total() and unmarked >= 0.985 * (counts.total() - copied)
 
 
 def code_of(path):
