@@ -178,7 +178,8 @@ def test_pandoc_reads_by_package():
     rows = report_json(recording.path, "--by", "package", "--limit", 0)["functions"]
     # Debian's build exports its Haskell symbols, so its packages are no guesses. That of conda-forge has none.
     mark = "" if "stg_ap_p_info" in run(["nm", "--dynamic", compilers.PANDOC]).stdout else "~"
-    assert {mark + "pandoc", mark + "parsec", mark + "text", "rts"} <= {row["name"] for row in rows[:12]}
+    busy = {row["name"] for row in rows if row["total_samples"] > 0.02 * recording.json["samples"]}
+    assert {mark + "pandoc", mark + "parsec", mark + "text", "rts"} <= busy
     unplaced = [row for row in report_json(recording.path, "--limit", 0)["functions"]
                 if row["name"].startswith("pandoc:") and not row["package"]]
     assert sum(row["self_samples"] for row in unplaced) < 0.1 * recording.json["samples"]
