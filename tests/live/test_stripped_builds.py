@@ -37,7 +37,7 @@ def test_record(version):
 
 
 def test_alloc(version):
-    recording = launch(converting(version, 300), "-e", "alloc")
+    recording = launch(converting(version, 1500), "-e", "alloc")
     recording.assert_complete()
     assert recording.json["samples"] > 100
     assert recording.stacks().total() == pytest.approx(bytes_allocated(recording.output), rel=0.01)
