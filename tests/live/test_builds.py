@@ -60,7 +60,11 @@ def test_threads_and_the_assembler_keep_to_their_own_modules():
     in_ghc = shares(by(recording.path, "compiled-module", "--process", "ghc*"))
     assert in_ghc["Large"] > 1.5 * in_ghc["Small"] > 0.1
     assert by(recording.path, "phase", "--process", "*as")["systool:as"]
-    assert by(recording.path, "compiled-module", "--process", "*as").most_common(1)[0][0] == "Large"
+    assemblers = [process for process in recording.json["processes"] if process["name"] == "as" and process["samples"]]
+    assert assemblers
+    for process in assemblers:
+        module = re.search(r"-o (\w+)\.o", process["command_line"])[1]
+        assert by(recording.path, "compiled-module", "--pid", process["pid"], "--process", "as").keys() == {module}
 
 
 @pytest.mark.pairwise
