@@ -39,7 +39,7 @@ void budget_init(struct budget *budget, struct budget_terms terms, uint64_t cpu_
     *budget = (struct budget){.terms = terms,
                               .cpu_ns = cpu_ns,
                               .interval_bytes = interval,
-                              .wanted_bytes = interval,
+                              .default_bytes = interval,
                               .period.start_ns = cpu_ns};
     for (enum budget_part part = 0; part < BUDGET_PROBE_PARTS; part++)
         budget->left_ns[part] = most_saved_ns(budget, part);
@@ -74,13 +74,14 @@ static void choose_interval(struct budget *budget)
     double share = share_of(budget, BUDGET_SMALL_OBJECTS), elapsed_ns = (double)(budget->cpu_ns - period->start_ns);
     if (elapsed_ns < PERIOD_MS * NS_PER_MS && period->spent_ns < share * PERIOD_MS * NS_PER_MS)
         return;
-    if (!budget->terms.options->every_bytes && period->bytes && elapsed_ns) {
+    if (period->bytes && elapsed_ns) {
         double wanted = (double)period->bytes / elapsed_ns * NS_PER_SECOND / SAMPLES_PER_SECOND;
-        budget->wanted_bytes = MAX((budget->wanted_bytes + (uint64_t)wanted) / 2, (uint64_t)SHORTEST_DEFAULT_BYTES);
+        budget->default_bytes = MAX((budget->default_bytes + (uint64_t)wanted) / 2, (uint64_t)SHORTEST_DEFAULT_BYTES);
     }
     double excess = period->spent_ns / (share * MAX(elapsed_ns, 1.0));
     uint64_t affordable = (uint64_t)((double)budget->interval_bytes * MIN(MAX(excess, 0.5), 8.0));
-    budget->interval_bytes = MIN(MAX(budget->wanted_bytes, affordable), (uint64_t)ALLOC_MAX_INTERVAL_BYTES);
+    uint64_t asked = budget->terms.options->every_bytes ?: budget->default_bytes;
+    budget->interval_bytes = MIN(MAX(asked, affordable), (uint64_t)ALLOC_MAX_INTERVAL_BYTES);
     budget->period = (struct budget_period){.start_ns = budget->cpu_ns};
 }
 

@@ -36,7 +36,8 @@ struct budget {
     double left_ns[BUDGET_PROBE_PARTS];
     uint64_t withdrawn_until_ns[BUDGET_PROBE_PARTS]; /* of CPU time; 0 while the part's probes are in */
     double strings_left_ns;                          /* no watchpoint may be on while this is negative */
-    uint64_t interval_bytes, wanted_bytes;
+    uint64_t interval_bytes;
+    uint64_t default_bytes; /* the interval that the rate of allocation calls for, whatever was asked */
     struct budget_period {
         uint64_t start_ns, bytes;
         double spent_ns;

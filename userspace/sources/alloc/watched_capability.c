@@ -234,11 +234,13 @@ static void charge_probes(const struct capability_account *before, const struct 
     }
 }
 
-static void send_order(struct watched_capability *capability, const struct watch_tools *tools, uint64_t interval,
-                       uint64_t wake_at)
+static void send_order(struct watched_capability *capability, const struct watch_tools *tools,
+                       const struct budget *budget, uint64_t wake_at)
 {
+    /* A loop can keep step with failed heap checks, so a placer that is a millisecond late must not bring them in. */
+    uint64_t probe_bytes = ALLOC_MISSED_INTERVALS * MAX(budget->interval_bytes, budget->default_bytes);
     struct alloc_order order = {
-        .large_interval = interval, .probe_bytes = ALLOC_MISSED_INTERVALS * interval, .wake_at = wake_at};
+        .large_interval = budget->interval_bytes, .probe_bytes = probe_bytes, .wake_at = wake_at};
     for (size_t i = 0; i < POINTS; i++)
         order.watched |= capability->points[i].placed;
     large_windows_order(&capability->windows, &order);
@@ -259,7 +261,7 @@ static void open_window(struct watched_capability *capability, const struct watc
     if (proc_read_memory(process->pid, capability->key.address + account->total_offset, sizeof(words), &words))
         now->total = MAX(now->total, words * 8 - MIN(words * 8, account->baseline));
     large_windows_open(&capability->windows, now);
-    send_order(capability, tools, process->budget.interval_bytes, capability->order.wake_at);
+    send_order(capability, tools, &process->budget, capability->order.wake_at);
 }
 
 static void step_windows(struct watched_capability *capability, struct watch_process *process,
@@ -323,9 +325,9 @@ bool watched_capability_step(struct watched_capability *capability, struct watch
     struct alloc_order order = {0};
     large_windows_order(&capability->windows, &order);
     capability->allocated_bytes = alloc_small_bytes(&account, &order);
-    uint64_t interval = process->budget.interval_bytes;
-    renew_points(capability, tools, interval);
-    send_order(capability, tools, interval, place_points(capability, process, tools, FIELD(RTS_CAP_CURRENT_NURSERY)));
+    renew_points(capability, tools, process->budget.interval_bytes);
+    send_order(capability, tools, &process->budget,
+               place_points(capability, process, tools, FIELD(RTS_CAP_CURRENT_NURSERY)));
 #undef FIELD
     capability->noticed = false;
     if (advanced)
