@@ -197,7 +197,7 @@ __noinline int note_string_instruction(__u64 rip)
     __u64 capability = held ? *held : 0;
     struct capability_account *account = current_account(capability);
     const struct alloc_order *order = order_of(capability);
-    if (account && order && order->watched) {
+    if (account && order && order->watched_until) {
         account->string_ns += settings.period_ns;
         notify(capability, 0, true);
     }
@@ -244,13 +244,19 @@ int on_watched_write(struct bpf_perf_event_data *context)
         account = current_account(capability = *held);
     if (!account)
         return 0;
+    /*
+     * A word that was skipped, as a thunk's second is, gets written on a later lap of the nursery. That is no random
+     * sample: in a regular loop, the code that writes it is always the same.
+     */
+    const struct alloc_order *order = order_of(capability);
+    bool overdue = order && order->watched_until && alloc_small_bytes(account, order) > order->watched_until;
     __u64 block = user_word(capability + RTS_CAP_CURRENT_NURSERY);
     /* The runtime points a block back at the current one when it takes the block between them for itself. */
     bool is_descriptor = address % RTS_MEGABLOCK_BYTES < RTS_DESCRIPTOR_TABLE_BYTES;
     bool counts =
         is_descriptor ? user_word(address) == block : is_first_write(account, address, context->regs.r12, block);
     struct scratch *scratch =
-        counts ? begin_small_sample(SOURCE_WATCH, account, order_of(capability), &context->regs) : NULL;
+        counts && !overdue ? begin_small_sample(SOURCE_WATCH, account, order, &context->regs) : NULL;
     if (scratch) {
         __u64 bytes = is_descriptor ? 0 : MIN(address % RTS_BLOCK_BYTES + 8, ALLOC_HEAP_COPY_BYTES);
         copy_section(slot_of(SOURCE_WATCH), SECTION_ALLOCATION, is_descriptor ? ALLOCATION_SMALL : ALLOCATION_WORD,

@@ -29,7 +29,7 @@ def assert_total(recording):
 @pytest.mark.parametrize("way, capabilities", [((), ()), (("-threaded",), ("-N1",)), (("-threaded",), ("-N2",))],
                          ids=["plain", "N1", "N2"])
 def test_bytes_match_the_truth(ghc, way, capabilities, nursery):
-    recording = launch(ghc.command(ghc.shares("-g", *way), "alloc", 6, "+RTS", "-s", *capabilities, *nursery), *ALLOC)
+    recording = launch(ghc.command(ghc.shares("-g", *way), "alloc", 10, "+RTS", "-s", *capabilities, *nursery), *ALLOC)
     recording.assert_true_shares()
     recording.assert_complete()
     assert_total(recording)
@@ -45,7 +45,7 @@ def test_the_split_says_when_it_is_not_of_time(event, ending):
 
 @pytest.mark.one_case
 def test_attaching_beside_cpu(ghc):
-    recording = attach(ghc.command(ghc.shares("-g"), "alloc", 8), "-e", "cpu,alloc")
+    recording = attach(ghc.command(ghc.shares("-g"), "alloc", 12), "-e", "cpu,alloc")
     recording.assert_true_shares(*ALLOC)
     assert recording.stacks().share("Main.allocNone") > 0.2
 
@@ -106,6 +106,15 @@ def test_a_function_that_allocates_nothing_gets_nothing(ghc, length=1):
 def test_a_periodic_loop_does_not_lock_in(ghc, length=1):
     stacks = launch(ghc.command(allocating(ghc), "periodic", 120000 * length), *ALLOC, *DENSE).stacks()
     assert (stacks.share("Main.most"), stacks.share("Main.rest")) == pytest.approx((0.75, 0.25), abs=0.05)
+
+
+def test_a_word_that_a_thunk_skips_gives_no_sample_on_the_next_lap():
+    """The interval is longer than the nursery, and each lap moves the loop from the thunks to the functions."""
+    command = compilers.GHC_9_6.command(allocating(compilers.GHC_9_6), "closures", 600000)
+    stacks = launch(command, *ALLOC, "--alloc-every", "6M", "--alloc-budget", 100).stacks()
+    each_round = {"Main.countdown": 1000 * 32, "Main.suspend": 600 * 32, "Main.capture": 700 * 16}
+    assert_close({name: stacks.share(name) for name in each_round},
+                 {name: size / sum(each_round.values()) for name, size in each_round.items()})
 
 
 def hold_every_debug_register():
