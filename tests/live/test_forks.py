@@ -46,6 +46,11 @@ def test_children_too_short_to_be_sampled_are_counted(event, ending):
     assert_bytes(launch(forking(100, 30, 10, ending), "-e", event))
 
 
+def test_a_program_that_ends_before_ghcprof_hears_of_its_exec_is_counted_once():
+    stop = 'kill -STOP $PPID; (sleep 1; kill -CONT $PPID) & exec "$@"'
+    assert_bytes(launch(["sh", "-c", stop, "sh", *forking(300, 0, 0, "exit")], *ALLOC))
+
+
 def test_the_collections_of_short_children_are_counted():
     recording = launch(forking(100, 30, 10, "kill"), *ALLOC)
     # The parent collects once or twice more as it exits.

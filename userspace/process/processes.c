@@ -247,6 +247,8 @@ static void apply_exec(struct processes *processes, const struct change *change)
     struct process *before = processes_get(processes, change->pid);
     if (!before)
         return;
+    /* If /proc showed that it had ended, that was the end of a later program. */
+    before->exit_ns = 0;
     bool under_selected = before->stale ? before->under_selected : passes_selection_on(processes, before);
     struct process_details *details = TAKE_POINTER(before->details);
     bool needs_own_identity = before->identity_ns && !strncmp(before->name, change->name, KERNEL_NAME_CHARS);

@@ -131,13 +131,17 @@ static bool complete_record(struct event_source *source, struct walked_snapshot 
     return attribution_complete_record(&((struct tracker *)source)->attribution, source, record);
 }
 
-/* A process that ended before its first sample has no key yet. */
-static bool find_account(const struct tracker *tracker, struct process *process, struct process_account *account)
+/*
+ * A process that ended before its first sample has no key yet. Until the recorder has caught up with its end, an exec
+ * may still come, and the account would then be the next program's.
+ */
+static bool find_account(const struct tracker *tracker, struct process *process, bool last,
+                         struct process_account *account)
 {
     int fd = bpf_map__fd(tracker->bpf->maps.process_accounts);
     if (process->key.root_pid)
         return !bpf_map_lookup_elem(fd, &process->key, account);
-    if (!process->exit_ns)
+    if (!process->exit_ns || (!last && process->exit_ns > tracker->source.recorder->processed_ns))
         return false;
     struct process_key key;
     for (const void *previous = NULL; !bpf_map_get_next_key(fd, previous, &key); previous = &key) {
@@ -232,7 +236,7 @@ static void write_totals(struct event_source *source, struct process *process, b
 {
     struct tracker *tracker = (struct tracker *)source;
     struct process_account account;
-    bool seen = find_account(tracker, process, &account);
+    bool seen = find_account(tracker, process, last, &account);
     if (!seen)
         account = (struct process_account){0};
     write_calls(tracker, process, &account);
