@@ -1,5 +1,6 @@
 """Allocation that would cost too much to sample in full is sampled less, and the shares stay true."""
 import re
+from collections import Counter
 
 import pytest
 
@@ -24,12 +25,19 @@ def shares_of(recording):
 @pytest.mark.each_value
 @pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_windows_share_out_large_and_small_objects(ghc, way):
-    recording = launch(buffers(ghc, "mixed", 1500000, way=way), *ALLOC)
-    found = shares_of(recording)
-    assert recording.says(WINDOWS) and sum(found.values()) > 0.3
-    assert {name: share / sum(found.values()) for name, share in found.items()} == \
-        pytest.approx(truth(recording.output), abs=0.07)
-    assert_total(recording)
+    """A busy machine allows few windows, and 7 points are four standard deviations only with a thousand samples."""
+    found, samples = Counter(), 0
+    while samples < 1000:
+        recording = launch(buffers(ghc, "mixed", 1500000, way=way), *ALLOC)
+        assert recording.says(WINDOWS)
+        assert_total(recording)
+        found.update(shares_of(recording))
+        found["[unsampled]"] += recording.stacks().share("[unsampled]")
+        samples += recording.json["samples"]
+    placed = found.total() - found["[unsampled]"]
+    assert placed > 0.3 * found.total()
+    expected = truth(recording.output)
+    assert {name: found[name] / placed for name in expected} == pytest.approx(expected, abs=0.07)
 
 
 @pytest.mark.full
