@@ -9,10 +9,9 @@
 #include <bpf/bpf.h>
 
 enum {
-    POINTS = 2,               /* the second covers the time that it takes to move the first */
-    MAX_HOLDERS = 32,         /* OS threads remembered for one capability */
-    LEAD_BYTES = 16 << 10,    /* nearer than this, Hp would be past before the watchpoint is set */
-    OVERDUE_BYTES = 64 << 10, /* a hit that comes later than this is from another lap of the nursery */
+    POINTS = 2,            /* the second covers the time that it takes to move the first */
+    MAX_HOLDERS = 32,      /* OS threads remembered for one capability */
+    LEAD_BYTES = 16 << 10, /* nearer than this, Hp would be past before the watchpoint is set */
     LONGEST_REACH_BYTES = 16 << 20,
     CHUNK_BYTES = 4 << 20, /* of a large nursery */
     /* A word that is never written, or a thread that gave up its capability, sends no notice. */
@@ -242,9 +241,11 @@ static void send_order(struct watched_capability *capability, const struct watch
     uint64_t probe_bytes = ALLOC_MISSED_INTERVALS * MAX(budget->interval_bytes, budget->default_bytes);
     struct alloc_order order = {
         .large_interval = budget->interval_bytes, .probe_bytes = probe_bytes, .wake_at = wake_at};
+    /* No less will do, as the runtime reorders the nursery's blocks when it takes one for an array. */
+    uint64_t half_lap = (capability->path.lap_bytes ?: CHUNK_BYTES) / 2;
     for (size_t i = 0; i < POINTS; i++)
         if (capability->points[i].placed)
-            order.watched_until = MAX(order.watched_until, capability->points[i].due_bytes + OVERDUE_BYTES);
+            order.watched_until = MAX(order.watched_until, capability->points[i].due_bytes + half_lap);
     large_windows_order(&capability->windows, &order);
     if (memcmp(&order, &capability->order, sizeof(order)) != 0)
         bpf_map_update_elem(tools->orders_fd, &capability->key, &order, BPF_ANY);
