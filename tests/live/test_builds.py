@@ -15,9 +15,9 @@ from support.recording import launch
 TIMED = ("-v0", "-O", "-ddump-timings", "-ddump-to-file")
 
 
-def write_modules():
+def write_modules(size=6):
     """Two independent modules, one three times the other's size."""
-    for name, constructors in (("Small", 6), ("Large", 18)):
+    for name, constructors in (("Small", size), ("Large", 3 * size)):
         fields = " | ".join(f"{name}{i} Int Bool Char" for i in range(constructors))
         Path(f"{name}.hs").write_text(f"module {name} where\ndata T = {fields}\n  deriving (Eq, Ord, Read, Show)\n")
     return "Small.hs", "Large.hs"
@@ -36,7 +36,7 @@ def assert_agrees_with_ghc(recording, *flags):
 @pytest.mark.parametrize("mode", ["--make", "-c"])
 def test_modules_and_phases_are_those_of_dump_timings(ghc, mode, target):
     # One major collection is 4% of so short a compile, and ghc does not time one that starts between two phases.
-    command = ghc.command("ghc", mode, *TIMED, *write_modules(), "+RTS", "-O512m", "-RTS")
+    command = ghc.command("ghc", mode, *TIMED, *write_modules(11), "+RTS", "-O512m", "-RTS")
     earlier = shlex.join(map(str, ghc.command("ghc", "-e", "Control.Concurrent.threadDelay 500000")))
     recording = launch(["sh", "-c", earlier + '; echo pid $$; exec "$@"', "sh", *command], *target)
     only_ghc = ("--pid", re.search(r"pid (\d+)", recording.output)[1])
