@@ -27,10 +27,11 @@ def bare():
             f"--userspec={USER}:{USER}", "--groups=", "root"]
 
 
+@pytest.mark.alone
 def test_it_records_and_reports(bare):
     assert "NEEDED" not in run(["readelf", "-d", STATIC]).stdout
     shutil.copy(GHC_9_0.shares("-g", *LINKING), "root")
-    result = run([*bare, "/ghcprof", "record", "--", "/shares", "shares", 2])
+    result = run([*bare, "/ghcprof", "record", "--", "/shares", "shares", 6])
     recording = Recording(Path("root/ghcprof.data"), result.stdout, result.stderr)
     recording.assert_true_shares()
     recording.assert_complete()

@@ -31,7 +31,7 @@ def assert_mostly(stacks, wanted, at_least=0.95):
 
 @pytest.mark.each_value
 def test_foreign_calls_are_joined_to_their_callers(ghc, way):
-    stacks = measured(ghc.command(ghc.shares("-g", *way), "ffi", 0.6), "shares")
+    stacks = measured(ghc.command(ghc.shares("-g", *way), "ffi", 1.5), "shares")
     for caller in ("Main.viaSafe", "Main.viaUnsafe"):
         assert_mostly(stacks.under(caller), lambda stack: has_run(stack, caller, "c_entry", "c_burn"))
 

@@ -25,16 +25,20 @@ DENYING = ROOT / "build/tests/denying"
 CONTAINER = "bpf,perf_event_open,kcmp,pidfd_getfd,process_madvise,mount,umount2,setns,unshare,userfaultfd,keyctl"
 
 
+# This sampler takes no sample while it waits for a CPU, so the tests of its shares get the machine to themselves.
+@pytest.mark.alone
 @pytest.mark.parametrize("compiler, scenario, how", [(compilers.GHC_9_0, "lazy", launch),
                                                      (compilers.GHC_9_6, "spin", attach)], ids=["9.0", "9.6"])
 def test_true_shares(compiler, scenario, how):
     test_shares.test_shares_match_the_truth(compiler, "-g", scenario, how)
 
 
+@pytest.mark.alone
 def test_foreign_calls_on_threads():
     test_whole_stacks.test_foreign_calls_are_joined_to_their_callers(compilers.GHC_9_10, ("-threaded",))
 
 
+@pytest.mark.alone
 def test_a_plugin_in_a_library_that_ghc_deletes():
     test_plugin.test_the_slow_pass_shows_under_ghc(compilers.GHC_9_10, "-g", test_plugin.as_home_module, "api", ())
 
@@ -65,11 +69,12 @@ def test_top():
     assert "Main.worker" in ghcprof("top", "--", compilers.GHC_9_0.shares("-g"), "shares", 0.3).stdout
 
 
+@pytest.mark.alone
 def test_as_the_child_of_a_containers_first_process():
     inside = [DENYING, CONTAINER, "sh", "-c", '"$@"; exit $?', "sh"]
     container = ["unshare", "--map-current-user", "--pid", "--fork", "--mount-proc", *inside]
     result = run([*as_recording_user(), *container, GHCPROF, "record", *DENSE, "--",
-                  compilers.GHC_9_0.shares("-g"), "shares", 0.6])
+                  compilers.GHC_9_0.shares("-g"), "shares", 1.5])
     recording = Recording(Path("ghcprof.data"), result.stdout, result.stderr)
     recording.assert_true_shares()
     recording.assert_complete()
