@@ -108,6 +108,7 @@ def test_a_periodic_loop_does_not_lock_in(ghc, length=1):
     assert (stacks.share("Main.most"), stacks.share("Main.rest")) == pytest.approx((0.75, 0.25), abs=0.05)
 
 
+@pytest.mark.alone
 def test_a_word_that_a_thunk_skips_gives_no_sample_on_the_next_lap():
     """The interval is longer than the nursery, and each lap moves the loop from the thunks to the functions."""
     command = compilers.GHC_9_6.command(allocating(compilers.GHC_9_6), "closures", 600000)

@@ -47,6 +47,7 @@ def test_build_tags():
     test_builds.test_the_slow_declaration_comes_first(compilers.GHC_9_6, builds.FAMILY)
 
 
+@pytest.mark.alone
 def test_a_daemon():
     test_elusive_targets.test_a_command_that_daemonises_is_recorded_to_its_end()
 
