@@ -111,7 +111,7 @@ def test_a_periodic_loop_does_not_lock_in(ghc, length=1):
 @pytest.mark.alone
 def test_a_word_that_a_thunk_skips_gives_no_sample_on_the_next_lap():
     """The interval is longer than the nursery, and each lap moves the loop from the thunks to the functions."""
-    command = compilers.GHC_9_6.command(allocating(compilers.GHC_9_6), "closures", 600000)
+    command = compilers.GHC_9_6.command(allocating(compilers.GHC_9_6), "closures", 1200000)
     stacks = launch(command, *ALLOC, "--alloc-every", "6M", "--alloc-budget", 100).stacks()
     each_round = {"Main.countdown": 1000 * 32, "Main.suspend": 600 * 32, "Main.capture": 700 * 16}
     assert_close({name: stacks.share(name) for name in each_round},
