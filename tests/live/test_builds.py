@@ -10,7 +10,7 @@ from support.builds import UNKNOWN, by, shares
 from support.compilers import GHC_9_6, GHC_9_10
 from support.page import percent
 from support.product import ghcprof
-from support.recording import launch
+from support.recording import DENSE, launch
 
 TIMED = ("-v0", "-O", "-ddump-timings", "-ddump-to-file")
 
@@ -71,7 +71,8 @@ def test_threads_and_the_assembler_keep_to_their_own_modules():
 @pytest.mark.parametrize("culprit", builds.CULPRITS, ids=str)
 def test_the_slow_declaration_comes_first(ghc, culprit):
     line = culprit.write()
-    recording = launch(culprit.command(ghc))
+    # Few samples are in a family's own reduction.
+    recording = launch(culprit.command(ghc), *DENSE * (culprit is builds.FAMILY))
     found = recording.json["build"]
     assert found["declarations"][0]["name"] == culprit.declaration
     assert found["lines"][0]["name"] == f"Planted.hs:{line}"
