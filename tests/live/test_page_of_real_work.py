@@ -163,6 +163,6 @@ def test_a_pause_is_a_click_from_the_code_that_caused_it(open_page):
     assert page.seconds("#pauses .gauge") == pytest.approx(longest, rel=0.01)
     assert {"Heap", "Pauses"} <= set(page.texts("#track-labels .name"))
     page.click("#pauses .row")
-    assert page.seconds("#chosen") == pytest.approx(longest, rel=0.01)
+    assert page.seconds("#chosen") == pytest.approx(longest, abs=2 / 997)
     assert page.text(".owner .name") == "Main.sleeper" and "rests on" not in page.text("#warnings")
     assert "waiting for a thread" in page.track("Pauses", 0.5) and page.track("Time paused", 0.5)
