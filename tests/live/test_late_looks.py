@@ -81,8 +81,8 @@ def test_a_collection_does_not_go_to_the_wait_that_follows_it(way):
     # A look comes only every few periods, and the 250 of 100 rounds would put a share 3 points out by chance alone.
     recording = launch(phases("collects", 800, 10, way=way), *WALL)
     main, expected = threads(recording.path, recording.output)[0], truth(recording.output)
-    assert_nothing_misplaced(main, expected)
     with recording.against_the_clock():
+        assert_nothing_misplaced(main, expected)
         assert main.under("[gc]").total() / RATE > 0.85 * printed("cpu", recording.output)
 
 
