@@ -29,15 +29,13 @@ def test_windows_share_out_large_and_small_objects(ghc, way):
     found, samples = Counter(), 0
     while samples < 1000:
         recording = launch(buffers(ghc, "mixed", 1500000, way=way), *ALLOC)
-        assert recording.says(WINDOWS)
+        shares = shares_of(recording)
+        assert recording.says(WINDOWS) and sum(shares.values()) > 0.3
         assert_total(recording)
-        found.update(shares_of(recording))
-        found["[unsampled]"] += recording.stacks().share("[unsampled]")
+        found.update(shares)
         samples += recording.json["samples"]
-    placed = found.total() - found["[unsampled]"]
-    assert placed > 0.3 * found.total()
-    expected = truth(recording.output)
-    assert {name: found[name] / placed for name in expected} == pytest.approx(expected, abs=0.07)
+    assert {name: share / found.total() for name, share in found.items()} == \
+        pytest.approx(truth(recording.output), abs=0.07)
 
 
 @pytest.mark.full
