@@ -13,7 +13,7 @@ from support import compilers, pprof, stg
 from support.libraries import HAXML, HXT
 from support.product import report_json, run
 from support.recording import DENSE, launch
-from support.symbolizer import span_text, symbols
+from support.symbolizer import span_text, sure, symbols
 from support.written import assert_written_code_is_unmarked
 
 IPE = "-finfo-table-map -fdistinct-constructor-tables"
@@ -27,10 +27,6 @@ def share(what, counts, wanted):
     result = sum(count for address, count in counts.items() if wanted(address)) / counts.total()
     print(f"{what}: {100 * result:.1f}% of {counts.total()} samples")
     return result
-
-
-def sure(symbol):
-    return symbol["named"] and not symbol["guess"]
 
 
 def sure_module(symbol):

@@ -11,7 +11,7 @@ from support import compilers, pprof
 from support.libraries import FINGERTREE, HAXML, JSON, WARP
 from support.product import report_json, run
 from support.recording import DENSE, launch
-from support.symbolizer import symbols
+from support.symbolizer import sure, symbols
 from support.written import Source, Sources, assert_written_code_is_unmarked
 
 IPE = ("-finfo-table-map", "-fdistinct-constructor-tables")
@@ -21,10 +21,6 @@ LLVM = {"9.0": ["llvm-13"], "9.6": ["llvm-18"], "9.10": ["llvm-21", "clang-21"]}
 
 def name_flags(ghc):
     return IPE if ghc.has_ipe else ("-g",)
-
-
-def sure(symbol):
-    return symbol["named"] and not symbol["guess"]
 
 
 def own_symbols(program):

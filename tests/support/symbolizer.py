@@ -46,6 +46,10 @@ def symbols(path, addresses=()):
     return {int(symbol["address"], 16): symbol for symbol in found}
 
 
+def sure(symbol):
+    return symbol["named"] and not symbol["guess"]
+
+
 def span_text(span):
     if not span or not span.get("line"):
         return ""

@@ -3,6 +3,8 @@ import functools
 import re
 from pathlib import Path
 
+from .symbolizer import sure
+
 IDENTIFIER = r"[^\W\d][\w']*#*"
 SYMBOL = r"[-!#$%&*+./<=>?@\\^|~:]"
 OPERATOR = SYMBOL + "+"
@@ -24,8 +26,7 @@ POLYPARSE_LOOP = re.compile(r"^Text\.XML\.HaXml\..* copy of (continue|adjust)>$"
 def assert_written_code_is_unmarked(counts, names):
     """`counts` has the samples at each address of a library's own modules."""
     copied = sum(count for address, count in counts.items() if POLYPARSE_LOOP.match(names[address]["name"]))
-    unmarked = sum(count for address, count in counts.items()
-                   if names[address]["named"] and not names[address]["guess"])
+    unmarked = sum(count for address, count in counts.items() if sure(names[address]))
     print(f"{unmarked / counts.total():.1%} are unmarked, and {copied / counts.total():.1%} are in polyparse's loops")
     assert copied <= 0.06 * counts.total() and unmarked >= 0.985 * (counts.total() - copied)
 
