@@ -87,6 +87,13 @@ struct code_range {
     uint64_t start_address, end_address;
 };
 
+/*
+ * Names `address`, and gives a range around it whose code is of the same module and package: the module's whole run of
+ * code where that is certain, and otherwise one procedure. A caller that needs no more can then ask far less often.
+ */
+MUST_CHECK struct error *symbolizer_module(struct symbolizer *symbolizer, uint32_t file, uint64_t address,
+                                           struct strings *strings, struct name *name, struct code_range *range);
+
 /* The smallest range that holds all of the user's own code in a file, and whether much other code lies in it too. */
 MUST_CHECK struct error *symbolizer_own_range(struct symbolizer *symbolizer, uint32_t file, struct code_range *range,
                                               bool *mixed);

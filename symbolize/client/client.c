@@ -342,6 +342,17 @@ struct error *symbolizer_name(struct symbolizer *symbolizer, uint32_t file, cons
     return NULL;
 }
 
+struct error *symbolizer_module(struct symbolizer *symbolizer, uint32_t file, uint64_t address, struct strings *strings,
+                                struct name *name, struct code_range *range)
+{
+    struct cursor reply = {0};
+    TRY(symbolizer_call(symbolizer, file, REQUEST_MODULE, &address, sizeof(address), &reply));
+    if (!wire_take_name(&reply, strings, name) || !CURSOR_READ(&reply, range) || address < range->start_address ||
+        address >= range->end_address)
+        return symbolizer_reject_reply(symbolizer, file);
+    return NULL;
+}
+
 struct error *symbolizer_own_users(struct symbolizer *symbolizer, uint32_t file, const uint64_t *addresses,
                                    size_t count, uint64_t *users)
 {

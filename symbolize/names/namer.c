@@ -317,6 +317,19 @@ void namer_name(struct namer *namer, uint64_t address, struct strings *strings, 
         name->compile_directory = wording_path(strings, unit.directory, SIZE_MAX);
 }
 
+struct code_range namer_module(struct namer *namer, uint64_t address, struct strings *strings, struct name *name)
+{
+    struct procedure_extent extent;
+    describe(namer, address, strings, name, &extent);
+    uint32_t index;
+    const struct region *region =
+        name->kind == NAME_HASKELL ? regions_find(&namer->regions, &namer->evidence, address, &index) : NULL;
+    if (region && address >= region->certain_address && address < region->end_address && *region->package &&
+        !strcmp(name->module, region->module))
+        return (struct code_range){MAX(region->start_address, region->certain_address), region->end_address};
+    return (struct code_range){MIN(extent.start_address, address), MAX(extent.end_address, address + 1)};
+}
+
 /* `used` is the name of `address`. */
 static uint64_t find_own_user(struct namer *namer, uint64_t address, const struct name *used, int steps_left,
                               struct strings *strings)

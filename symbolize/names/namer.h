@@ -22,6 +22,8 @@ void namer_destroy(struct namer *namer);
  */
 void namer_name(struct namer *namer, uint64_t address, struct strings *strings, struct name *name);
 
+/* See symbolizer_module. */
+struct code_range namer_module(struct namer *namer, uint64_t address, struct strings *strings, struct name *name);
 /* See symbolizer_own_range. Gives the bytes of own code. */
 uint64_t namer_own_range(struct namer *namer, struct code_range *range);
 /* See symbolizer_own_users. */

@@ -87,6 +87,19 @@ struct error *serve_name(struct served_file *file, struct cursor *request, struc
     return NULL;
 }
 
+struct error *serve_module(struct served_file *file, struct cursor *request, struct buffer *reply)
+{
+    uint64_t address;
+    if (!CURSOR_READ(request, &address))
+        return cursor_error(request, "address");
+    SCOPED(strings_deinit) struct strings strings = {0};
+    struct name name;
+    struct code_range range = namer_module(served_file_namer(file), address, &strings, &name);
+    wire_put_name(reply, &name);
+    buffer_append(reply, &range, sizeof(range));
+    return NULL;
+}
+
 struct error *serve_own_users(struct served_file *file, struct cursor *request, struct buffer *reply)
 {
     for (uint64_t address; CURSOR_READ(request, &address);) {

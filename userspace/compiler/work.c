@@ -38,6 +38,7 @@ void work_reader_deinit(struct work_reader *reader)
 
 void compiler_run_deinit(struct compiler_run *run)
 {
+    stack_meanings_deinit(&run->stack);
     compiled_files_deinit(&run->files);
     estimates_deinit(&run->estimates);
     strings_deinit(&run->names);
@@ -51,7 +52,7 @@ static bool is_confirmed(const struct work_reading *reading, const struct snapsh
         return reading->phase.in_splice && !trust;
     for (size_t i = reading->stack->frames.count; i--;)
         if (reading->stack->frames.items[i] == clue->frame)
-            return (reading->reader->meanings.of_stack.items[i].trust & trust) == trust;
+            return (reading->run->stack.of_frame.items[i].trust & trust) == trust;
     return false;
 }
 
@@ -185,9 +186,10 @@ static void read_phase(struct work_reading *reading, char phase[WORK_TEXT_BYTES]
 {
     struct frame_meanings *meanings = &reading->reader->meanings;
     struct phase_search *search = &reading->phase;
-    frame_meanings_look_up(meanings, &reading->process->space, &reading->stack->frames);
-    for (size_t i = meanings->of_stack.count; i--;)
-        phases_see_frame(search, meanings->of_stack.items[i]);
+    struct stack_meanings *stack = &reading->run->stack;
+    frame_meanings_look_up(meanings, &reading->process->space, &reading->stack->frames, stack);
+    for (size_t i = stack->of_frame.count; i--;)
+        phases_see_frame(search, stack->of_frame.items[i]);
     if (search->plugin)
         snprintf(phase, WORK_TEXT_BYTES, PHASE_OF_PLUGIN "%s", strings_text(&meanings->plugins, search->plugin));
     else

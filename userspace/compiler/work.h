@@ -24,6 +24,7 @@ struct compiler_run {
     uint32_t shared_out;        /* how far back the samples of this collection have got */
     uint64_t capability;        /* of the latest sample */
     uint64_t parallel_until_ns; /* until when it is taken to be compiling on several */
+    struct stack_meanings stack;
     struct compiled_files files;
     struct estimates estimates;
     struct strings names;
