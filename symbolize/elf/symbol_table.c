@@ -51,7 +51,8 @@ static void add_symbol(void *context, const struct image_symbol *symbol)
                                                         .name = symbol->name,
                                                         .size = (uint32_t)MIN(symbol->size, UINT32_MAX),
                                                         .module_key = encoding_module_key(symbol->name),
-                                                        .rank = rank_of(symbol)});
+                                                        .rank = rank_of(symbol),
+                                                        .resolver = symbol->type == STT_GNU_IFUNC});
 }
 
 static void keep_one_for_each_address(struct symbol_table *table)

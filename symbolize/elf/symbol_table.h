@@ -9,6 +9,7 @@ struct symbol {
     uint32_t size;       /* 0 where the file does not say */
     uint32_t module_key; /* encoding_module_key */
     uint32_t rank;       /* among the symbols of one address, the lowest is kept */
+    bool resolver;       /* STT_GNU_IFUNC: it returns the function of this name that suits the processor */
 };
 
 /* A Haskell module's static closure. */

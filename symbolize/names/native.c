@@ -4,6 +4,7 @@
 #include "symbolize/elf/encoding.h"
 #include "symbolize/elf/fde_index.h"
 #include "symbolize/elf/info_table.h"
+#include "symbolize/names/variants.h"
 #include "symbolize/names/wording.h"
 #include "symbolize/rts/detect.h"
 #include "symbolize/rts/routine_names.h"
@@ -24,6 +25,7 @@ struct native {
     struct rts_code *runtime;
     struct routine_names *routines;
     struct fde_index functions;
+    struct variants variants;
     struct strings stub_names;
     struct map stubs; /* by address: its name */
 };
@@ -41,6 +43,7 @@ void native_destroy(struct native *native)
     if (native->runtime)
         rts_code_destroy(native->runtime);
     fde_index_deinit(&native->functions);
+    variants_deinit(&native->variants);
     strings_deinit(&native->stub_names);
     map_deinit(&native->stubs);
     free(native);
@@ -267,6 +270,20 @@ static void name_stub(struct native *native, const GElf_Shdr *plt, uint64_t addr
     name->evidence = EVIDENCE_CODE;
 }
 
+static bool name_variant(struct native *native, uint64_t entry_address, struct strings *strings, struct name *name)
+{
+    bool shared;
+    const struct symbol *resolver = variants_resolver(&native->variants, native->evidence->image,
+                                                      evidence_symbols(native->evidence), entry_address, &shared);
+    if (!resolver)
+        return false;
+    name->function = name->raw =
+        wording_join(strings, shared ? "~" : "", c_function_name(resolver->name, strings), NULL);
+    name->flags |= shared ? NAME_GUESS : 0;
+    name->evidence = EVIDENCE_CODE;
+    return true;
+}
+
 static void name_unnamed_function(struct native *native, struct address_range range, struct strings *strings,
                                   struct name *name, struct procedure_extent *procedure)
 {
@@ -282,7 +299,7 @@ static void name_unnamed_function(struct native *native, struct address_range ra
     } else if (routine.role && routine_names_find(routines_of(native), range.start, &known) && known.symbol) {
         name->function = name->raw = wording_text(strings, known.symbol, SIZE_MAX);
         name->evidence = EVIDENCE_CODE;
-    } else {
+    } else if (!name_variant(native, range.start, strings, name)) {
         wording_locate(strings, native->evidence->path, range.start, name);
     }
     if (routine.role != ROLE_OTHER || native->runtime_library)

@@ -1,4 +1,5 @@
 """Names and unwind rules, read from files that need no GHC to make."""
+import ctypes
 import random
 import re
 from pathlib import Path
@@ -8,6 +9,8 @@ import pytest
 from support import ipe_files, symbolizer
 from support.product import run
 from support.symbolizer import span_text, symbols
+
+LIBC = Path("/lib/x86_64-linux-gnu/libc.so.6").resolve()
 
 
 @pytest.mark.parametrize("form", ipe_files.FORMATS)
@@ -34,12 +37,22 @@ def test_cpp_rust_and_plt_names():
     assert {"core::fmt::write", "puts@plt"} <= names and any(name.startswith("geo::Shape::area") for name in names)
 
 
+@pytest.mark.parametrize("function, name", [("memcmp", "memcmp"), ("memset", "memset"), ("strlen", "strlen"),
+                                            ("memcpy", "~memcpy"), ("memmove", "~memcpy")])
+def test_the_variant_that_the_loader_picks_has_its_functions_name(function, name):
+    run(["objcopy", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", LIBC, "libc.so.6"])
+    base = next(int(line.split("-")[0], 16) for line in Path("/proc/self/maps").read_text().splitlines()
+                if line.endswith(str(LIBC)))
+    address = ctypes.cast(ctypes.CDLL(str(LIBC))[function], ctypes.c_void_p).value - base + 8
+    symbol = symbols("libc.so.6", [address])[address]
+    assert (symbol["name"], symbol["guess"]) == (name, name.startswith("~"))
+
+
 def test_unwind_rules_agree_with_readelf():
-    libc = Path("/lib/x86_64-linux-gnu/libc.so.6").resolve()
     rows = random.Random(5).sample([
-        row for row in symbolizer.frame_rows(libc)
+        row for row in symbolizer.frame_rows(LIBC)
         if re.fullmatch(r"r[sb]p\+\d+", row.frame) and re.fullmatch(r"c-\d+", row.saved["ra"])
     ], 3000)
-    for row, rule in zip(rows, symbolizer.rules(libc, [row.start for row in rows])):
+    for row, rule in zip(rows, symbolizer.rules(LIBC, [row.start for row in rows])):
         assert rule.frame == row.frame and all(rule.saved[name] == place for name, place in row.saved.items()
                                                if place.startswith("c")), (row, rule)
