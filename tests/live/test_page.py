@@ -98,7 +98,8 @@ def test_the_plugin_is_one_click_away(page, stacks):
 
 def test_gc_plugin_and_packages_differ_in_colour(page):
     colours = page.colours("#legend")
-    assert len({colours[name] for name in ("GC", "main", page.text("#plugins .name"))}) == 3
+    compiler = next(name for name in colours if name.split(":")[0] == "ghc")
+    assert len({colours[name] for name in ("GC", compiler, "main", page.text("#plugins .name"))}) == 4
     page.click("#legend .name", "GC")
     assert percent(page.text("#matched")) > 1
     page.click("#legend .name", "GC")
