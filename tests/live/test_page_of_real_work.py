@@ -85,6 +85,7 @@ def test_a_heap_opens_on_the_leak_and_its_holders_are_a_click_away(first_screen,
     page = first_screen(leak)
     [suspect] = report_json(leak)["suspects"]
     assert suspect["text"] in page.in_sight(".finding p")[0] and suspect["advice"] in page.text(".finding details")
+    assert (page.text("#tab-functions"), page.text("#tab-tree")) == ("Objects", "Holder tree")
     page.click(".finding .link")
     path = suspect["path"].split(" > ")
     assert page.find("#breadcrumb .crumb:last-child").get_attribute("title").startswith(path[-1])

@@ -261,8 +261,13 @@ export class Viewer {
         byId("merge", HTMLSelectElement).value = state.merge;
         byId("recursion", HTMLInputElement).checked = !!state.recursion;
         byId("chains", HTMLInputElement).checked = !state.chains;
-        part("chains-choice").hidden = calls.event.name === "live";
+        const isHeap = calls.event.name === "live";
+        part("chains-choice").hidden = isHeap;
+        part("tab-functions").textContent = byId("merge", HTMLSelectElement).options[0].text =
+            isHeap ? "Objects" : "Functions";
+        part("tab-tree").textContent = isHeap ? "Holder tree" : "Call tree";
         const field = byId("search", HTMLInputElement);
+        field.placeholder = `Search ${isHeap ? "object" : "function"} or package`;
         if (field.value !== state.search)
             field.value = state.search;
         const count = matches?.places.length ?? 0;
