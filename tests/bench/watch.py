@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,21 +92,36 @@ def timed(profiler, command, **options):
     return Run(target, result.cpu_s - target, result.wall_s)
 
 
+def open_gate(path, running):
+    """Once the target waits at it. A run that has failed never will, so its gate is opened regardless."""
+    while not running.done():
+        with contextlib.suppress(OSError):
+            return os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+        time.sleep(0.01)
+    return os.open(path, os.O_RDWR)
+
+
 def together(contenders):
     """Runs each {name: (profiler, command)} at once, in a folder of its own, and gives {name: Run}.
 
     The targets take turns on one core, a time slice each, so a machine whose speed wanders treats them alike. The
-    profilers have the other cores.
+    profilers have the other cores. None starts until all can, as one profiler may take longer to be ready than the
+    others' targets take to finish.
     """
     *others, shared = map(str, sorted(os.sched_getaffinity(0)))
 
-    def run_one(profiler, command):
-        with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder:
-            Path(folder, "db").symlink_to(host_plugin() / "db")
-            return timed(["taskset", "-c", ",".join(others), *profiler], ["taskset", "-c", shared, *command],
-                         cwd=folder)
-    with ThreadPoolExecutor(len(contenders)) as pool:
-        return dict(zip(contenders, pool.map(run_one, *zip(*contenders.values()))))
+    def run_one(folder, profiler, command):
+        return timed(["taskset", "-c", ",".join(others), *profiler],
+                     ["sh", "-c", 'read -r _ <gate; exec "$@"', "sh", "taskset", "-c", shared, *command], cwd=folder)
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(len(contenders)) as pool:
+        folders = [Path(stack.enter_context(tempfile.TemporaryDirectory(dir=Path.cwd()))) for _ in contenders]
+        for folder in folders:
+            (folder / "db").symlink_to(host_plugin() / "db")
+            os.mkfifo(folder / "gate")
+        runs = [pool.submit(run_one, folder, *each) for folder, each in zip(folders, contenders.values())]
+        for gate in [open_gate(folder / "gate", each) for folder, each in zip(folders, runs)]:
+            os.close(gate)
+        return dict(zip(contenders, (each.result() for each in runs)))
 
 
 @functools.cache
