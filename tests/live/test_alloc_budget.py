@@ -38,6 +38,13 @@ def test_windows_share_out_large_and_small_objects(ghc, way):
         pytest.approx(truth(recording.output), abs=0.07)
 
 
+def test_the_first_window_stands_for_the_bytes_before_it():
+    """Where traps are dear, this program is too short to pay for a second window."""
+    recordings = [launch([compilers.GHC_9_0.program(["Large.hs"], "-g")], *ALLOC) for _ in range(3)]
+    assert all(recording.says(WINDOWS) for recording in recordings)
+    assert min(recording.json["split"]["unsampled"] for recording in recordings) < 0.95
+
+
 @pytest.mark.full
 def test_a_huge_object_is_not_blamed_on_its_neighbours():
     recording = launch(buffers(compilers.GHC_9_0, "huge", 15000), *ALLOC)

@@ -70,6 +70,19 @@ static bool write_off(struct large_windows *windows, const struct window_reading
     return true;
 }
 
+/* A window that came at once would stand for nothing, and use up the budget of one that does. */
+static void plan_first_gap(struct large_windows *windows, const struct window_reading *now, double random)
+{
+    uint64_t planned_ns = (WINDOW_OBJECTS + TRAPS_TO_OPEN) * now->earning_ns / 2;
+    uint64_t elapsed_ns = now->cpu_ns - MIN(now->cpu_ns, windows->start.cpu_ns);
+    if (elapsed_ns <= planned_ns / 2)
+        return;
+    windows->bytes_per_ns = (double)(now->total - MIN(now->total, windows->start.total)) / (double)elapsed_ns;
+    windows->planned_ns = planned_ns;
+    windows->gap_bytes = 1 + (uint64_t)(windows->bytes_per_ns * (double)planned_ns);
+    windows->due = now->total + (uint64_t)(random * (double)windows->gap_bytes);
+}
+
 bool large_windows_due(struct large_windows *windows, const struct window_reading *now, double random)
 {
     uint64_t step = now->total - MIN(now->total, windows->previous_total);
@@ -77,8 +90,10 @@ bool large_windows_due(struct large_windows *windows, const struct window_readin
     hand_back(windows,
               step >= left ? windows->small : (uint64_t)((double)windows->small * (double)step / (double)left));
     windows->previous_total = now->total;
-    if (!windows->gap_bytes)
-        return true;
+    if (!windows->gap_bytes) {
+        plan_first_gap(windows, now, random);
+        return false;
+    }
     /* Allocation has slowed, so what runs now says nothing about the gap. */
     if (now->total < windows->due)
         return now->cpu_ns - windows->start.cpu_ns > 3 * windows->planned_ns && write_off(windows, now);
@@ -119,7 +134,7 @@ void large_windows_close(struct large_windows *windows, const struct window_read
     uint64_t settled = (uint64_t)((double)windows->owed * MIN((double)seen / (double)windows->window_bytes, 1.0));
     windows->owed -= settled;
     windows->small += settled - MIN(settled, now->extra - windows->start.extra);
-    /* The first gap has only the slowed window to go by, and the budget prolongs it as need be. */
+    /* After a gap without bytes there is only the slowed window to go by. The budget prolongs the next as need be. */
     if (!windows->bytes_per_ns)
         windows->bytes_per_ns = (double)seen / (double)MAX(now->cpu_ns - windows->start.cpu_ns, (uint64_t)1000000);
     if (seen)

@@ -265,7 +265,7 @@ static void before_flush(struct event_source *source, bool last)
     if (last && tracker->used_windows)
         warnings_add(tracker->source.recorder->warnings,
                      "large objects came too fast to see each within the budget, so their shares are estimates from "
-                     "about ten short runs a second; record for longer, or see them all with --alloc-budget 100");
+                     "a few short runs a second; record for longer, or see them all with --alloc-budget 100");
     if (last && tracker->unread_programs)
         warnings_add(tracker->source.recorder->warnings,
                      "%s of the GHC programs ended before a tick or a probe met them, so the totals lack their bytes; "
