@@ -63,7 +63,9 @@ uint32_t sampling_frequency_hz(const struct sampling *sampling)
         return sampling->frequency_hz;
     if (sampling->events == 1U << EVENT_PAUSE)
         return PIPELINE_DEFAULT_PAUSE_HZ;
-    return sampling->sampler == SAMPLER_PTRACE ? PIPELINE_DEFAULT_PTRACE_HZ : PIPELINE_DEFAULT_HZ;
+    if (sampling->sampler == SAMPLER_PTRACE)
+        return PIPELINE_DEFAULT_PTRACE_HZ;
+    return sampling->events == 1U << EVENT_ALLOC ? PIPELINE_DEFAULT_ALLOC_HZ : PIPELINE_DEFAULT_HZ;
 }
 
 uint64_t sampling_period_ns(const struct sampling *sampling)

@@ -9,6 +9,7 @@ enum {
     PIPELINE_DEFAULT_HZ = 997,
     PIPELINE_DEFAULT_PTRACE_HZ = 199,
     PIPELINE_DEFAULT_PAUSE_HZ = 199, /* the ticks cost far more than the probes, and only name long waits */
+    PIPELINE_DEFAULT_ALLOC_HZ = 499, /* the ticks give no samples, and only guide the watchpoints */
     PIPELINE_MAX_HZ = 50000,
     PIPELINE_DEFAULT_WALL_HZ = 49,
     PIPELINE_MAX_WALL_HZ = 1000,

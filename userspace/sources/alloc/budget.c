@@ -30,7 +30,7 @@ static double cost_ns(const struct budget *budget, uint64_t cost)
 static double most_saved_ns(const struct budget *budget, enum budget_part part)
 {
     /* Strings are charged a whole tick at a time, so chance alone would empty a small store. */
-    return share_of(budget, part) * SAVED_MS * NS_PER_MS * (part == BUDGET_STRINGS ? 2 : 1);
+    return share_of(budget, part) * SAVED_MS * NS_PER_MS * (part == BUDGET_STRINGS ? 4 : 1);
 }
 
 void budget_init(struct budget *budget, struct budget_terms terms, uint64_t cpu_ns)
