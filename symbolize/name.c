@@ -1,6 +1,7 @@
 #include "symbolize/name.h"
 
 #include "base/memory.h"
+#include "symbolize/info_fields.h"
 
 #include <ctype.h>
 #include <stdbool.h>
@@ -58,4 +59,21 @@ struct name name_as_inlined(const struct name *name)
         result.flags &= ~(NAME_GUESS | NAME_UNNAMED);
     }
     return result;
+}
+
+const char *name_closure_kind(const struct name *name)
+{
+    if (name->kind == NAME_MARKER)
+        return NULL;
+    if (closure_is_constructor(name->closure_type))
+        return "constructor";
+    if (closure_is_function(name->closure_type))
+        return "function";
+    return closure_is_thunk(name->closure_type) ? "thunk" : NULL;
+}
+
+const char *name_kind_in_heap(const struct name *name)
+{
+    const char *kind = closure_is_constructor(name->closure_type) ? NULL : name_closure_kind(name);
+    return kind && name->closure_type == CLOSURE_THUNK_STATIC ? "constant" : kind;
 }

@@ -76,6 +76,11 @@ char *name_top_level(const struct name *name);
 /* The same name, but for the function that was inlined at its address, if there is one. */
 struct name name_as_inlined(const struct name *name);
 
+/* "constructor", "function" or "thunk"; NULL for any other closure. */
+const char *name_closure_kind(const struct name *name);
+/* In a heap, one name may stand for a constant, its thunks and its closures. This word tells them apart; or NULL. */
+const char *name_kind_in_heap(const struct name *name);
+
 /*
  * A path is what follows the module in a Haskell name: a top-level name, then its instance in braces if it is a
  * method, then local names. These give the length of the top-level name alone, and with its instance.

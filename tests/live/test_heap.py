@@ -215,6 +215,15 @@ def test_a_core_file_gives_what_its_process_does(flags):
     assert "has changed" in ghcprof("heap", "--core", core, status=1).stderr
 
 
+def test_a_name_as_it_is_printed_is_a_pattern():
+    with planted(GHC_9_0, "thunks", SIZE) as process:
+        snapshot("-p", process.pid)
+    stacks = Stacks.of("heap.data")
+    name = next(name for name, _ in bytes_by_class().most_common() if name.endswith(" (thunk)"))
+    assert Stacks.of("heap.data", "--focus", name).total() == stacks.where(lambda stack: name in stack).total()
+    assert not any(name in stack for stack in Stacks.of("heap.data", "--hide", name))
+
+
 def test_it_refuses_before_the_pause_where_memory_is_short():
     Path("meminfo").write_text("MemAvailable:  20000 kB\n")
     with planted(GHC_9_10, "map", SIZE) as process:

@@ -389,6 +389,10 @@ static bool function_matches(const char *pattern, const struct name *name)
     size_t length = strlen(function);
     if (name->kind == NAME_KERNEL && !strncmp(pattern, function, length) && !strcmp(pattern + length, "_[k]"))
         return true;
+    const char *kind = strstr(pattern, " (") ? name_kind_in_heap(name) : NULL;
+    SCOPED_FREE char *in_heap = kind ? xasprintf("%s (%s)", function, kind) : NULL;
+    if (in_heap && (is_part_of(pattern, in_heap) || text_matches(pattern, in_heap)))
+        return true;
     SCOPED_FREE char *joined = with_joined_instance(function);
     if (joined && (is_part_of(pattern, joined) || text_matches(pattern, joined)))
         return true;

@@ -111,17 +111,6 @@ static uint32_t group_frame(struct view *view, const struct recording_location *
     return intern_frame(view, frame);
 }
 
-static const char *closure_kind(uint8_t type)
-{
-    if (closure_is_constructor(type))
-        return "constructor";
-    if (closure_is_function(type))
-        return "function";
-    if (closure_is_thunk(type))
-        return "thunk";
-    return NULL;
-}
-
 uint32_t view_code_frame(struct view *view, const struct recording_location *location)
 {
     if (view->query.by == UNIT_MODULE || view->query.by == UNIT_PACKAGE)
@@ -131,10 +120,9 @@ uint32_t view_code_frame(struct view *view, const struct recording_location *loc
     struct buffer *text = &view->rules->text;
     text->length = 0;
     print_function(view, location);
-    /* In a heap, one name may stand for a constant, its thunks and its closures. */
-    const char *kind = view->event == EVENT_LIVE && name->kind != NAME_MARKER ? closure_kind(name->closure_type) : NULL;
-    if (kind && !closure_is_constructor(name->closure_type))
-        buffer_printf(text, " (%s)", name->closure_type == CLOSURE_THUNK_STATIC ? "constant" : kind);
+    const char *kind = view->event == EVENT_LIVE ? name_kind_in_heap(name) : NULL;
+    if (kind)
+        buffer_printf(text, " (%s)", kind);
     if (view->query.by == UNIT_LINE) {
         frame.file = name->line ? name->source_file : "";
         frame.line = name->line;
@@ -156,7 +144,7 @@ uint32_t view_closure_frame(struct view *view, uint32_t closure)
     struct buffer *text = &view->rules->text;
     text->length = 0;
     print_function(view, location);
-    const char *kind = name->kind == NAME_MARKER ? NULL : closure_kind(name->closure_type);
+    const char *kind = name_closure_kind(name);
     if (kind && name->line)
         buffer_printf(text, " (%s at %s:%u)", kind, basename(name->source_file), name->line);
     else if (kind)
