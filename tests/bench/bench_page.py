@@ -23,7 +23,7 @@ RESET = """document.querySelector("#reset-zoom").click()"""
 def record():
     sources = [compilers.WORKLOADS / name for name in ("Shares.hs", "Waiting.hs", "Foreign.hs")]
     ghcprof("record", "-o", "ghc.data", "-F", FREQUENCY, "--", "sh", "-c",
-            'timeout 50 sh -c \'while "$@"; do :; done\' sh "$@"; true', "sh",
+            'timeout 65 sh -c \'while "$@"; do :; done\' sh "$@"; true', "sh",
             "ghc", "-v0", "-O2", "-fforce-recomp", "-outputdir", ".", "-c", *sources)
     ghcprof("report", "ghc.data", "-o", "ghc.html")
 
@@ -47,7 +47,8 @@ def searches(page):
 
 def measure(table, driver):
     browser.resize(driver, 1920, 1000)
-    table.row("drawn after", (Page(driver, "ghc.html").drawn_ms / 1000 for _ in range(3)), "s", at_most=2)
+    table.row(f"{driver.name}: drawn after", (Page(driver, "ghc.html").drawn_ms / 1000 for _ in range(3)), "s",
+              at_most=2)
     page = Page(driver, "ghc.html")
     for name, times in (("a zoom", list(zooms(page))), ("a search", list(searches(page)))):
         table.row(name, times, "ms", at_most=100)
@@ -58,5 +59,6 @@ def run(table):
     record()
     table.row("samples", report_json("ghc.data")["samples"] / 1e6, "M", at_least=1)
     table.row("the page", os.path.getsize("ghc.html") / 1e6, "MB")
-    with browser.chromium() as driver:
-        measure(table, driver)
+    for start in (browser.chromium, browser.firefox):
+        with start() as driver:
+            measure(table, driver)
