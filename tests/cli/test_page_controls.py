@@ -212,6 +212,18 @@ def test_tracks(page):
     assert [page.track("capability 0", place) for place in (0.3, 0.8)] == [{"Haskell": "1.0 cores"}, {}]
 
 
+def test_a_search_marks_its_samples_in_the_timeline(open_page):
+    """The stacks are of several depths, so that matches start and end anywhere in the words of a set of bits."""
+    names = ["odd", "even"] * 4
+    page = open_page(write_page(*(
+        Samples(";".join(["main", f"{name}{i}", *(f"step{depth}" for depth in range(13 * i))]), 1000)
+        for i, name in enumerate(names))))
+    for wanted in ("odd", "even"):
+        page.search(wanted)
+        assert [list(page.track("CPU time", (i + 0.5) / len(names))) for i in range(len(names))] == \
+            [["Haskell" if name == wanted else "the rest"] for name in names]
+
+
 def test_a_tag_that_the_page_has_never_heard_of(open_page):
     page = open_page(write_page(Samples("main;run", 300, tags=[("tenant", "<b>acme")]),
                                 Samples("main;run", 100, tags=[("tenant", "zeta")])))

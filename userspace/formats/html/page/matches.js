@@ -54,6 +54,16 @@ export function splitAtColon(text) {
     return [text.slice(0, Math.max(0, colon)), text.slice(colon + 1)];
 }
 
+/**
+ * @param {Int32Array} bits
+ * @param {number} from
+ * @param {number} to  The first that is not set.
+ */
+function setBits(bits, from, to) {
+    for (let word = from >> 5; word << 5 < to; word++)
+        bits[word] |= (word === from >> 5 ? -1 << from : -1) & (word === to >> 5 ? ~(-1 << to) : -1);
+}
+
 export class Matches {
     /**
      * @param {import("./calls.js").Calls} calls
@@ -64,8 +74,8 @@ export class Matches {
         const {total, before} = calls.byNode;
         this.calls = calls;
         this.functions = functions;
-        /** The nodes that match, or are called from one that does. */
-        const under = this.under = new Uint8Array(fn.length);
+        /** A bit for each node that matches, or is called from one that does. Bytes would not fit the cache. */
+        const under = this.under = new Int32Array((fn.length >> 5) + 1);
         /** @type {number[]} The outermost matches that have samples. */
         const places = this.places = [];
         /** The weight of all places before each. */
@@ -79,9 +89,8 @@ export class Matches {
                 sums.push(sum += total[node]);
                 sumBefore += before ? before[node] : 0;
             }
-            for (const stop = end[node]; node < stop; node++)
-                under[node] = 1;
-            node--;
+            setBits(under, node, end[node]);
+            node = end[node] - 1;
         }
         this.amount = {total: sum, before: sumBefore};
         /** @type {number[] | null} */

@@ -5,7 +5,29 @@ import {firstFrom} from "./calls.js";
  * @typedef {import("./payload.js").Profile} Profile
  * @typedef {import("./payload.js").Span} Span
  * @typedef {{span: Span, columns: number}} Grid
+ *
+ * @typedef {object} Banding
+ * @property {ArrayLike<number>} byContext  The band of each, or -1.
+ * @property {number} rest  The band of samples that have no node or do not match; or -1 if they keep their own.
+ * @property {Int32Array} matching  A bit for each node, or EVERY_NODE.
+ *
+ * @typedef {(samples: Profile["samples"], event: import("./payload.js").EventKind, grid: Grid, banding: Banding,
+ *     bands: Float64Array[]) => void} Binner
  */
+
+/** With this in place of nothing, the first search finds the loop over the samples already compiled for it. */
+export const EVERY_NODE = Int32Array.of(-1);
+
+/**
+ * @param {Banding} banding
+ * @param {number} context
+ * @param {number} node
+ */
+function bandOf({byContext, rest, matching}, context, node) {
+    const band = byContext[context];
+    const matches = node >= 0 && matching[Math.min(node >> 5, matching.length - 1)] >> node & 1;
+    return band < 0 || rest < 0 || matches ? band : rest;
+}
 
 /** @param {import("./payload.js").EventKind} event */
 export function isDuration({name}) {
@@ -30,50 +52,56 @@ function spread(cells, from, to, amount) {
 
 /**
  * The samples of one pause all bear the time of its start. Each is spread over the whole pause.
- * @param {Profile} profile
- * @param {import("./payload.js").EventKind} event
- * @param {(sample: number, micros: number) => void} visit
+ * @type {Binner}
  */
-function eachPauseSample({samples: {micros, weight}}, event, visit) {
+function binPauseSamples({micros, weight, context, node}, event, {span, columns}, banding, bands) {
+    const scale = columns / (span[1] - span[0]);
     for (let first = event.first, end = first; first < event.end; first = end) {
         let nanos = 0;
         for (; end < event.end && micros[end] === micros[first]; end++)
             nanos += weight[end];
-        for (let i = first; i < end; i++)
-            visit(i, nanos / 1000);
+        const from = (micros[first] - span[0]) * scale;
+        for (let i = first; i < end; i++) {
+            const band = bandOf(banding, context[i], node[i]);
+            if (band >= 0)
+                spread(bands[band], from, from + nanos / 1000 * scale, weight[i]);
+        }
     }
 }
 
 /**
- * The weight of each band in each column. A sample of time stands for the stretch that ends with it, and is spread over
- * that; otherwise columns would show when the samples were taken.
+ * A sample of time stands for the stretch that ends with it, and is spread over that; otherwise columns would show when
+ * the samples were taken. This runs for each letter of a search, so no closure shares the loop's variables.
+ * @type {Binner}
+ */
+function binOtherSamples({micros, weight, covered, context, node}, event, {span, columns}, banding, bands) {
+    const start = span[0], scale = columns / (span[1] - start);
+    const isWall = event.name === "wall", columnsPerNano = isDuration(event) ? scale / 1000 : 0;
+    const end = columnsPerNano ? event.end : firstFrom(micros, span[1], event.first, event.end);
+    for (let i = firstFrom(micros, start, event.first, event.end); i < end; i++) {
+        const band = bandOf(banding, context[i], node[i]);
+        if (band < 0)
+            continue;
+        const amount = isWall ? covered[i] * 1000 : weight[i];
+        const to = (micros[i] - start) * scale, from = to - amount * columnsPerNano, column = from | 0;
+        if (from >= 0 && from < columns && to <= column + 1)
+            bands[band][column] += amount;
+        else
+            spread(bands[band], from, to, amount);
+    }
+}
+
+/**
+ * The weight of each band in each column.
  * @param {Profile} profile
  * @param {import("./payload.js").EventKind} event
  * @param {Grid} grid
  * @param {number} bandCount
- * @param {(sample: number) => number} bandOf  Or -1.
+ * @param {Banding} banding
  */
-export function binSamples(profile, event, {span, columns}, bandCount, bandOf) {
-    const {micros, weight, covered} = profile.samples;
-    const bands = Array.from({length: bandCount}, () => new Float64Array(columns));
-    const scale = columns / (span[1] - span[0]);
-    if (event.name === "pause") {
-        eachPauseSample(profile, event, (i, length) => {
-            const from = (micros[i] - span[0]) * scale;
-            if (bandOf(i) >= 0)
-                spread(bands[bandOf(i)], from, from + length * scale, weight[i]);
-        });
-        return bands;
-    }
-    const [lasts, isWall] = [isDuration(event), event.name === "wall"];
-    const end = lasts ? event.end : firstFrom(micros, span[1], event.first, event.end);
-    for (let i = firstFrom(micros, span[0], event.first, event.end); i < end; i++) {
-        const band = bandOf(i);
-        const to = (micros[i] - span[0]) * scale;
-        const amount = isWall ? covered[i] * 1000 : weight[i];
-        if (band >= 0)
-            spread(bands[band], lasts ? to - amount * scale / 1000 : to, to, amount);
-    }
+export function binSamples({samples}, event, grid, bandCount, banding) {
+    const bands = Array.from({length: bandCount}, () => new Float64Array(grid.columns));
+    (event.name === "pause" ? binPauseSamples : binOtherSamples)(samples, event, grid, banding, bands);
     return bands;
 }
 

@@ -28,7 +28,7 @@ export class Timeline {
         this.profile = profile;
         this.choose = choose;
         /** @type {{calls: import("./calls.js").Calls, state: import("./address.js").State, process: number,
-         *     matching: Uint8Array | undefined} | null} */
+         *     matching: Int32Array | undefined} | null} */
         this.shown = null;
         /** @type {Span} */
         this.span = [0, Math.max(1, profile.micros)];

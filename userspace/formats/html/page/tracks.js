@@ -4,7 +4,7 @@ import {colourOf, isDark} from "./colours.js";
 import {cssValue} from "./dom.js";
 import {percent, quantity} from "./format.js";
 import {STATES} from "./payload.js";
-import {binPauses, binSamples, binVitals, isDuration} from "./series.js";
+import {EVERY_NODE, binPauses, binSamples, binVitals, isDuration} from "./series.js";
 
 /**
  * @typedef {import("./calls.js").Calls} Calls
@@ -59,18 +59,14 @@ function stateBands({facets}, cells) {
  * All samples by state. Those that the view leaves out, or that a search does not match, are grey.
  * @param {Calls} calls
  * @param {Grid} grid
- * @param {Uint8Array | undefined} matching  By node.
+ * @param {Int32Array} matching  A bit for each node.
  * @returns {Track}
  */
-export function overviewTrack({profile, event, contexts}, grid, matching) {
-    const {node, context} = profile.samples;
+export function overviewTrack({profile, event, contexts}, grid, matching = EVERY_NODE) {
     const {values, byContext} = profile.facets[STATES];
     const rest = values.length;
     const bandOf = byContext.map((state, i) => contexts[i] === IS_SHOWN ? state : contexts[i] === IN_SCOPE ? rest : -1);
-    const cells = binSamples(profile, event, grid, rest + 1, i => {
-        const band = bandOf[context[i]];
-        return band >= 0 && (node[i] < 0 || (matching && !matching[node[i]])) ? rest : band;
-    });
+    const cells = binSamples(profile, event, grid, rest + 1, {byContext: bandOf, rest, matching});
     const bands = [...stateBands(profile, cells), {name: "the rest", colour: cssValue("--rest"), cells: cells[rest]}];
     const [top, text] = [peakOf(bands), rateText(event, grid)];
     return {name: event.phrase.replace(/^./, letter => letter.toUpperCase()), height: OVERVIEW_HEIGHT,
@@ -131,7 +127,8 @@ export function laneTracks({profile, event, contexts}, grid, facet, limit) {
     const width = states.values.length;
     const bandOf = facet.byContext.map((value, i) =>
         contexts[i] && laneOf.has(value) ? (laneOf.get(value) ?? 0) * width + states.byContext[i] : -1);
-    const cells = binSamples(profile, event, grid, shown.length * width, i => bandOf[context[i]]);
+    const cells = binSamples(profile, event, grid, shown.length * width,
+        {byContext: bandOf, rest: -1, matching: EVERY_NODE});
     const bands = shown.map((_, lane) => stateBands(profile, cells.slice(lane * width)));
     const top = Math.max(...bands.map(peakOf));
     /** @type {Track[]} */
