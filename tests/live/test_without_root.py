@@ -139,6 +139,7 @@ def test_bytes_that_the_budget_skips_are_not_blamed_on_slow_code(with_watchpoint
 
 
 @pytest.mark.full
+@pytest.mark.alone
 @pytest.mark.parametrize("test", [test_alloc.test_a_function_that_allocates_nothing_gets_nothing,
                                   test_alloc.test_a_periodic_loop_does_not_lock_in,
                                   test_alloc.test_functions_and_closures_agree_with_ticky],
