@@ -22,7 +22,7 @@ def shares_of(recording):
     return {name: stacks.share("Main." + name) for name in truth(recording.output)}
 
 
-@pytest.mark.each_value
+@pytest.mark.one_case
 @pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_windows_share_out_large_and_small_objects(ghc, way):
     """A busy machine allows few windows, and 7 points are four standard deviations only with a thousand samples."""

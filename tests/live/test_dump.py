@@ -67,7 +67,7 @@ def assert_lists(found, expected, managers, named, labelled):
         assert thread["label"] == (function if labelled else None)
 
 
-@pytest.mark.each_value
+@pytest.mark.one_case
 @pytest.mark.parametrize("way, strip", WAYS)
 def test_every_thread_is_listed_200_times(ghc, way, strip):
     with waiting(ghc.command(program(ghc, way, strip), "states")) as (process, expected):

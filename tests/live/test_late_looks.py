@@ -76,6 +76,7 @@ def test_ghcprof_is_stopped_for_a_whole_phase(way):
     assert waiter.share("[wait: MVar]") > 0.95
 
 
+@pytest.mark.one_case
 @WAYS
 def test_a_collection_does_not_go_to_the_wait_that_follows_it(way):
     # A look comes only every few periods, and the 250 of 100 rounds would put a share 3 points out by chance alone.

@@ -107,7 +107,7 @@ def assert_samples_have_their_files(recording, processes):
     assert sum(row["haskell"] for row in summary["processes"]) >= processes
 
 
-@pytest.mark.one_case
+@pytest.mark.full
 def test_two_hundred_short_compilers(ghc):
     Path("Small.hs").write_text("module Small where\nsmall :: Int\nsmall = 1\n")
     loop = "for i in $(seq 200); do ghc -v0 -fno-code -fforce-recomp Small.hs; done"
