@@ -12,6 +12,7 @@ import test_dump
 import test_elusive_targets
 import test_plugin
 import test_shares
+import test_targets
 import test_vitals
 import test_whole_stacks
 from support import builds, compilers, product
@@ -154,6 +155,12 @@ def test_allocation_of_stock_ghc(with_watchpoints):
     test_alloc.test_stock_ghc_through_its_script(compilers.GHC_9_6)
 
 
+@pytest.mark.full
+@pytest.mark.alone
+def test_two_hundred_short_compilers():
+    test_targets.test_two_hundred_short_compilers(compilers.GHC_9_6)
+
+
 # Left out: what needs BPF or root, what asserts kernel frames, and what stops ghcprof, which then takes no sample.
 ACCURACY = {
     "test_shares": "test_",
@@ -162,7 +169,7 @@ ACCURACY = {
     "test_plugin": "launched",
     "test_builds": "not everything and not bytes and not page",
     "test_owners": "not bytes and not page",
-    "test_targets": "descendants or is_gone or short_compilers or cabal_build or add_up or allocated_bytes",
+    "test_targets": "descendants or is_gone or cabal_build or add_up or allocated_bytes",
     "test_findings": "found_first and not slow_sync or a_lock_is_told",
     "test_dump": "wall_clock or many_threads",
 }
