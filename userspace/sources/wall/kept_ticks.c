@@ -16,6 +16,13 @@ static const struct snapshot_thread *busy_thread(const struct walked_snapshot *t
     return stack->thread && stack->thread->role == THREAD_RUNNING ? stack->thread : NULL;
 }
 
+static void note_busy(struct kept_ticks *ticks, uint64_t thread, enum activity activity, uint64_t time_ns)
+{
+    uint64_t *collected_ns = map_upsert(&ticks->busy_threads, thread, NULL);
+    if (activity == ACTIVITY_GC)
+        *collected_ns = time_ns;
+}
+
 void kept_ticks_offer(struct kept_ticks *ticks, const struct wall_schedule *schedule,
                       const struct walked_snapshot *tick)
 {
@@ -26,9 +33,7 @@ void kept_ticks_offer(struct kept_ticks *ticks, const struct wall_schedule *sche
     if (!thread || !tick->layout || !snapshot_tso_field(thread, tick->layout->tso_id, 4, &id) ||
         MAX(ticks->list.count, ticks->busy_threads.count) >= MAX_KEPT_TICKS)
         return;
-    uint64_t *collected_ns = map_upsert(&ticks->busy_threads, id, NULL);
-    if (tick->stack->activity == ACTIVITY_GC)
-        *collected_ns = header->time_ns;
+    note_busy(ticks, id, tick->stack->activity, header->time_ns);
     if (first == end)
         return;
     struct kept_tick kept = {.first_period = first,
@@ -61,6 +66,8 @@ void kept_ticks_drop_before(struct kept_ticks *ticks, uint64_t period)
     }
     ticks->list.count = count;
     map_clear(&ticks->busy_threads);
+    VEC_FOR_EACH (tick, &ticks->list)
+        note_busy(ticks, tick->thread, tick->activity, tick->time_ns);
 }
 
 void kept_ticks_deinit(struct kept_ticks *ticks)

@@ -26,6 +26,6 @@ struct kept_ticks {
 /* Keeps the tick if it is near an instant, and is of a Haskell thread that runs or has begun a collection. */
 void kept_ticks_offer(struct kept_ticks *ticks, const struct wall_schedule *schedule,
                       const struct walked_snapshot *tick);
-/* After a look: forgets the busy threads, and the ticks that say nothing of this period or a later one. */
+/* After a look: forgets the ticks that say nothing of this period or a later one, and who was busy in them. */
 void kept_ticks_drop_before(struct kept_ticks *ticks, uint64_t period);
 void kept_ticks_deinit(struct kept_ticks *ticks);

@@ -38,6 +38,7 @@ struct watched {
     uint64_t first_period; /* that no poll stands for yet */
     struct pending_look pending;
     struct map fingerprints; /* by the id of each thread in the previous look */
+    struct map since_ns;     /* likewise: when its fingerprint was first seen */
     struct role_finder roles;
 };
 
@@ -126,27 +127,47 @@ static bool add_other_threads(struct poller *poller, struct watched *watched, bo
     return true;
 }
 
-/* Marks the threads that are unchanged, and remembers these for the next look. */
-static void compare_threads(struct watched *watched, struct poll *poll)
+static void forget_threads(struct watched *watched)
 {
-    VEC_FOR_EACH (thread, &poll->threads) {
-        const uint64_t *before = map_find(&watched->fingerprints, thread->copy.id);
-        thread->unchanged = before && *before == fingerprint_of(&thread->copy);
-    }
     map_clear(&watched->fingerprints);
-    VEC_FOR_EACH (thread, &poll->threads)
-        *map_upsert(&watched->fingerprints, thread->copy.id, NULL) = fingerprint_of(&thread->copy);
+    map_clear(&watched->since_ns);
+}
+
+static void remember_thread(struct watched *watched, const struct thread_copy *copy, uint64_t since_ns)
+{
+    *map_upsert(&watched->fingerprints, copy->id, NULL) = fingerprint_of(copy);
+    *map_upsert(&watched->since_ns, copy->id, NULL) = since_ns;
+}
+
+/*
+ * Marks the threads that are unchanged since before `due_ns`, and remembers these for the next look. To match the
+ * previous look is not enough: if ghcprof was held up in the middle of that one, both came after the instant.
+ */
+static void compare_threads(struct watched *watched, struct poll *poll, uint64_t due_ns)
+{
+    uint64_t now_ns = monotonic_ns();
+    SCOPED_FREE uint64_t *since_ns = xcalloc(poll->threads.count + 1, sizeof(*since_ns));
+    for (size_t i = 0; i < poll->threads.count; i++) {
+        struct polled_thread *thread = &poll->threads.items[i];
+        const uint64_t *before = map_find(&watched->fingerprints, thread->copy.id);
+        bool same = before && *before == fingerprint_of(&thread->copy);
+        since_ns[i] = same ? *map_upsert(&watched->since_ns, thread->copy.id, NULL) : now_ns;
+        thread->unchanged = same && since_ns[i] <= due_ns;
+    }
+    forget_threads(watched);
+    for (size_t i = 0; i < poll->threads.count; i++)
+        remember_thread(watched, &poll->threads.items[i].copy, since_ns[i]);
 }
 
 /* Without this, one late look after another would see the same few threads of a crowd. */
 static void remember_other_threads(struct poller *poller, struct watched *watched)
 {
     struct census *census = &watched->census;
-    map_clear(&watched->fingerprints);
+    forget_threads(watched);
     for (size_t i = 0, length; i < stretch_count(census); i++) {
         SCOPED(thread_copy_deinit) struct thread_copy copy;
         if (thread_copy_init(&copy, &census->remote, pick_thread(poller, census, i, NULL, &length).address, 0))
-            *map_upsert(&watched->fingerprints, copy.id, NULL) = fingerprint_of(&copy);
+            remember_thread(watched, &copy, monotonic_ns());
     }
 }
 
@@ -201,7 +222,7 @@ static enum census_result try_poll(struct poller *poller, struct watched *watche
     poll->periods = (struct period_range){watched->first_period, look->due_period, end_period};
     watched->pending.end_period = end_period;
     role_finder_mark(&watched->roles, census, poller->stack_bytes, poll);
-    compare_threads(watched, poll);
+    compare_threads(watched, poll, wall_instant_ns(&poller->schedule, look->due_period));
     if (poll->timing == POLL_LATE && poll->thread_count > POLLER_THREADS_A_POLL)
         remember_other_threads(poller, watched);
     drop_changed_stacks(watched, poll);
@@ -378,6 +399,7 @@ void poller_unwatch(struct poller *poller, pid_t pid)
         poller->watched.items[i] = poller->watched.items[--poller->watched.count];
         census_deinit(&watched->census);
         map_deinit(&watched->fingerprints);
+        map_deinit(&watched->since_ns);
         role_finder_deinit(&watched->roles);
         free(watched);
     }

@@ -30,7 +30,7 @@ struct polled_role {
 struct polled_thread {
     struct thread_copy copy; /* without slices if it is running, or its stack changed under the copy */
     size_t stands_for;       /* threads, itself included */
-    bool unchanged;          /* it had the same state and allocation at the previous look */
+    bool unchanged;          /* it has had the same state and allocation since before this look was due */
     bool waits_for_lock;
     struct polled_role role;
 };
