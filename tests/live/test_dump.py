@@ -168,7 +168,8 @@ def test_wall_clock_time_of_a_thread_that_computes_sleeps_and_waits(ghc, way, st
 @pytest.mark.alone
 def test_the_wait_for_a_cpu_after_waking_does_not_go_to_what_runs_next():
     ghc, cores = compilers.GHC_9_0, os.sched_getaffinity(0)
-    command, pinned = ghc.command(program(ghc, ()), "phases", 100), ["taskset", "-c", min(cores)]
+    # Only a thread that was seen asleep is known not to have run yet, and on a slow machine looks are 10 ms apart.
+    command, pinned = ghc.command(program(ghc, ()), "phases", 50, 4), ["taskset", "-c", min(cores)]
     with started([*pinned, "chrt", "--fifo", 1, sys.executable, "-c", BURSTS]) as rival:
         recording = launch([*pinned, *command], "-e", "wall", "-F", 397,
                            preexec_fn=lambda: os.sched_setaffinity(0, {max(cores)}))

@@ -4,6 +4,7 @@
 -- > waiting states         one or more threads in each state, and one that allocates until standard input ends
 -- > waiting crowd COUNT    that many threads on one MVar, likewise
 -- > waiting phases ROUNDS  one thread computes, sleeps and waits on an MVar; prints the truth
+-- > waiting phases ROUNDS N  the same, with waits that are N times as long
 -- > waiting collecting     one thread that does nothing but collect a large heap, once it has printed @ready@
 --
 -- The first two print @thread ID STATE FUNCTION@ for each thread that they start, and then @ready@.
@@ -135,7 +136,7 @@ whileAllocating setUp = do
 
 compute, sleep :: Int -> IO Int
 compute n = getMonotonicTime >>= \begin -> (+ 1) <$!> spinUntil (begin + 0.008) n
-sleep n = thenReturn (threadDelay (20000 + n `shiftR` 30)) n
+sleep n = thenReturn (threadDelay n) n
 {-# NOINLINE compute #-}
 {-# NOINLINE sleep #-}
 
@@ -152,15 +153,15 @@ seconds :: IO Double -> IO a -> IO Double
 seconds clock action = clock >>= \before -> action >> subtract before <$!> clock
 
 -- | Also prints, as @withheld@, the share of the time in which it would have computed but had no CPU.
-phases :: Int -> IO ()
-phases rounds = do
+phases :: Int -> Int -> IO ()
+phases rounds stretch = do
   [request, reply] <- replicateM 2 newEmptyMVar
-  _ <- forkIO (forever (takeMVar request >> threadDelay 12000 >> putMVar reply ()))
+  _ <- forkIO (forever (takeMVar request >> threadDelay (12000 * stretch) >> putMVar reply ()))
   myThreadId >>= \thread -> announce thread "running" "phases"
   onCpu <- newIORef 0
   -- Reading the CPU clock invites the kernel to switch, so it is done only while computing.
   let counted n = seconds ((/ 1e12) . fromIntegral <$> getCPUTime) (compute n) >>= modifyIORef' onCpu . (+)
-      parts = [counted, void . sleep, \n -> putMVar request () >> void (onMVar reply n)]
+      parts = [counted, \_ -> void (sleep (20000 * stretch)), \n -> putMVar request () >> void (onMVar reply n)]
   times <- replicateM rounds $ forM parts $ \part -> seconds getMonotonicTime (part rounds)
   let totals = foldr1 (zipWith (+)) times
   readIORef onCpu >>= \cpu -> printf "withheld %.4f\n" ((sum (take 1 totals) - cpu) / sum totals)
@@ -177,6 +178,7 @@ main :: IO ()
 main = getArgs >>= \case
   ["states"] -> whileAllocating states
   ["crowd", count] -> whileAllocating (newEmptyMVar >>= replicateM_ (read count) . start "mvar" "onMVar" . onMVar)
-  ["phases", rounds] -> phases (read rounds)
+  ["phases", rounds] -> phases (read rounds) 1
+  ["phases", rounds, stretch] -> phases (read rounds) (read stretch)
   ["collecting"] -> collecting
   _ -> fail "usage: waiting states | crowd COUNT | phases ROUNDS | collecting"
