@@ -54,6 +54,13 @@ def test_a_little_compiling_does_not_lead():
     assert "build" not in report_json("app.data", "--process", "app")
 
 
+def test_compiling_does_not_hide_the_program_that_took_longer():
+    build("app.data", Samples("main/Main.search", 700), work(300, "Api", "Parser"))
+    screen = ghcprof("report", "app.data").stdout
+    assert "Main.search" in screen and "Compiling   30.0% of the time" in screen and "Modules compiled" not in screen
+    assert tables(ghcprof("report", "app.data", "--limit", 10).stdout)["Modules compiled"] == [("Api", 30)]
+
+
 def test_modules_that_ran_alone():
     side_by_side = [work(1, "AB"[i % 2], "Simplifier") for i in range(200)]
     screen = ghcprof("report", build("j2.data", *side_by_side, work(600, "Last", "CodeGen")), "-f", "summary").stdout

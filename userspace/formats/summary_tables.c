@@ -320,10 +320,16 @@ static bool knows_own_code(const struct summary_screen *screen)
     return (is_named || !is_build(screen)) && view_has_own_code(screen->summary->owners_view);
 }
 
+bool summary_omits_build(const struct summary_screen *screen)
+{
+    return screen->brief && is_build(screen) && screen->summary->build.weight < screen->summary->all.weight / 2;
+}
+
 bool summary_omits_compiler(const struct summary_screen *screen)
 {
-    return screen->brief && is_build(screen) && screen->view->query.by == UNIT_FUNCTION &&
-           !query_filters_stacks(&screen->view->query) && !screen->summary->plugins.count;
+    return screen->brief && is_build(screen) && !summary_omits_build(screen) &&
+           screen->view->query.by == UNIT_FUNCTION && !query_filters_stacks(&screen->view->query) &&
+           !screen->summary->plugins.count;
 }
 
 void summary_tables_print(const struct summary_screen *screen)
@@ -335,7 +341,7 @@ void summary_tables_print(const struct summary_screen *screen)
     }
     if (screen->summary->all.samples) {
         const struct query *query = &screen->view->query;
-        if (query->by == UNIT_FUNCTION)
+        if (query->by == UNIT_FUNCTION && !summary_omits_build(screen))
             summary_build_print(screen);
         bool has_owners = query->by != UNIT_KEY && knows_own_code(screen);
         if (query_is_by_owner(query) || has_owners)

@@ -27,6 +27,8 @@ size_t summary_row_limit(const struct summary_screen *screen, size_t usual);
 const char *summary_weight_word(const struct summary_screen *screen);
 /* Whether the program has labelled threads that did a real part of the work. */
 bool summary_has_labels(const struct summary_screen *screen);
+/* Where most of the work is not compiling, as in ghci or cabal run, one screen has only a line for the build. */
+bool summary_omits_build(const struct summary_screen *screen);
 /* The one screen of a build without plugins has no room for the functions of ghc and the linker. */
 bool summary_omits_compiler(const struct summary_screen *screen);
 void summary_tables_print(const struct summary_screen *screen);

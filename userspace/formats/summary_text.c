@@ -220,6 +220,14 @@ static void print_waiting(struct summary_screen *screen)
     end_line(screen, "STM");
 }
 
+static void print_minor_build(struct summary_screen *screen)
+{
+    if (summary_omits_build(screen))
+        ADD_PART(screen, "", "%.1f%% of the %s; report --limit 10 has its modules, phases and lines",
+                 summary_percent(screen, screen->summary->build.weight), summary_weight_word(screen));
+    end_line(screen, "Compiling");
+}
+
 /* Packages that have the same remedy share a paragraph. */
 static void print_unnamed(struct summary_screen *screen)
 {
@@ -316,6 +324,7 @@ static void print_recording(struct summary_screen *screen)
     print_memory(screen);
     print_vitals(screen);
     print_waiting(screen);
+    print_minor_build(screen);
     vitals_print_worst_pauses(screen->summary, screen->out);
     summary_tables_print(screen);
     fputs(screen->brief && screen->summary->all.samples ? "\n" : "", screen->out);
