@@ -54,6 +54,14 @@ def test_a_small_process_has_no_finding_until_it_is_chosen():
     assert kinds(*groups) == [] and kinds(*groups, flags=("--pid", 7)) == ["gc_bound"]
 
 
+@pytest.mark.parametrize("linking, start", [(10, "60% of"), (2000, "app (pid 100): 60% of")])
+def test_a_share_of_one_process_among_others_names_that_process(linking, start):
+    [found] = findings(Samples("[gc]", 600, activity="gc"), Samples(EVAL, 400),
+                       Samples("main", linking, Process("ld", 7, haskell=False)))
+    assert found["text"].startswith(start)
+    assert "Program     app (pid 100) and 1 more process" in ghcprof("report", "r.data").stdout
+
+
 def test_compiled_code_under_ghci_is_not_interpreted():
     assert kinds(Samples("[bytecode]", 600), Samples("[gc]", 900, activity="gc")) == ["interpreted"]
     assert kinds(Samples(f"[bytecode];{EVAL}", 600)) == []

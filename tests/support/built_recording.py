@@ -20,6 +20,7 @@ class Process:
     name: str = "app"
     pid: int = 100
     arguments: str = ""
+    haskell: bool = True
 
 
 @dataclass
@@ -88,7 +89,7 @@ class Definitions:
     def process(self, process):
         command_line = f"./{process.name} {process.arguments}".strip()
         names = self.string_ids(process.name, command_line, "/", "", "9.6.6", "")
-        return self.define(self.processes, process, 4, names + numbers(process.pid, 1, BOOT_NS, 1, 0, 0))
+        return self.define(self.processes, process, 4, names + numbers(process.pid, 1, BOOT_NS, process.haskell, 0, 0))
 
     def location(self, frame):
         name, _, line = frame.partition("@")

@@ -57,6 +57,8 @@ static void print_program(struct summary_screen *screen)
     if (!screen->processes.count)
         return;
     const struct recording_process *first = &processes[screen->processes.items[0]];
+    VEC_FOR_EACH (id, &screen->processes)
+        first = !first->haskell && processes[*id].haskell ? &processes[*id] : first;
     ADD_PART(screen, "", "%s (pid %u)", first->name, first->pid);
     if (screen->processes.count > 1)
         ADD_PART(screen, " ", "and %s more process%s", units_count(screen->processes.count - 1).text,

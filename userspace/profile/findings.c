@@ -8,6 +8,8 @@ enum {
 
 /* Of the CPU time or the waiting of all Haskell programs. */
 #define LEAST_PART_OF_A_PROCESS 0.25
+/* Of the CPU time of all programs. With less, a share of the process is not a share of the profile. */
+#define LEAST_PART_OF_A_LONE_PROCESS 0.95
 
 #define BIT(kind) (1U << (kind))
 
@@ -72,8 +74,14 @@ static double part_of(const struct symptoms *all, const struct process_symptoms 
                finding_ratio((double)process->sums[SYMPTOM_WORKING].ns, (double)totals[1]));
 }
 
-static void examine(struct findings *findings, const struct summary *summary, const struct process_symptoms *process,
-                    bool among_others)
+static bool is_among_others(const struct summary *summary, const struct process_symptoms *process)
+{
+    return summary->symptoms.processes.count > 1 ||
+           (double)process->sums[SYMPTOM_CPU].ns <
+               LEAST_PART_OF_A_LONE_PROCESS * (double)summary->by_event[EVENT_CPU].weight;
+}
+
+static void examine(struct findings *findings, const struct summary *summary, const struct process_symptoms *process)
 {
     struct examined_process examined = {summary, process, &(struct process_vitals){0}};
     VEC_FOR_EACH (vitals, &summary->vitals.processes)
@@ -86,7 +94,7 @@ static void examine(struct findings *findings, const struct summary *summary, co
         if (skipped & BIT(finding.kind) || !rules[i].find(&examined, &finding))
             continue;
         skipped |= rules[i].explains;
-        if (among_others) {
+        if (is_among_others(summary, process)) {
             const struct recording_process *named = &summary->view->profile->processes.items[process->process];
             SCOPED_FREE char *text = finding.text;
             finding.text = xasprintf("%s (pid %u): %s", named->name, named->pid, text);
@@ -104,7 +112,7 @@ void findings_init(struct findings *findings, const struct summary *summary)
     uint64_t totals[] = {symptoms_total(all, SYMPTOM_CPU).ns, symptoms_total(all, SYMPTOM_WORKING).ns};
     VEC_FOR_EACH (process, &all->processes)
         if (part_of(all, process, totals) >= LEAST_PART_OF_A_PROCESS)
-            examine(findings, summary, process, all->processes.count > 1);
+            examine(findings, summary, process);
 }
 
 void findings_deinit(struct findings *findings)
