@@ -398,7 +398,8 @@ static __always_inline int see_collection_end(struct pt_regs *context)
     struct process_account *process = process_account_of(bpf_get_current_task_btf());
     if (!process)
         return 0;
-    if (process->collection_start_ns) {
+    /* A collection whose end went unseen would seem to have lasted until that probe came back. */
+    if (process->collection_start_ns > alloc_control.returned_ns) {
         __u64 pause_ns = bpf_ktime_get_ns() - process->collection_start_ns;
         process->collection_start_ns = 0;
         process->collections++;

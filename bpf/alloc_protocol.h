@@ -31,6 +31,7 @@ struct failed_heap_check {
 /* Userspace changes these while the programs run. */
 struct alloc_control {
     __u64 start_ns;          /* a process that is older allocated before the recording began */
+    __u64 returned_ns;       /* when the probe at a collection's end was last put back, in any process */
     __u64 interval_bytes;    /* the mean distance between samples, for a capability that has no order */
     __u64 probe_bytes;       /* a failed heap check is sampled once about this much lacks a sample */
     __u32 command_pid;       /* older than start_ns, but held before its exec until then */

@@ -53,15 +53,13 @@ static int attach_prompt(const struct sampler_bpf *bpf, const struct planned_pro
     return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 }
 
-static void *destroy_link(void *context)
+static void destroy_link(struct probe_link *link)
 {
-    struct probe_link *link = context;
     if (link->perf)
         bpf_link__destroy(link->perf);
     else if (link->attached)
         close(link->fd);
     *link = (struct probe_link){0};
-    return NULL;
 }
 
 /* A process that may not be sampled counts as one that has ended. It can become one while the probe goes in. */
@@ -86,18 +84,32 @@ bool probe_link_attach(struct probe_link *link, const struct sampler_bpf *bpf, c
     return false;
 }
 
-void probe_links_destroy(struct probe_link *links, size_t count)
+static void *remove_link(void *context)
 {
-    while (count) {
-        pthread_t threads[MAX_CLOSING_THREADS];
-        size_t started = 0;
-        for (; count && started < MAX_CLOSING_THREADS; count--) {
-            if (thread_start(&threads[started], destroy_link, &links[count - 1]))
-                destroy_link(&links[count - 1]);
-            else
-                started++;
-        }
-        while (started)
-            pthread_join(threads[--started], NULL);
-    }
+    SCOPED_FREE struct probe_link *link = context;
+    destroy_link(link);
+    return NULL;
+}
+
+void probe_remover_add(struct probe_remover *remover, struct probe_link *link)
+{
+    if (!link->attached)
+        return;
+    if (remover->threads.count == MAX_CLOSING_THREADS)
+        probe_remover_deinit(remover);
+    struct probe_link *taken = xmalloc(sizeof(*taken));
+    *taken = *link;
+    *link = (struct probe_link){0};
+    pthread_t thread;
+    if (thread_start(&thread, remove_link, taken))
+        remove_link(taken);
+    else
+        VEC_PUSH(&remover->threads, thread);
+}
+
+void probe_remover_deinit(struct probe_remover *remover)
+{
+    VEC_FOR_EACH (thread, &remover->threads)
+        pthread_join(*thread, NULL);
+    VEC_DEINIT(&remover->threads);
 }

@@ -3,6 +3,7 @@
 #include "userspace/sources/alloc/probe_link.h"
 #include "userspace/system/proc.h"
 #include "userspace/system/threads.h"
+#include "userspace/system/units.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -42,14 +43,13 @@ struct job {
     uint32_t kinds;
 };
 
-typedef VEC(struct probe_link) link_list;
-
 struct prober {
     const struct sampler_bpf *bpf;
     struct plan_request request;
     struct warnings own_warnings;
     pthread_t thread;
     bool running;
+    struct probe_remover remover; /* the thread's */
 
     pthread_mutex_t work_lock; /* held while a file is planned and probed */
     VEC(struct known_file *) files;
@@ -85,16 +85,16 @@ static void close_unused_files(struct prober *prober)
 }
 
 /* Every process, if `pid` is 0. */
-static void detach(struct prober *prober, pid_t pid, link_list *links)
+static void detach(struct prober *prober, pid_t pid)
 {
+    SCOPED_VEC VEC(struct probe_link) links = {0};
     pthread_mutex_lock(&prober->work_lock);
     pthread_mutex_lock(&prober->lock);
     size_t kept = 0;
     VEC_FOR_EACH (attachment, &prober->attachments) {
         if (!pid || attachment->pid == pid) {
             VEC_FOR_EACH (link, &attachment->links)
-                if (link->attached)
-                    VEC_PUSH(links, *link);
+                VEC_PUSH(&links, *link);
             VEC_DEINIT(&attachment->links);
         }
         if (pid && attachment->pid != pid)
@@ -104,6 +104,8 @@ static void detach(struct prober *prober, pid_t pid, link_list *links)
     pthread_mutex_unlock(&prober->lock);
     close_unused_files(prober);
     pthread_mutex_unlock(&prober->work_lock);
+    VEC_FOR_EACH (link, &links)
+        probe_remover_add(&prober->remover, link);
 }
 
 static struct error *attach_plan(struct prober *prober, const struct probe_target *target,
@@ -235,38 +237,28 @@ bool prober_lacks(struct prober *prober, pid_t pid, enum probe_kind kind)
     return lacks;
 }
 
-static void take_out(struct attachment *attachment, uint32_t kinds)
-{
-    SCOPED_VEC link_list links = {0};
-    for (size_t i = 0; i < attachment->links.count; i++) {
-        struct probe_link *link = &attachment->links.items[i];
-        if (link->attached && kinds >> attachment->file->plan.probes.items[i].kind & 1) {
-            VEC_PUSH(&links, *link);
-            link->attached = false;
-        }
-    }
-    probe_links_destroy(links.items, links.count);
-}
-
 static void withdraw(struct prober *prober, struct attachment *attachment, uint32_t kinds)
 {
     SCOPED_FREE char *path = xasprintf("/proc/self/fd/%d", attachment->file->fd);
     for (size_t i = 0; i < attachment->links.count; i++) {
         const struct planned_probe *probe = &attachment->file->plan.probes.items[i];
         struct probe_link *link = &attachment->links.items[i];
-        if (!link->attached && !(kinds >> probe->kind & 1) &&
-            !probe_link_attach(link, prober->bpf, probe, attachment->pid, attachment->thread, path))
+        if (link->attached || kinds >> probe->kind & 1)
+            continue;
+        if (probe->kind == PROBE_COLLECTION_END)
+            prober->bpf->bss->alloc_control.returned_ns = monotonic_ns();
+        if (!probe_link_attach(link, prober->bpf, probe, attachment->pid, attachment->thread, path))
             kinds |= 1U << probe->kind;
     }
     pthread_mutex_lock(&prober->lock);
     attachment->withdrawn_kinds = kinds;
     pthread_mutex_unlock(&prober->lock);
-    /* A collection that was seen to start and not to end would seem to last until the probes came back. */
-    take_out(attachment, kinds & ~(1U << PROBE_COLLECTION_END));
-    take_out(attachment, kinds);
+    for (size_t i = 0; i < attachment->links.count; i++)
+        if (kinds >> attachment->file->plan.probes.items[i].kind & 1)
+            probe_remover_add(&prober->remover, &attachment->links.items[i]);
 }
 
-static void do_job(struct prober *prober, struct job job, link_list *unwanted)
+static void do_job(struct prober *prober, struct job job)
 {
     bool has_runtime = false;
     SCOPED_FD int fd = job.fd;
@@ -281,7 +273,7 @@ static void do_job(struct prober *prober, struct job job, link_list *unwanted)
     }
     if (fd < 0) {
         bpf_map_delete_elem(bpf_map__fd(prober->bpf->maps.pausing_processes), &job.pid);
-        detach(prober, job.pid, unwanted);
+        detach(prober, job.pid);
         return;
     }
     SCOPED_ERROR struct error *error =
@@ -293,7 +285,6 @@ static void do_job(struct prober *prober, struct job job, link_list *unwanted)
 static void *run(void *context)
 {
     struct prober *prober = context;
-    SCOPED_VEC link_list unwanted = {0};
     /* A probe that is over budget slows its process for as long as this thread waits for a core. */
     if (prober->request.options->bytes)
         setpriority(PRIO_PROCESS, (id_t)gettid(), -20);
@@ -307,16 +298,14 @@ static void *run(void *context)
         prober->working = true;
         pthread_mutex_unlock(&prober->lock);
         VEC_FOR_EACH (job, &jobs)
-            do_job(prober, *job, &unwanted);
+            do_job(prober, *job);
         pthread_mutex_lock(&prober->lock);
         prober->working = false;
         pthread_cond_broadcast(&prober->changed);
         pthread_mutex_unlock(&prober->lock);
-        if (stopping)
-            detach(prober, 0, &unwanted);
-        probe_links_destroy(unwanted.items, unwanted.count);
-        unwanted.count = 0;
     }
+    detach(prober, 0);
+    probe_remover_deinit(&prober->remover);
     return NULL;
 }
 
