@@ -68,6 +68,8 @@ bool proc_read_status(pid_t pid, struct proc_status *status)
         .parent_pid = (pid_t)strtol(field(&text, "\nPPid:\t"), NULL, 10),
         .uid = (uid_t)strtoul(field(&text, "\nUid:\t"), NULL, 10),
         .state = *field(&text, "\nState:\t"),
+        .sleeps = strtoull(field(&text, "\nvoluntary_ctxt_switches:\t"), NULL, 10),
+        .preemptions = strtoull(field(&text, "\nnonvoluntary_ctxt_switches:\t"), NULL, 10),
     };
     status->ended =
         (status->state == 'Z' || status->state == 'X') && strtol(field(&text, "\nThreads:\t"), NULL, 10) <= 1;

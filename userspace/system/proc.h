@@ -18,6 +18,7 @@ struct proc_status {
     char state; /* of the main thread, or of the thread that was asked for */
     bool ended; /* every thread has; a state of 'Z' alone may be a main thread that called pthread_exit */
     bool kernel_thread;
+    uint64_t sleeps, preemptions; /* the times that the thread has left a CPU, by its own will and against it */
 };
 
 struct proc_stat {

@@ -82,6 +82,20 @@ static bool is_still_ghcprof(const struct stops *stops, const struct traced_proc
            thread_stat_read(&thread->files, process->pid, thread->tid, &state) && state.before_exec;
 }
 
+/*
+ * A thread that waits for a CPU gives no sample. It is better not asked to stop: if ghcprof were killed during that
+ * wait, nothing would repair the call that the request had broken off.
+ */
+static bool is_only_waiting(struct traced_thread *thread, const struct tick_request *request,
+                            const struct proc_status *status)
+{
+    bool was_preempted = status->preemptions > thread->preemptions;
+    thread->preemptions = status->preemptions;
+    bool has_no_cpu = request->shares_cpu || status->sleeps + status->preemptions == request->clock.runs;
+    return has_no_cpu && !(was_preempted && weights_may_have_preempted(request)) &&
+           weights_can_wait(request, thread->placed_ns, !was_preempted);
+}
+
 static void visit(struct stops *stops, struct traced_process *process, struct traced_thread *thread,
                   struct tick_request request)
 {
@@ -94,8 +108,13 @@ static void visit(struct stops *stops, struct traced_process *process, struct tr
     struct thread_stat state;
     struct program_look look = {.time_ns = monotonic_ns(), .queue = stops->family->queue};
     enum program_news news = traced_process_follow_program(process, thread, look, &state);
+    bool mostly_sleeps = thread->clock.cpu_ns < thread->visited_cpu_ns + request.period_ns / 2;
+    thread->visited_cpu_ns = thread->clock.cpu_ns;
+    struct proc_status status;
+    bool has_status = mostly_sleeps && state.letter == 'R' && proc_read_status(thread->tid, &status) &&
+                      traced_process_read_clock(process, thread, look.time_ns);
     /* A stop would wake a thread that has gone to sleep meanwhile. */
-    if (news == PROGRAM_SCANNED || news == PROGRAM_NEW)
+    if (news == PROGRAM_SCANNED || news == PROGRAM_NEW || has_status)
         thread_stat_read(&thread->files, process->pid, thread->tid, &state);
     thread->is_due = state.letter == 'R';
     request.clock = thread->clock;
@@ -104,7 +123,7 @@ static void visit(struct stops *stops, struct traced_process *process, struct tr
         process->has_ended |= !proc_is_running(process->pid);
     else if (thread->is_due && state.hidden)
         note_refusal(stops, process, thread);
-    else if (thread->is_due && news != PROGRAM_UNREADY)
+    else if (thread->is_due && news != PROGRAM_UNREADY && !(has_status && is_only_waiting(thread, &request, &status)))
         sample(stops, process, thread, request);
 }
 

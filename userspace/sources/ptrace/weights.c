@@ -18,25 +18,45 @@ enum {
     HEAVIEST_PERIODS = 16,
 };
 
+bool weights_may_have_preempted(const struct tick_request *request)
+{
+    return request->shares_cpu && request->woken_ns <= request->due_ns + PROMPT_NS;
+}
+
 static bool was_running(const struct tick_request *request, const struct tick_stop *stop)
 {
     if (stop->clock.runs == request->clock.runs)
         return true;
     /* On the sampler's own CPU every thread waits, but the one that was running began to wait at the tick. */
-    return request->shares_cpu && !stop->after_wait && request->woken_ns <= request->due_ns + PROMPT_NS &&
+    return weights_may_have_preempted(request) && !stop->after_wait &&
            stop->clock.cpu_ns > stop->previous_cpu_ns + STOP_COST_NS &&
            stop->clock.waited_ns - request->clock.waited_ns <= stop->time_ns - request->due_ns;
+}
+
+/* Rounding up makes good the time after a thread's last sample, which is half a period on average too. */
+static uint64_t owed_periods(uint64_t cpu_ns, uint64_t placed_ns, uint64_t period_ns)
+{
+    return (cpu_ns - MIN(cpu_ns, placed_ns) + period_ns - 1) / period_ns;
+}
+
+static uint64_t patience_ns(uint64_t period_ns, bool after_call)
+{
+    return after_call ? MAX(PERIODS_AFTER_A_CALL * period_ns, MS_AFTER_A_CALL * NS_PER_MS)
+                      : PERIODS_IN_ITS_OWN_CODE * period_ns;
+}
+
+bool weights_can_wait(const struct tick_request *request, uint64_t placed_ns, bool after_call)
+{
+    uint64_t period_ns = request->period_ns;
+    return owed_periods(request->clock.cpu_ns, placed_ns, period_ns) * period_ns < patience_ns(period_ns, after_call);
 }
 
 uint64_t weights_take(const struct tick_request *request, const struct tick_stop *stop, uint64_t *placed_ns,
                       uint64_t *lost_ns)
 {
-    uint64_t period_ns = request->period_ns, owed_ns = stop->clock.cpu_ns - MIN(stop->clock.cpu_ns, *placed_ns);
-    /* Rounding up makes good the time after a thread's last sample, which is half a period on average too. */
-    uint64_t periods = (owed_ns + period_ns - 1) / period_ns, weight_ns = periods * period_ns;
-    uint64_t patience_ns = stop->after_call ? MAX(PERIODS_AFTER_A_CALL * period_ns, MS_AFTER_A_CALL * NS_PER_MS)
-                                            : PERIODS_IN_ITS_OWN_CODE * period_ns;
-    if (!was_running(request, stop) && weight_ns < patience_ns)
+    uint64_t period_ns = request->period_ns;
+    uint64_t periods = owed_periods(stop->clock.cpu_ns, *placed_ns, period_ns), weight_ns = periods * period_ns;
+    if (!was_running(request, stop) && weight_ns < patience_ns(period_ns, stop->after_call))
         return 0;
     *placed_ns += weight_ns;
     if (periods <= HEAVIEST_PERIODS || weight_ns <= HEAVIEST_MS * NS_PER_MS)

@@ -22,6 +22,10 @@ struct tick_stop {
     bool after_wait;          /* one in which threads sleep */
 };
 
+/* Whether it was the tick that took the thread's CPU from it, if it had one. */
+bool weights_may_have_preempted(const struct tick_request *request);
+/* Whether a stop would give no sample if it found that the thread was waiting. */
+bool weights_can_wait(const struct tick_request *request, uint64_t placed_ns, bool after_call);
 /*
  * Gives 0 for no sample. `placed_ns` is the part of the thread's CPU time that is accounted for. What is too old to be
  * placed by this sample is added to `lost_ns`.
