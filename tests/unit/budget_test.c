@@ -14,7 +14,7 @@ UNIT_TEST(samples_keep_to_their_share_at_any_rate_of_allocation)
     uint64_t seed = 1;
     for (int round = 0; round < 50; round++) {
         struct budget budget;
-        budget_init(&budget, (struct budget_terms){&options, TRAP_NS}, 0);
+        budget_init(&budget, (struct budget_terms){.options = &options, .trap_ns = TRAP_NS}, 0);
         uint64_t bytes_per_ms = 100000ULL << unit_random(&seed) % 9, samples = 0, cpu_ns = 0;
         for (; cpu_ns < 2 * NS_PER_SECOND; samples++) {
             uint64_t bytes = budget.interval_bytes;
@@ -29,7 +29,7 @@ UNIT_TEST(only_a_probe_that_overspends_is_withdrawn_and_it_comes_back)
 {
     const struct alloc_options options = {.bytes = true};
     struct budget budget;
-    budget_init(&budget, (struct budget_terms){&options, TRAP_NS}, 0);
+    budget_init(&budget, (struct budget_terms){.options = &options, .trap_ns = TRAP_NS}, 0);
     for (uint64_t ms = 1; ms <= 1000; ms++) {
         budget_spend(&budget, BUDGET_HEAP_CHECKS, 5);
         budget_spend(&budget, BUDGET_LARGE_OBJECTS, ms == 500 ? 5000 : 0);

@@ -9,6 +9,7 @@ enum {
     /* All of the target's CPU time. */
     PERIOD_MS = 50,
     SAVED_MS = 100, /* no more than this earns is saved up for a burst */
+    SAVED_TICKS = 200,
     WITHDRAWN_MS = 5000,
 };
 
@@ -30,7 +31,8 @@ static double cost_ns(const struct budget *budget, uint64_t cost)
 static double most_saved_ns(const struct budget *budget, enum budget_part part)
 {
     /* Strings are charged a whole tick at a time, so chance alone would empty a small store. */
-    return share_of(budget, part) * SAVED_MS * NS_PER_MS * (part == BUDGET_STRINGS ? 4 : 1);
+    uint64_t saved_ns = part == BUDGET_STRINGS ? SAVED_TICKS * budget->terms.tick_ns : 0;
+    return share_of(budget, part) * (double)MAX(saved_ns, SAVED_MS * NS_PER_MS);
 }
 
 void budget_init(struct budget *budget, struct budget_terms terms, uint64_t cpu_ns)

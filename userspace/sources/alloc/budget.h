@@ -28,6 +28,7 @@ enum {
 struct budget_terms {
     const struct alloc_options *options;
     uint64_t trap_ns;
+    uint64_t tick_ns; /* 0 where ticks do not look for string instructions */
 };
 
 struct budget {

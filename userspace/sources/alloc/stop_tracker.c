@@ -41,7 +41,7 @@ static void destroy(struct event_source *source)
 struct event_source *stop_tracker_create(const struct source_options *options)
 {
     uint64_t interval_bytes = alloc_interval_bytes(&options->sampling->alloc);
-    struct budget_terms terms = {&options->sampling->alloc, watchpoint_trap_ns()};
+    struct budget_terms terms = {.options = &options->sampling->alloc, .trap_ns = watchpoint_trap_ns()};
     struct stop_tracker *tracker = xmalloc(sizeof(*tracker));
     *tracker = (struct stop_tracker){.source = {.complete_record = complete_record,
                                                 .write_totals = write_totals,

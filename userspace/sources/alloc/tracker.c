@@ -320,8 +320,8 @@ static struct error *create(const struct source_options *options, struct event_s
     if (watching) {
         bpf->bss->alloc_control.probe_bytes = ALLOC_MISSED_INTERVALS * alloc_interval_bytes(alloc);
         bpf->bss->alloc_control.watching = true;
-        TRY(watch_placer_start(&(struct watch_placer_options){bpf, tracker->prober, {alloc, trap_ns}},
-                               &tracker->placer));
+        struct budget_terms terms = {alloc, trap_ns, sampling_period_ns(options->sampling)};
+        TRY(watch_placer_start(&(struct watch_placer_options){bpf, tracker->prober, terms}, &tracker->placer));
     }
     TRY(probe_target(tracker));
     /* Of a whole machine, only what proves to be recorded is probed. */
