@@ -26,15 +26,16 @@ def shares_of(recording):
 @pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_windows_share_out_large_and_small_objects(ghc, way):
     """A busy machine allows few windows, and 7 points are four standard deviations only with a thousand samples."""
-    found, samples = Counter(), 0
+    found, placed, samples = Counter(), 0, 0
     while samples < 1000:
         recording = launch(buffers(ghc, "mixed", 1500000, way=way), *ALLOC)
         shares = shares_of(recording)
         assert recording.says(WINDOWS) and sum(shares.values()) > 0.3
         assert_total(recording)
         found.update(shares)
+        placed += 1 - recording.stacks().share("[unsampled]")
         samples += recording.json["samples"]
-    assert {name: share / found.total() for name, share in found.items()} == \
+    assert {name: share / placed for name, share in found.items()} == \
         pytest.approx(truth(recording.output), abs=0.07)
 
 
