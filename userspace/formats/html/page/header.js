@@ -10,8 +10,10 @@ const ENOUGH_SAMPLES = 400;
 export function showFigures(calls) {
     const {profile, event, whole} = calls;
     const amount = profile.diff ? inFull(calls, whole) : quantity(whole.total, event.unit);
+    // Rounded down, as in the summary, so that 100% means all.
+    const completePerMille = Math.floor(1000 * whole.complete / whole.samples);
     const figures = event.sampled && whole.samples
-        ? [counted(whole.samples, "sample"), `${percent(whole.complete, whole.samples)} of stacks complete`] : [];
+        ? [counted(whole.samples, "sample"), `${percent(completePerMille, 1000)} of stacks complete`] : [];
     part("facts").replaceChildren(
         element("span", "", Object.assign(element("b", "", amount), {id: "chosen"}),
             ` ${event.phrase.replace(/^bytes | bytes$|^calls$/, "")}`),
