@@ -101,6 +101,14 @@ def test_the_summary_is_one_screen_unless_it_has_a_limit(seed):
     assert all(title in whole and title not in brief for title in ("Your code", "Packages and", "Haskell threads"))
 
 
+def test_tables_lose_rows_until_the_summary_fits_one_screen():
+    groups = [Samples(f"main/Main.f{i};base/Lib.g{i}", 400 - i, Process(f"app{i}", i + 1), label="abcdef"[i])
+              for i in range(6)]
+    screen = ghcprof("report", build("r.data", *groups, Samples("[gc]", 3000, activity="gc")), *OWN).stdout
+    assert all(words in screen for words in ("Finding", "Main.f1", "Lib.g1", "Processes", "Haskell threads"))
+    assert len(screen.splitlines()) <= 42, screen
+
+
 @pytest.mark.parametrize("other, shown",
                          [("search", True), ("client 10.0.0.2:80", False), ("IOManager on cap 0", False)])
 def test_one_screen_has_threads_only_if_their_labels_tell_them_apart(other, shown):

@@ -58,8 +58,6 @@ static void print_cores(const struct summary_screen *screen)
 void summary_build_print(const struct summary_screen *screen)
 {
     const struct build_costs *costs = &screen->summary->build;
-    if (!build_leads(costs->weight, screen->summary->all.weight))
-        return;
     for (enum build_table table = 0; table < BUILD_TABLE_COUNT; table++) {
         SCOPED_VEC build_rows rows = {0};
         build_costs_list(costs, table, &rows);

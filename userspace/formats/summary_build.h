@@ -4,6 +4,5 @@
 #include "userspace/formats/json.h"
 #include "userspace/formats/summary_tables.h"
 
-/* Prints nothing unless much of the profile is a build. */
 void summary_build_print(const struct summary_screen *screen);
 json_t *summary_build_json(const struct summary *summary);

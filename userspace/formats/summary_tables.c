@@ -14,7 +14,6 @@ enum {
     OWNER_COLUMNS = 17,
     FUNCTION_ROWS = 12,
     OWNER_ROWS = 8,
-    BRIEF_ROWS = 5,
     BRIEF_LEAST_PERCENT = 1,
     LABELS_LEAST_PERCENT = 3,
     PROCESS_LEAST_PERCENT = 5,
@@ -31,7 +30,7 @@ double summary_percent(const struct summary_screen *screen, uint64_t weight)
 size_t summary_row_limit(const struct summary_screen *screen, size_t usual)
 {
     return screen->view->query.has_limit ? screen->view->query.limit ?: SIZE_MAX
-           : screen->brief               ? MIN(usual, (size_t)BRIEF_ROWS)
+           : screen->brief               ? MIN(usual, screen->brief_rows)
                                          : usual;
 }
 
@@ -325,10 +324,14 @@ bool summary_omits_build(const struct summary_screen *screen)
     return screen->brief && is_build(screen) && screen->summary->build.weight < screen->summary->all.weight / 2;
 }
 
+bool summary_shows_build(const struct summary_screen *screen)
+{
+    return is_build(screen) && !summary_omits_build(screen) && screen->view->query.by == UNIT_FUNCTION;
+}
+
 bool summary_omits_compiler(const struct summary_screen *screen)
 {
-    return screen->brief && is_build(screen) && !summary_omits_build(screen) &&
-           screen->view->query.by == UNIT_FUNCTION && !query_filters_stacks(&screen->view->query) &&
+    return screen->brief && summary_shows_build(screen) && !query_filters_stacks(&screen->view->query) &&
            !screen->summary->plugins.count;
 }
 
@@ -341,7 +344,7 @@ void summary_tables_print(const struct summary_screen *screen)
     }
     if (screen->summary->all.samples) {
         const struct query *query = &screen->view->query;
-        if (query->by == UNIT_FUNCTION && !summary_omits_build(screen))
+        if (summary_shows_build(screen))
             summary_build_print(screen);
         bool has_owners = query->by != UNIT_KEY && knows_own_code(screen);
         if (query_is_by_owner(query) || has_owners)

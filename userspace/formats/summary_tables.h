@@ -17,6 +17,7 @@ struct summary_screen {
     const struct profile *profile;
     summary_process_ids processes;
     bool brief;         /* it is to fit one screen: short tables, and only those that say something */
+    size_t brief_rows;  /* of each such table */
     struct buffer line; /* the paragraph so far */
 };
 
@@ -29,6 +30,7 @@ const char *summary_weight_word(const struct summary_screen *screen);
 bool summary_has_labels(const struct summary_screen *screen);
 /* Where most of the work is not compiling, as in ghci or cabal run, one screen has only a line for the build. */
 bool summary_omits_build(const struct summary_screen *screen);
+bool summary_shows_build(const struct summary_screen *screen);
 /* The one screen of a build without plugins has no room for the functions of ghc and the linker. */
 bool summary_omits_compiler(const struct summary_screen *screen);
 void summary_tables_print(const struct summary_screen *screen);

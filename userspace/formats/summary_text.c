@@ -14,6 +14,9 @@
 enum {
     LABEL_COLUMNS = 12,
     VERSIONS_SHOWN = 4,
+    SCREEN_LINES = 42,
+    BRIEF_ROWS = 5,
+    FEWEST_BRIEF_ROWS = 2,
     BRIEF_UNNAMED_PACKAGES = 3,
     BRIEF_UNNAMED_PERCENT = 2,
 };
@@ -311,12 +314,9 @@ static void print_folded(struct summary_screen *screen)
     summary_tables_print(screen);
 }
 
-static void print_recording(struct summary_screen *screen)
+static void print_paragraphs(struct summary_screen *screen, const struct findings *findings)
 {
-    SCOPED(findings_deinit) struct findings findings;
-    findings_init(&findings, screen->summary);
-    screen->brief = !screen->view->query.has_limit;
-    print_findings(screen, &findings);
+    print_findings(screen, findings);
     print_program(screen);
     if (screen->profile->start_ns)
         print_times(screen);
@@ -334,6 +334,35 @@ static void print_recording(struct summary_screen *screen)
         print_unnamed(screen);
     print_notes(screen);
     print_next_steps(screen);
+}
+
+static bool fits_one_screen(struct summary_screen *screen, const struct findings *findings)
+{
+    SCOPED_FREE char *text = NULL;
+    size_t length, lines = 0;
+    FILE *out = screen->out, *trial = open_memstream(&text, &length);
+    if (!trial)
+        return true;
+    screen->out = trial;
+    print_paragraphs(screen, findings);
+    fclose(trial);
+    screen->out = out;
+    for (size_t i = 0; i < length; i++)
+        lines += text[i] == '\n';
+    return lines <= SCREEN_LINES;
+}
+
+/* A build's tables are its answer, so they keep their rows however many they are. */
+static void print_recording(struct summary_screen *screen)
+{
+    SCOPED(findings_deinit) struct findings findings;
+    findings_init(&findings, screen->summary);
+    screen->brief = !screen->view->query.has_limit;
+    screen->brief_rows = BRIEF_ROWS;
+    bool may_shrink = screen->brief && !summary_shows_build(screen);
+    while (may_shrink && screen->brief_rows > FEWEST_BRIEF_ROWS && !fits_one_screen(screen, &findings))
+        screen->brief_rows--;
+    print_paragraphs(screen, &findings);
 }
 
 static void print_heap(struct summary_screen *screen)
