@@ -81,7 +81,9 @@ def with_a_fixed_mode(kind, source, arguments, words, events="cpu", rts=TWO_CORE
 
 def interpreted(source, argument, interpreter):
     run = Run((source,), argument, interpreter=interpreter)
-    return Fault("interpreted", run, run.with_flags("-fobject-code", "-O", "NAMES", "-outputdir=."), "-fobject-code -O")
+    # GHC 9.0 would take another program's Main.o for this one's.
+    compiled = run.with_flags("-fobject-code", "-O", "NAMES", "-outputdir=.", "-fforce-recomp")
+    return Fault("interpreted", run, compiled, "-fobject-code -O")
 
 
 NONCES = program("Nonces.hs", TWO_CORES)
