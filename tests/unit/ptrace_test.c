@@ -35,6 +35,20 @@ UNIT_TEST(a_long_time_without_a_look_goes_to_no_stack)
     assert_int_equal(weights_take(&on_another_cpu, &stop, &placed_ns, &lost_ns), 0);
 }
 
+UNIT_TEST(a_stop_is_left_out_only_where_it_would_give_no_sample)
+{
+    uint64_t seed = 21, left_out = 0;
+    for (int i = 0; i < 1000; i++) {
+        uint64_t cpu_ns = unit_random(&seed) % (14 * PERIOD_NS), placed_ns = 2 * PERIOD_NS, lost_ns = 0;
+        struct tick_request request = {.period_ns = PERIOD_NS, .clock.cpu_ns = cpu_ns};
+        struct tick_stop waited = {.clock = {.cpu_ns = cpu_ns, .runs = 1}, .after_call = i % 2};
+        bool can_wait = weights_can_wait(&request, placed_ns, waited.after_call);
+        assert_int_equal(can_wait, !weights_take(&request, &waited, &placed_ns, &lost_ns));
+        left_out += can_wait;
+    }
+    assert_in_range(left_out, 300, 700);
+}
+
 /* How many periods a thread must be owed before such a stop makes a sample. */
 static uint64_t periods_until_taken(struct tick_request request, struct tick_stop stop)
 {
@@ -141,6 +155,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(weights_are_whole_periods_and_keep_up_with_the_cpu_time),
         cmocka_unit_test(a_long_time_without_a_look_goes_to_no_stack),
+        cmocka_unit_test(a_stop_is_left_out_only_where_it_would_give_no_sample),
         cmocka_unit_test(a_thread_that_waited_for_a_cpu_is_sampled_only_for_want_of_better),
         cmocka_unit_test(a_time_slice_does_not_go_to_the_call_at_which_it_ended),
         cmocka_unit_test(a_thread_s_name_cannot_forge_its_state),
