@@ -72,6 +72,8 @@ def test_the_probes_come_back():
     untimed = int(re.search(r"([\d,]+) not\s+timed", recording.screen)[1].replace(",", ""))
     assert recording.says(WINDOWS) and recording.json["gc"]["collections"] - untimed > 1500
     assert shares_of(recording)["huge"] > 0.9
+    # No collection seems to last for the five seconds in which its probes were out.
+    assert recording.json["gc"]["longest_pause_seconds"] < 4
 
 
 @pytest.mark.full
