@@ -43,6 +43,9 @@ static uint32_t ring_bytes(const struct programs_options *options, uint32_t reco
     uint64_t per_second = NS_PER_SECOND / options->period_ns;
     if (options->alloc.bytes)
         per_second += TYPICAL_BYTES_PER_SECOND / alloc_interval_bytes(&options->alloc);
+    /* Only the budget keeps deep stacks, whose records are far larger, from coming as fast. */
+    if (options->alloc.bytes && alloc_is_unbudgeted(&options->alloc))
+        per_second *= 4;
     uint64_t wanted = MAX(cpus * per_second / 4 * TYPICAL_RECORD_BYTES, record_bytes * 8ULL);
     uint32_t bytes = MIN_RING_BYTES;
     while (bytes < wanted && bytes < MAX_RING_BYTES)
