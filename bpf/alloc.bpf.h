@@ -244,11 +244,13 @@ int on_watched_write(struct bpf_perf_event_data *context)
         account = current_account(capability = *held);
     if (!account)
         return 0;
+    const struct alloc_order *order = order_of(capability);
+    if (order && alloc_small_bytes(account, order) < order->watched_from)
+        return 0;
     /*
      * A word that was skipped, as a thunk's second is, gets written on a later lap of the nursery. That is no random
      * sample: in a regular loop, the code that writes it is always the same.
      */
-    const struct alloc_order *order = order_of(capability);
     bool overdue = order && order->watched_until && alloc_small_bytes(account, order) > order->watched_until;
     __u64 block = user_word(capability + RTS_CAP_CURRENT_NURSERY);
     /* The runtime points a block back at the current one when it takes the block between them for itself. */

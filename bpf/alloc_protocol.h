@@ -93,7 +93,8 @@ struct alloc_order {
     __u64 windowed;            /* large objects are seen by a breakpoint, and the probe is not to count them */
     __u64 withheld;            /* bytes of earlier gaps that are not known to be in small objects */
     __u64 gap_start, last_hit; /* all ones if there is no gap, and no window */
-    __u64 watched_until;       /* on the count of small objects; 0 if no watchpoint is on */
+    __u64 watched_from;        /* on the count of small objects: an earlier hit is a lap too soon */
+    __u64 watched_until;       /* likewise; 0 if no watchpoint is on */
     __u64 window_end, extra_per_256;
 };
 

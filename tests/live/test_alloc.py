@@ -1,5 +1,6 @@
 """Bytes go to the code that allocated them, and --count is exact."""
 import ctypes
+import os
 import re
 import struct
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import compilers
-from support.product import ROOT, ghcprof, report_json
+from support.product import ROOT, ghcprof, report_json, truth
 from support.recording import assert_close, attach, launch
 
 ALLOC = ("-e", "alloc")
@@ -34,6 +35,19 @@ def test_bytes_match_the_truth(ghc, way, capabilities, nursery):
     recording.assert_complete()
     assert_total(recording)
     assert recording.json["gc"]["collections"] == sum(map(int, re.findall(r"(\d+) colls,", recording.output)))
+
+
+@pytest.mark.full
+def test_fast_code_keeps_its_bytes_in_a_small_nursery():
+    """On a core of its own, it runs on while a watchpoint is set. 2 points are about four standard deviations."""
+    ghc, cores = compilers.GHC_9_0, os.sched_getaffinity(0)
+    command = ghc.command(ghc.shares("-g", "-threaded"), "alloc", 20, "+RTS", "-A1m")
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        recording = launch(["taskset", "-c", max(cores), *command], *ALLOC)
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert recording.stacks().share("Main.allocSmall") == pytest.approx(truth(recording.output)["allocSmall"], abs=0.02)
 
 
 @pytest.mark.parametrize("event, ending", [("cpu", "%"), ("wall", "%"), ("alloc", "% (of bytes)"),

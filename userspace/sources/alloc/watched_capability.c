@@ -14,6 +14,7 @@ enum {
     LEAD_BYTES = 16 << 10, /* nearer than this, Hp would be past before the watchpoint is set */
     LONGEST_REACH_BYTES = 16 << 20,
     CHUNK_BYTES = 4 << 20, /* of a large nursery */
+    SHORT_LAP_BYTES = 2 << 20,
     /* A word that is never written, or a thread that gave up its capability, sends no notice. */
     SHORTEST_WAIT_MS = 4,
     LONGEST_WAIT_MS = 32,
@@ -28,7 +29,8 @@ struct holder {
 };
 
 struct planned_sample {
-    uint64_t due_bytes; /* on the capability's count of small objects */
+    uint64_t due_bytes;  /* on the capability's count of small objects */
+    uint64_t from_bytes; /* if it was placed a lap early: a hit before this is not the sample */
     bool placed, fired;
     struct nursery_place place;
 };
@@ -188,6 +190,36 @@ static void move(struct watchpoint *watchpoint, pid_t tid, uint64_t address, str
         watchpoint_switch_off(watchpoint);
 }
 
+/*
+ * Fast code gets through much of a short lap while a watchpoint is being set, and would lose those samples to slow
+ * code. So there the next point is placed a lap early. Gives that lap, or 0.
+ */
+static uint64_t head_start_bytes(const struct watched_capability *capability, const struct planned_sample *point)
+{
+    uint64_t lap_bytes = capability->path.lap_bytes;
+    for (size_t i = 0; i < POINTS; i++)
+        if (capability->points[i].due_bytes < point->due_bytes)
+            return 0;
+    return lap_bytes <= SHORT_LAP_BYTES && capability->reach_bytes >= 2 * lap_bytes ? lap_bytes : 0;
+}
+
+static void place_point(struct watched_capability *capability, struct planned_sample *point,
+                        struct watch_process *process, struct watch_tools *tools, uint64_t current_block)
+{
+    uint64_t ahead_bytes = point->due_bytes - capability->allocated_bytes;
+    uint64_t lap_bytes = head_start_bytes(capability, point);
+    bool early = lap_bytes && ahead_bytes / lap_bytes == 1;
+    point->placed = nursery_path_find(&capability->path, tools->remote, current_block,
+                                      ahead_bytes - (early ? lap_bytes : 0), &point->place);
+    point->from_bytes = point->placed && early ? point->due_bytes - lap_bytes / 2 : 0;
+    if (!point->from_bytes)
+        return;
+    budget_spend(&process->budget, BUDGET_SMALL_OBJECTS, COST_TRAP);
+    /* BPF must know this before the watchpoint is on, and the rest of the order only after the old one is off. */
+    capability->order.watched_from = point->from_bytes;
+    bpf_map_update_elem(tools->orders_fd, &capability->key, &capability->order, BPF_EXIST);
+}
+
 /* Gives the count of small objects at which the next point can be placed. */
 static uint64_t place_points(struct watched_capability *capability, struct watch_process *process,
                              struct watch_tools *tools, uint64_t current_block)
@@ -202,11 +234,11 @@ static uint64_t place_points(struct watched_capability *capability, struct watch
         if (process->budget.strings_left_ns < 0)
             point->placed = false;
         else if (!point->placed && point->due_bytes - now <= capability->reach_bytes)
-            point->placed = nursery_path_find(&capability->path, tools->remote, current_block, point->due_bytes - now,
-                                              &point->place);
+            place_point(capability, point, process, tools, current_block);
         move(&holder->words[i], holder->tid, point->placed ? point->place.word_address : 0, process, tools);
+        uint64_t notice_bytes = horizon_bytes(capability) + head_start_bytes(capability, point);
         if (!point->placed)
-            wake_at = MIN(wake_at, point->due_bytes - MIN(point->due_bytes, horizon_bytes(capability)));
+            wake_at = MIN(wake_at, point->due_bytes - MIN(point->due_bytes, notice_bytes));
         else if (!nearest || point->due_bytes < nearest->due_bytes)
             nearest = point;
     }
@@ -243,9 +275,12 @@ static void send_order(struct watched_capability *capability, const struct watch
         .large_interval = budget->interval_bytes, .probe_bytes = probe_bytes, .wake_at = wake_at};
     /* No less will do, as the runtime reorders the nursery's blocks when it takes one for an array. */
     uint64_t half_lap = (capability->path.lap_bytes ?: CHUNK_BYTES) / 2;
-    for (size_t i = 0; i < POINTS; i++)
-        if (capability->points[i].placed)
-            order.watched_until = MAX(order.watched_until, capability->points[i].due_bytes + half_lap);
+    for (const struct planned_sample *point = capability->points; point < capability->points + POINTS; point++) {
+        if (point->placed) {
+            order.watched_from = MAX(order.watched_from, point->from_bytes);
+            order.watched_until = MAX(order.watched_until, point->due_bytes + half_lap);
+        }
+    }
     large_windows_order(&capability->windows, &order);
     if (memcmp(&order, &capability->order, sizeof(order)) != 0)
         bpf_map_update_elem(tools->orders_fd, &capability->key, &order, BPF_ANY);
