@@ -108,8 +108,10 @@ static void visit(struct stops *stops, struct traced_process *process, struct tr
     struct thread_stat state;
     struct program_look look = {.time_ns = monotonic_ns(), .queue = stops->family->queue};
     enum program_news news = traced_process_follow_program(process, thread, look, &state);
-    bool mostly_sleeps = thread->clock.cpu_ns < thread->visited_cpu_ns + request.period_ns / 2;
-    thread->visited_cpu_ns = thread->clock.cpu_ns;
+    /* A busy thread is stopped at every tick: leaving out some of its stops skews its shares. */
+    if (state.letter == 'S')
+        thread->light_until_cpu_ns = thread->clock.cpu_ns + request.period_ns / 2;
+    bool mostly_sleeps = thread->clock.cpu_ns < thread->light_until_cpu_ns;
     struct proc_status status;
     bool has_status = mostly_sleeps && state.letter == 'R' && proc_read_status(thread->tid, &status) &&
                       traced_process_read_clock(process, thread, look.time_ns);

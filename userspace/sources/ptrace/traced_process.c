@@ -67,7 +67,7 @@ static void add_older_threads(struct traced_process *process)
             continue;
         thread_clock_read(&thread->files, process->pid, *tid, &thread->clock);
         thread_files_close(&thread->files);
-        thread->placed_ns = thread->visited_cpu_ns = thread->clock.cpu_ns;
+        thread->placed_ns = thread->clock.cpu_ns;
         thread->preemptions = UINT64_MAX;
         VEC_PUSH(&process->idle, thread);
     }

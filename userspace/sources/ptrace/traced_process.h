@@ -11,11 +11,11 @@
 struct traced_thread {
     pid_t tid;
     struct thread_files files;
-    struct thread_clock clock; /* the latest reading */
-    uint64_t placed_ns;        /* the part of its CPU time that is in samples, lost, or from before the recording */
-    uint64_t stopped_cpu_ns;   /* its CPU time at its latest stop */
-    uint64_t visited_cpu_ns;   /* and at the latest tick that it was due for */
-    uint64_t preemptions;      /* when they were last read; UINT64_MAX if it is older than the recording, until then */
+    struct thread_clock clock;   /* the latest reading */
+    uint64_t placed_ns;          /* the part of its CPU time that is in samples, lost, or from before the recording */
+    uint64_t stopped_cpu_ns;     /* its CPU time at its latest stop */
+    uint64_t light_until_cpu_ns; /* a little more than when it was last seen asleep */
+    uint64_t preemptions; /* when they were last read; UINT64_MAX if it is older than the recording, until then */
     uint64_t watched_until_ns;
     bool is_due;  /* it has run since it was last stopped or seen asleep */
     bool is_held; /* ghcprof is its tracer, so it must not be freed */
