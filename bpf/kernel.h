@@ -79,6 +79,23 @@ struct signal_struct {
     atomic_t live;
 } RELOCATED;
 
+struct hrtimer {
+    __s64 _softexpires; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
+} RELOCATED;
+
+struct hw_perf_event {
+    struct hrtimer hrtimer;
+} RELOCATED;
+
+struct perf_event {
+    struct hw_perf_event hw;
+} RELOCATED;
+
+/* What a perf_event program's context really points at. */
+struct bpf_perf_event_data_kern {
+    struct perf_event *event;
+} RELOCATED;
+
 struct task_struct {
     unsigned int flags;
     unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */

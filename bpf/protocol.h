@@ -161,7 +161,7 @@ struct sampler_settings {
     __u32 pid_namespace; /* the inode number of ghcprof's, or 0 for the root namespace */
     __u32 slots_per_cpu;
     __u32 wake_at_fork; /* so that the child is probed at once */
-    __u32 padding;
+    __u32 times_pauses;
     __u32 only_uid, only_gid; /* unless only_uid is 0, other users' processes are treated as invisible */
     __u32 without_closures, without_build_tags;
 };

@@ -134,6 +134,7 @@ static __always_inline struct scratch *sample_begin(enum record_source source, _
     scratch->header.source = source;
     scratch->header.flags = 0;
     scratch->header.weight = weight;
+    scratch->header.time_ns = bpf_ktime_get_ns();
     return scratch;
 }
 
@@ -219,7 +220,6 @@ __noinline int sample_end(__u32 source)
     struct scratch_state *state = &scratch->state;
     struct record_header *header = &scratch->header;
     const struct task_struct *task = bpf_get_current_task_btf();
-    header->time_ns = bpf_ktime_get_ns();
     header->key = process_key_of(task);
     header->pid =
         settings.pid_namespace ? visible_pid((__u64)BPF_CORE_READ(task, group_leader, thread_pid)) : task->tgid;

@@ -27,6 +27,17 @@ static __always_inline void add_kernel_stack(struct scratch *scratch, struct bpf
         section_commit(scratch, section, SECTION_KERNEL_STACK, 0, 0, bytes);
 }
 
+/*
+ * The thread has stood still since its timer was due, which in a virtual machine is tens of microseconds ago. By the
+ * later time, a tick from just before a wait would fall in it, and short waits would get too many.
+ */
+static __always_inline void backdate(struct record_header *header, struct bpf_perf_event_data *context)
+{
+    __u64 due_ns = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event, hw.hrtimer._softexpires);
+    if (header->time_ns - due_ns < settings.period_ns)
+        header->time_ns = due_ns;
+}
+
 /* Returns 0, so that perf writes no sample of its own. */
 SEC("perf_event")
 int on_tick(struct bpf_perf_event_data *context)
@@ -50,6 +61,8 @@ int on_tick(struct bpf_perf_event_data *context)
     struct scratch *scratch = sample_begin(SOURCE_TICK, settings.period_ns);
     if (!scratch)
         return 0;
+    if (settings.times_pauses)
+        backdate(&scratch->header, context);
     if (!in_kernel) {
         take_registers(&scratch->header.registers, &context->regs);
     } else {

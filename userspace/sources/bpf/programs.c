@@ -96,6 +96,7 @@ static void configure(struct programs *programs, const struct programs_options *
     settings.pid_namespace = own_pid_namespace();
     settings.slots_per_cpu = (options->alloc.bytes ? SOURCE_PROBE : SOURCE_TICK) + 1;
     settings.wake_at_fork = alloc_uses_probes(&options->alloc);
+    settings.times_pauses = options->alloc.pauses;
     uint32_t ring = ring_bytes(options, settings.record_bytes);
     settings.wakeup_bytes = ring / 4;
     if (options->only_own_user) {
