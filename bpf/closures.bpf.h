@@ -63,6 +63,17 @@ static __always_inline bool add_next_root(struct closure_search *search)
     return true;
 }
 
+/* The field after one of the user's may say more, as in `xs ++ ys`. False if there is none. */
+static __always_inline bool end_after_next(struct closure_search *search)
+{
+    if (!search->pending_count)
+        return false;
+    __u64 next = search->pending[(search->pending_count - 1) % PENDING_CLOSURES];
+    search->candidates = search->pending_count = 0;
+    add_pending(search, next << 8 >> 8, CLOSURE_MAX_STEPS);
+    return true;
+}
+
 /* An object's type in the low byte, and above that how many pointers it has; or 0. */
 static __always_inline __u16 table_of(struct closure_search *search, __u64 info, __u64 process)
 {
@@ -108,7 +119,7 @@ __noinline int visit_closure(__u32 slot)
         search->found++;
         /* A top-level function may have been passed by several others, and then says nothing. */
         if (type != CLOSURE_FUN_STATIC && is_own(search, words[0]))
-            return false;
+            return end_after_next(search);
     }
     /* A thunk's first word is kept for its result, and a partial application's holds its counts. */
     if (type == CLOSURE_PAP)

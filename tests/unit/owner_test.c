@@ -97,7 +97,7 @@ static struct error *feed(void *profile, const uint8_t *bytes, size_t length, __
     return profile_feed(profile, bytes, length);
 }
 
-/* `frames` are root first, up to END. */
+/* `frames` are root first. They and `held` go up to END. */
 static struct profile *profile_of(const uint32_t *frames, const struct held_closure *held)
 {
     struct profile *profile = profile_create();
@@ -121,8 +121,9 @@ static struct profile *profile_of(const uint32_t *frames, const struct held_clos
     for (uint32_t i = 0; i < END; i++)
         if (code[i].user != END)
             recording_add_own_user(writer, i, (uint32_t)code[i].user);
-    struct recording_sample sample = {
-        .weight = 1, .closure = RECORDING_NONE, .frames = frames, .held = held, .held_count = held != NULL};
+    struct recording_sample sample = {.weight = 1, .closure = RECORDING_NONE, .frames = frames, .held = held};
+    while (held && held[sample.held_count].location != END)
+        sample.held_count++;
     while (frames[sample.depth] != END)
         sample.depth++;
     recording_add_sample(writer, &sample);
@@ -148,7 +149,8 @@ static void assert_shown(const uint32_t *frames, const struct held_closure *held
 }
 
 #define STACK(...) ((const uint32_t[]){__VA_ARGS__, END})
-#define HELD(location, frame) (&(struct held_closure){location, frame})
+#define ALL_HELD(...) ((const struct held_closure[]){__VA_ARGS__, {END, 0}})
+#define HELD(location, frame) ALL_HELD({location, frame})
 #define ASSERT_OWNER(frames, held, expected) assert_shown(frames, held, "by", "owner", expected)
 
 UNIT_TEST(the_nearest_frame_or_closure_owns_the_sample)
@@ -166,6 +168,17 @@ UNIT_TEST(a_function_that_was_passed_stands_for_whoever_passed_it)
 {
     ASSERT_OWNER(STACK(MAIN, UPDATE, NUB), HELD(NAME_FIELD, 2), "Shop.facets?");
     ASSERT_OWNER(STACK(MAIN, UPDATE, NUB), HELD(RANK, 2), "Main.main");
+}
+
+UNIT_TEST(an_append_works_for_whoever_made_its_second_list)
+{
+    const uint32_t *frames = STACK(MAIN, UPDATE, NUB, ELEM);
+    ASSERT_OWNER(frames, ALL_HELD({APPEND, 2}, {RENDER, 2}, {FACETS_LOCAL, 2}), "Shop.facets?");
+    ASSERT_OWNER(frames, ALL_HELD({APPEND, 2}, {FACETS, 2}, {FACETS_LOCAL, 2}, {RENDER, 2}), "Shop.render?");
+    /* No append holds them; or the second is another frame's, or a library's. */
+    ASSERT_OWNER(frames, ALL_HELD({NUB, 2}, {RENDER, 2}, {FACETS_LOCAL, 2}), "Shop.render?");
+    ASSERT_OWNER(frames, ALL_HELD({APPEND, 3}, {RENDER, 3}, {FACETS_LOCAL, 2}), "Shop.render?");
+    ASSERT_OWNER(frames, ALL_HELD({APPEND, 2}, {RENDER, 2}, {NUB, 2}, {FACETS_LOCAL, 2}), "Shop.render?");
 }
 
 UNIT_TEST(library_code_belongs_to_its_only_caller)
@@ -203,6 +216,7 @@ int main(void)
         cmocka_unit_test(only_live_slots_of_working_frames_hold_closures),
         cmocka_unit_test(the_nearest_frame_or_closure_owns_the_sample),
         cmocka_unit_test(a_function_that_was_passed_stands_for_whoever_passed_it),
+        cmocka_unit_test(an_append_works_for_whoever_made_its_second_list),
         cmocka_unit_test(library_code_belongs_to_its_only_caller),
         cmocka_unit_test(every_choice_counts_an_inferred_owner),
     };

@@ -129,6 +129,29 @@ static uint32_t function_of(struct owner_finder *finder, uint32_t location)
     return (uint32_t)*id;
 }
 
+/*
+ * In `xs ++ ys`, ys is still the thunk that the caller made. What is left of xs, and what that holds, is the work of
+ * whoever produces that list, and only feeds the library.
+ */
+static uint32_t owner_of_held(struct owner_finder *finder, const struct held_closure *held, uint32_t count,
+                              uint32_t index)
+{
+    uint32_t first = owner_of_closure(finder, held[index].location);
+    if (first == RECORDING_NONE || !index)
+        return first;
+    const char *holder = finder->profile->locations.items[held[index - 1].location].name.function;
+    if (strcmp(holder, "GHC.Base.++") != 0 && strcmp(holder, "GHC.Internal.Base.++") != 0)
+        return first;
+    for (uint32_t i = index + 1; i < count && held[i].frame == held[index - 1].frame; i++) {
+        uint32_t next = owner_of_closure(finder, held[i].location);
+        if (next == RECORDING_NONE)
+            break;
+        if (function_of(finder, next) != function_of(finder, first))
+            return next;
+    }
+    return first;
+}
+
 /* One procedure may hold several functions that were inlined. With IPE, a frame knows which of them made the call. */
 static bool is_same_code(struct owner_finder *finder, uint32_t first, uint32_t second)
 {
@@ -165,7 +188,7 @@ static struct owner owner_of_frame(const struct owner_finder *finder, const stru
     return (struct owner){stack[frame], frame + by_inlined, by_inlined};
 }
 
-static struct owner find_nearest(const struct owner_finder *finder, const struct profile_sample *sample,
+static struct owner find_nearest(struct owner_finder *finder, const struct profile_sample *sample,
                                  const uint32_t *stack, uint32_t start)
 {
     const struct held_closure *held = profile_held_closures(finder->profile, sample);
@@ -181,7 +204,7 @@ static struct owner find_nearest(const struct owner_finder *finder, const struct
         if (traits & TRAIT_OWN && caller == RECORDING_NONE)
             return owner_of_frame(finder, sample, stack, frame);
         for (; next_held < sample->held_count && held[next_held].frame >= frame && !(traits & TRAIT_OWN); next_held++) {
-            uint32_t location = owner_of_closure(finder, held[next_held].location);
+            uint32_t location = owner_of_held(finder, held, sample->held_count, next_held);
             if (location != RECORDING_NONE)
                 return infer(finder, stack, start, frame, location);
         }
