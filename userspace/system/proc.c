@@ -12,7 +12,8 @@
 #include <sys/uio.h>
 
 enum {
-    READ_BYTES = 16384
+    READ_BYTES = 16384,
+    MAX_STATUS_BYTES = 1 << 20, /* the list of groups can be long */
 };
 
 bool proc_read_path(const char *path, size_t max_bytes, struct buffer *contents)
@@ -58,18 +59,29 @@ static const char *field(const struct buffer *status, const char *heading)
     return line ? line + strlen(heading) : "";
 }
 
+/* Of the numbers that a field has, with tabs between; or 0. */
+static uint64_t last_number(const char *numbers)
+{
+    uint64_t number = 0;
+    for (char *next = (char *)numbers; *next == '\t';)
+        number = strtoull(next + 1, &next, 10);
+    return number;
+}
+
 bool proc_read_status(pid_t pid, struct proc_status *status)
 {
     SCOPED_BUFFER struct buffer text = {0};
-    if (!proc_read(pid, "status", READ_BYTES, &text) || !text.length)
+    if (!proc_read(pid, "status", MAX_STATUS_BYTES, &text) || !text.length)
         return false;
     *status = (struct proc_status){
         .pid = (pid_t)strtol(field(&text, "\nTgid:\t"), NULL, 10),
         .parent_pid = (pid_t)strtol(field(&text, "\nPPid:\t"), NULL, 10),
+        .own_tid = (pid_t)last_number(field(&text, "\nNSpid:")) ?: pid,
         .uid = (uid_t)strtoul(field(&text, "\nUid:\t"), NULL, 10),
         .state = *field(&text, "\nState:\t"),
         .sleeps = strtoull(field(&text, "\nvoluntary_ctxt_switches:\t"), NULL, 10),
         .preemptions = strtoull(field(&text, "\nnonvoluntary_ctxt_switches:\t"), NULL, 10),
+        .library_kb = strtoull(field(&text, "\nVmLib:"), NULL, 10),
     };
     status->ended =
         (status->state == 'Z' || status->state == 'X') && strtol(field(&text, "\nThreads:\t"), NULL, 10) <= 1;

@@ -14,11 +14,13 @@ struct proc_status {
     char name[64];
     pid_t pid; /* of the thread group */
     pid_t parent_pid;
+    pid_t own_tid; /* in its own pid namespace */
     uid_t uid;
     char state; /* of the main thread, or of the thread that was asked for */
     bool ended; /* every thread has; a state of 'Z' alone may be a main thread that called pthread_exit */
     bool kernel_thread;
     uint64_t sleeps, preemptions; /* the times that the thread has left a CPU, by its own will and against it */
+    uint64_t library_kb;          /* of all executable mappings but the program's own */
 };
 
 struct proc_stat {

@@ -11,7 +11,7 @@
 #include <sys/user.h>
 
 enum {
-    MAX_STATUS_BYTES = 1 << 20, /* the list of groups can be long */
+    MAX_CGROUPS_BYTES = 1 << 20,
     /* Where the C libraries keep a thread's id, from its thread pointer. */
     GLIBC_TID_OFFSET = 720,
     MUSL_TID_OFFSET = 48,
@@ -19,26 +19,14 @@ enum {
     RESTART_UNLESS_HANDLED = 514,
 };
 
-/* The last number on the line of a status file that `key` starts, or 0. */
-static uint64_t last_number(const char *status, const char *key)
-{
-    const char *line = strstr(status, key);
-    uint64_t number = 0;
-    for (char *next = line ? (char *)line + strlen(key) : NULL; next && *next == '\t';)
-        number = strtoull(next + 1, &next, 10);
-    return number;
-}
-
 static bool read_status(struct sleeper *sleeper)
 {
-    SCOPED_BUFFER struct buffer text = {0};
-    if (!proc_read(sleeper->tid, "status", MAX_STATUS_BYTES, &text) || !text.length)
+    struct proc_status status;
+    if (!proc_read_status(sleeper->tid, &status))
         return false;
-    const char *status = (const char *)text.bytes;
-    sleeper->own_tid = (pid_t)last_number(status, "\nNSpid:") ?: sleeper->tid;
-    sleeper->switches =
-        last_number(status, "\nvoluntary_ctxt_switches:") + last_number(status, "\nnonvoluntary_ctxt_switches:");
-    return strstr(status, "\nState:\tS");
+    sleeper->own_tid = status.own_tid;
+    sleeper->switches = status.sleeps + status.preemptions;
+    return status.state == 'S';
 }
 
 /* The kernel answers only once the thread is off its CPU. A line that starts with no digit is "running" or -1. */
@@ -73,7 +61,7 @@ bool sleeper_has_woken(const struct sleeper *sleeper)
 static bool borrowing_marks_sockets(void)
 {
     SCOPED_BUFFER struct buffer text = {0};
-    return !proc_read_path("/proc/self/cgroup", MAX_STATUS_BYTES, &text) || !text.length ||
+    return !proc_read_path("/proc/self/cgroup", MAX_CGROUPS_BYTES, &text) || !text.length ||
            strstr((const char *)text.bytes, "net_cls") || strstr((const char *)text.bytes, "net_prio");
 }
 

@@ -9,7 +9,6 @@ enum {
     SCAN_EVERY_CPU_MS = 200,
     /* Each thread's stack lengthens the list, so with many it is read less often: once in so many times its cost. */
     SCAN_PAUSE_FACTOR = 500,
-    MAX_STATUS_BYTES = 1 << 20,
 };
 
 void traced_program_init(struct traced_program *program, pid_t pid, bool before_exec)
@@ -60,13 +59,11 @@ static void scan_mappings(struct traced_program *program, const struct program_l
         look->cpu_ns + MAX(SCAN_EVERY_CPU_MS * NS_PER_MS, (thread_cpu_ns() - start_ns) * SCAN_PAUSE_FACTOR);
 }
 
-/* The size of all executable mappings but the program's own, which is far cheaper to read than their list. */
+/* Their size is far cheaper to read than their list. */
 static uint64_t read_library_kb(pid_t tid)
 {
-    SCOPED_BUFFER struct buffer text = {0};
-    const char *line =
-        proc_read(tid, "status", MAX_STATUS_BYTES, &text) ? strstr((char *)text.bytes, "\nVmLib:") : NULL;
-    return line ? strtoull(line + strlen("\nVmLib:"), NULL, 10) : 0;
+    struct proc_status status;
+    return proc_read_status(tid, &status) ? status.library_kb : 0;
 }
 
 static void report_exec(struct traced_program *program, const struct program_look *look)
