@@ -336,19 +336,21 @@ static void print_paragraphs(struct summary_screen *screen, const struct finding
     print_next_steps(screen);
 }
 
-static bool fits_one_screen(struct summary_screen *screen, const struct findings *findings)
+static bool print_if_it_fits(struct summary_screen *screen, const struct findings *findings)
 {
     SCOPED_FREE char *text = NULL;
     size_t length, lines = 0;
     FILE *out = screen->out, *trial = open_memstream(&text, &length);
     if (!trial)
-        return true;
+        return false;
     screen->out = trial;
     print_paragraphs(screen, findings);
     fclose(trial);
     screen->out = out;
     for (size_t i = 0; i < length; i++)
         lines += text[i] == '\n';
+    if (lines <= SCREEN_LINES)
+        fwrite(text, 1, length, out);
     return lines <= SCREEN_LINES;
 }
 
@@ -360,8 +362,9 @@ static void print_recording(struct summary_screen *screen)
     screen->brief = !screen->view->query.has_limit;
     screen->brief_rows = BRIEF_ROWS;
     bool may_shrink = screen->brief && !summary_shows_build(screen);
-    while (may_shrink && screen->brief_rows > FEWEST_BRIEF_ROWS && !fits_one_screen(screen, &findings))
-        screen->brief_rows--;
+    for (; may_shrink && screen->brief_rows > FEWEST_BRIEF_ROWS; screen->brief_rows--)
+        if (print_if_it_fits(screen, &findings))
+            return;
     print_paragraphs(screen, &findings);
 }
 
