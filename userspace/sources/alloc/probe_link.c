@@ -95,6 +95,9 @@ void probe_remover_add(struct probe_remover *remover, struct probe_link *link)
 {
     if (!link->attached)
         return;
+    for (size_t i = remover->threads.count; i--;)
+        if (!pthread_tryjoin_np(remover->threads.items[i], NULL))
+            remover->threads.items[i] = remover->threads.items[--remover->threads.count];
     if (remover->threads.count == MAX_CLOSING_THREADS)
         probe_remover_deinit(remover);
     struct probe_link *taken = xmalloc(sizeof(*taken));
