@@ -85,7 +85,6 @@ bool proc_read_status(pid_t pid, struct proc_status *status)
     };
     status->ended =
         (status->state == 'Z' || status->state == 'X') && strtol(field(&text, "\nThreads:\t"), NULL, 10) <= 1;
-    status->kernel_thread = status->state != 'Z' && !*field(&text, "\nVmSize:");
     const char *name = field(&text, "Name:\t");
     snprintf(status->name, sizeof(status->name), "%.*s", (int)strcspn(name, "\n"), name);
     text_clean(status->name);

@@ -18,7 +18,6 @@ struct proc_status {
     uid_t uid;
     char state; /* of the main thread, or of the thread that was asked for */
     bool ended; /* every thread has; a state of 'Z' alone may be a main thread that called pthread_exit */
-    bool kernel_thread;
     uint64_t sleeps, preemptions; /* the times that the thread has left a CPU, by its own will and against it */
     uint64_t library_kb;          /* of all executable mappings but the program's own */
 };
