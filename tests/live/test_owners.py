@@ -12,7 +12,7 @@ from support.product import Stacks, ghcprof, report_json
 
 GHC = compilers.GHC_9_10
 LOGINS = PLANTED[0]
-# The target is 10 points. docs/reading.md says why these get 10 to 14, and `make bench` counts them as missed.
+# The target is 10 points. docs/reading.md says why these get 10 to 15, and `make bench` counts them as missed.
 KNOWN_MISSES = {"Main.remember": 0.2, "AccessLog.entry": 0.2, "Main.logLine": 0.2}
 
 
