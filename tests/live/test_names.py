@@ -139,6 +139,17 @@ def test_coverage_of_stock_ghc(ghc):
                  lambda number: not re.search("<0x[0-9a-f]+>", rows[number]["name"])) >= 0.8
 
 
+def test_coverage_of_the_code_of_stock_ghc(ghc):
+    """One address in each 4 kB, so that the processor has no say. Another build of a compiler moves it a little."""
+    folder = ghc.run("ghc-pkg", "field", "--simple-output", "ghc", "dynamic-library-dirs").stdout.strip()
+    library, = (ghc.root / folder.lstrip("/")).glob(f"libHSghc-{ghc.series}*.so")
+    size, start = map(int, re.search(r"^\.text +(\d+) +(\d+)", run(["size", "-A", library]).stdout, re.M).groups())
+    found = symbols(library, range(start, start + size, 4096))
+    unmarked = sum(map(sure, found.values())) / len(found)
+    print(f"function, unmarked: {100 * unmarked:.1f}% of {len(found)} addresses")
+    assert len(found) > 10000 and unmarked >= {"9.0": 0.44, "9.6": 0.47, "9.10": 0.475}[ghc.series] - 0.01
+
+
 def linked_packages(folder):
     """From the linker's own map: a function from an address to its package."""
     pieces = sorted(
