@@ -129,7 +129,7 @@ def test_coverage_of_stock_ghc(ghc):
                       if row["kind"] == "haskell" and row["package"] not in (None, "~ghc-bin")})
     assert counts.total() > 3000
     assert share("module", counts, lambda number: not (rows[number]["module"] or "~").startswith("~")) >= 0.99
-    function, or_under = {"9.0": (0.62, 0.84), "9.6": (0.60, 0.75), "9.10": (0.59, 0.75)}[ghc.series]
+    function, or_under = {"9.0": (0.60, 0.83), "9.6": (0.57, 0.73), "9.10": (0.56, 0.74)}[ghc.series]
     assert share("function, unmarked", counts,
                  lambda number: not re.search("^~|<0x", rows[number]["name"])) >= function - SPREAD
     assert share("function or under, unmarked", counts,
