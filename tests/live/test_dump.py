@@ -169,7 +169,7 @@ def test_wall_clock_time_of_a_thread_that_computes_sleeps_and_waits(ghc, way, st
 def test_the_wait_for_a_cpu_after_waking_does_not_go_to_what_runs_next():
     ghc, cores = compilers.GHC_9_0, os.sched_getaffinity(0)
     # Only a thread that was seen asleep is known not to have run yet, and on a slow machine looks are 10 ms apart.
-    command, pinned = ghc.command(program(ghc, ()), "phases", 50, 4), ["taskset", "-c", min(cores)]
+    command, pinned = ghc.command(program(ghc, ()), "phases", 150, 4), ["taskset", "-c", min(cores)]
     # A busy host is slow to wake an idle virtual CPU, and a look that comes late leaves its time [unsampled].
     awake = ["taskset", "-c", max(cores), "chrt", "--idle", 0, "sh", "-c", "while :; do :; done"]
     with started([*pinned, "chrt", "--fifo", 1, sys.executable, "-c", BURSTS]) as rival, started(awake):
