@@ -46,8 +46,8 @@ def assert_undisturbed(process):
 
 
 @contextlib.contextmanager
-def target():
-    with started([undisturbed()], stdin=subprocess.PIPE) as process:
+def target(*arguments):
+    with started([undisturbed(), *arguments], stdin=subprocess.PIPE) as process:
         process.stdout.readline()
         yield process
         assert_undisturbed(process)
@@ -70,7 +70,8 @@ def finish(profiler):
 
 
 def test_no_call_fails_and_no_signal_is_lost():
-    with target() as process:
+    # A thread that runs for only microseconds between its calls may never be found running, and so never be stopped.
+    with target(400000) as process:
         ghcprof("record", "-o", "r.data", *FASTEST, "-d", 3, "-p", process.pid)
     stacks = Stacks.of("r.data")
     assert stacks.under("recv") and stacks.under("epoll_wait") and stacks.under("Main.triangle")

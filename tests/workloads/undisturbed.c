@@ -12,11 +12,11 @@
 
 static atomic_long calls, failed_calls, signals_sent, signals_taken, finishing;
 static pthread_t threads[3];
-static int pair[2];
+static int pair[2], steps;
 
 static void compute(void)
 {
-    for (volatile int i = 0; i < 5000; i++)
+    for (volatile int i = 0; i < steps; i++)
         continue;
 }
 
@@ -57,8 +57,9 @@ static void *signal_itself(void *unused)
     return unused;
 }
 
-void start_calls(void)
+void start_calls(int steps_between_calls)
 {
+    steps = steps_between_calls;
     void *(*const jobs[])(void *) = {receive, poll_and_send, signal_itself};
     sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = take_signal}, NULL);
     socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
