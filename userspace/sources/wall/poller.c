@@ -337,8 +337,7 @@ static void *run(void *context)
         uint64_t stride = 1 + (REST_FACTOR + 1) * mean_cost_ns / poller->schedule.period_ns;
         uint64_t latest = period + missed / stride * stride;
         make_looks_due(poller, period, latest + 1);
-        /* An instant is random only within its period, so a program could keep step with equal strides. */
-        period = latest + (stride > 1 ? stride - 1 + (uint64_t)nrand48(poller->random_state) % 3 : 1);
+        period = latest + wall_vary_stride(stride, (uint64_t)nrand48(poller->random_state));
         /* It retries through its rest, as a collection in that time would spoil the lists that it has read so far. */
         uint64_t give_up_ns = wall_instant_ns(&poller->schedule, period), wait_ns;
         while (!poller->stopping && (wait_ns = try_pending_looks(poller)) && monotonic_ns() + wait_ns < give_up_ns)

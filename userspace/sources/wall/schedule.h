@@ -28,3 +28,12 @@ static inline uint64_t wall_period_after(const struct wall_schedule *schedule, u
     uint64_t period = time_ns / schedule->period_ns;
     return period + (wall_instant_ns(schedule, period) <= time_ns);
 }
+
+/*
+ * The periods until the next look, which are `stride` on average. An instant is random only within its period, so
+ * they must vary by a whole stride, or looks would keep step with a program whose rounds last about that long.
+ */
+static inline uint64_t wall_vary_stride(uint64_t stride, uint64_t random)
+{
+    return stride - stride / 2 + random % (stride | 1);
+}
