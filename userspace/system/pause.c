@@ -44,9 +44,8 @@ struct pause {
 
 pid_t pause_tracer_of(pid_t tid)
 {
-    SCOPED_BUFFER struct buffer text = {0};
-    const char *line = proc_read(tid, "status", 4096, &text) ? strstr((const char *)text.bytes, "TracerPid:") : NULL;
-    return line ? (pid_t)strtol(line + strlen("TracerPid:"), NULL, 10) : 0;
+    struct proc_status status;
+    return proc_read_status(tid, &status) ? status.tracer_pid : 0;
 }
 
 static struct error *refusal(pid_t pid, int errnum)

@@ -76,6 +76,7 @@ bool proc_read_status(pid_t pid, struct proc_status *status)
     *status = (struct proc_status){
         .pid = (pid_t)strtol(field(&text, "\nTgid:\t"), NULL, 10),
         .parent_pid = (pid_t)strtol(field(&text, "\nPPid:\t"), NULL, 10),
+        .tracer_pid = (pid_t)strtol(field(&text, "\nTracerPid:\t"), NULL, 10),
         .own_tid = (pid_t)last_number(field(&text, "\nNSpid:")) ?: pid,
         .uid = (uid_t)strtoul(field(&text, "\nUid:\t"), NULL, 10),
         .state = *field(&text, "\nState:\t"),

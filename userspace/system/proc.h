@@ -13,7 +13,7 @@ typedef VEC(pid_t) pid_list;
 struct proc_status {
     char name[64];
     pid_t pid; /* of the thread group */
-    pid_t parent_pid;
+    pid_t parent_pid, tracer_pid;
     pid_t own_tid; /* in its own pid namespace */
     uid_t uid;
     char state; /* of the main thread, or of the thread that was asked for */
