@@ -44,6 +44,11 @@ static __always_inline void add_pending(struct closure_search *search, __u64 wor
     search->pending_count += may_be_closure(search, word);
 }
 
+static __always_inline __u64 without_steps(__u64 pending)
+{
+    return pending << (64 - STEPS_SHIFT) >> (64 - STEPS_SHIFT);
+}
+
 /* False if there is none left. */
 static __always_inline bool add_next_root(struct closure_search *search)
 {
@@ -70,7 +75,7 @@ static __always_inline bool end_after_next(struct closure_search *search)
         return false;
     __u64 next = search->pending[(search->pending_count - 1) % PENDING_CLOSURES];
     search->candidates = search->pending_count = 0;
-    add_pending(search, next << 8 >> 8, CLOSURE_MAX_STEPS);
+    add_pending(search, without_steps(next), CLOSURE_MAX_STEPS);
     return true;
 }
 
@@ -103,7 +108,7 @@ __noinline int visit_closure(__u32 slot)
         return false;
     __u64 pending = search->pending[--search->pending_count % PENDING_CLOSURES], steps = pending >> STEPS_SHIFT;
     __u64 words[2 + CLOSURE_FIELDS_FOLLOWED];
-    if (!read_user(words, sizeof(words), pending << 8 >> 8 & ~(__u64)RTS_POINTER_TAG_MASK))
+    if (!read_user(words, sizeof(words), without_steps(pending) & ~(__u64)RTS_POINTER_TAG_MASK))
         return true;
     __u32 table = table_of(search, words[0], scratch->header.key.root_pid), type = table & 0xff, pointers = table >> 8;
     if (type == CLOSURE_BLACKHOLE || type == CLOSURE_IND || type == CLOSURE_IND_STATIC) {
