@@ -79,8 +79,8 @@ def test_ghcprof_is_stopped_for_a_whole_phase(way):
 @pytest.mark.one_case
 @WAYS
 def test_a_collection_does_not_go_to_the_wait_that_follows_it(way):
-    # A look comes only every few periods, and the 250 of 100 rounds would put a share 3 points out by chance alone.
-    recording = launch(phases("collects", 800, 10, way=way), *WALL)
+    # A slow machine gives about one look a round. The bound is over four standard errors of that many looks.
+    recording = launch(phases("collects", 3200, 10, way=way), *WALL)
     main, expected = threads(recording.path, recording.output)[0], truth(recording.output)
     with recording.against_the_clock():
         assert_nothing_misplaced(main, expected)
