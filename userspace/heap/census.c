@@ -199,6 +199,18 @@ uint64_t census_collections(struct census *census)
     return epoch_of(census, 0);
 }
 
+uint64_t census_generation_bytes(struct census *census)
+{
+    uint64_t bytes = 0, words[RTS_GENERATION_COMPACT_BLOCKS / 8 + 1];
+    for (size_t i = 0; i < census->generation_count; i++) {
+        if (!memory_reader_read(census->remote.memory, census->generations[i].address, sizeof(words), words))
+            return 0;
+        bytes += (words[RTS_GENERATION_WORDS / 8] + words[RTS_GENERATION_LARGE_WORDS / 8]) * 8 +
+                 words[RTS_GENERATION_COMPACT_BLOCKS / 8] * RTS_BLOCK_BYTES;
+    }
+    return bytes;
+}
+
 uint64_t census_major_collections(struct census *census)
 {
     return epoch_of(census, census->generation_count - 1);

@@ -65,3 +65,5 @@ struct census_entry census_entry(const struct census *census, size_t index);
 /* How many collections have ended. */
 uint64_t census_collections(struct census *census);
 uint64_t census_major_collections(struct census *census);
+/* What the generations held when the last collection ended. */
+uint64_t census_generation_bytes(struct census *census);

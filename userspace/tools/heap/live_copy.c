@@ -40,6 +40,8 @@ static void look(void *context, const paused_threads *paused)
     struct memory_range extent = heap_extent(census, &ranges);
     copier->outgrown = extent.end > copy->image.start + copy->image.room_bytes;
     copy->realtime_ns = realtime_ns();
+    copy->major_collections = census_major_collections(census);
+    copy->generation_bytes = census_generation_bytes(census);
     if (!copier->outgrown)
         copier->result = extent.end > copy->image.start &&
                                  heap_image_copy(&copy->image, census->remote.memory, extent.end - copy->image.start) &&

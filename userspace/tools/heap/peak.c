@@ -96,21 +96,6 @@ static void find_programs(struct peak_watch *watch, pid_t command)
     }
 }
 
-/* What the generations held when the last collection ended. */
-static uint64_t heap_size(struct census *census)
-{
-    struct proc_stat stat;
-    uint64_t bytes = proc_read_stat(census->pid, &stat) ? stat.resident_bytes / RESIDENT_DIVISOR : 0;
-    for (size_t i = 0; i < census->generation_count; i++) {
-        uint64_t words[RTS_GENERATION_COMPACT_BLOCKS / 8 + 1];
-        if (!memory_reader_read(census->remote.memory, census->generations[i].address, sizeof(words), words))
-            return 0;
-        bytes += (words[RTS_GENERATION_WORDS / 8] + words[RTS_GENERATION_LARGE_WORDS / 8]) * 8 +
-                 words[RTS_GENERATION_COMPACT_BLOCKS / 8] * RTS_BLOCK_BYTES;
-    }
-    return bytes;
-}
-
 static bool has_outgrown(const struct peak_watch *watch, enum peak_moment moment, uint64_t size)
 {
     return size > watch->sizes[moment] + watch->sizes[moment] / 100 * LEAST_GROWTH_PERCENT;
@@ -130,37 +115,63 @@ static void keep_if_steady(struct peak_watch *watch, uint64_t size)
     watch->usual_growth = MIN(growth, USUAL_RISE_FACTOR * usual);
 }
 
+/* Which copy one of this size would replace, or PEAK_MOMENTS. */
+static enum peak_moment moment_for(const struct peak_watch *watch, uint64_t size, bool collected)
+{
+    if (collected && has_outgrown(watch, PEAK_AFTER_COLLECTION, size))
+        return PEAK_AFTER_COLLECTION;
+    return has_outgrown(watch, PEAK_FULLEST, size) ? PEAK_FULLEST : PEAK_MOMENTS;
+}
+
+/* Whether it has had a major collection since this was last asked. */
+static bool has_collected(struct watched_program *program, uint64_t major_collections)
+{
+    uint64_t before = program->major_collections;
+    program->major_collections = major_collections;
+    return major_collections != before;
+}
+
+static void keep_copy(struct peak_watch *watch, struct heap_copy *copy, uint64_t size, bool collected)
+{
+    enum peak_moment moment = moment_for(watch, size, collected);
+    if (moment == PEAK_MOMENTS)
+        return;
+    if (moment == PEAK_FULLEST)
+        keep_if_steady(watch, size);
+    heap_copy_deinit(&watch->copies[moment]);
+    watch->copies[moment] = *copy;
+    *copy = (struct heap_copy){0};
+    watch->sizes[moment] = size;
+    watch->last_copy_ns = monotonic_ns();
+    watch->sizes[PEAK_FULLEST] = MAX(watch->sizes[PEAK_FULLEST], size);
+}
+
 static void consider(struct peak_watch *watch, struct watched_program *program)
 {
-    if (program->ended || monotonic_ns() < watch->next_copy_ns ||
-        census_check(&program->subject.census) != CENSUS_TAKEN)
+    struct census *census = &program->subject.census;
+    struct proc_stat stat;
+    if (program->ended || monotonic_ns() < watch->next_copy_ns || census_check(census) != CENSUS_TAKEN ||
+        !proc_read_stat(census->pid, &stat))
         return;
-    uint64_t size = heap_size(&program->subject.census);
-    uint64_t major_collections = census_major_collections(&program->subject.census);
-    bool collected = major_collections != program->major_collections;
-    program->major_collections = major_collections;
-    enum peak_moment moment =
-        collected && has_outgrown(watch, PEAK_AFTER_COLLECTION, size) ? PEAK_AFTER_COLLECTION : PEAK_FULLEST;
-    if (!has_outgrown(watch, moment, size))
+    uint64_t resident = stat.resident_bytes / RESIDENT_DIVISOR, size = resident + census_generation_bytes(census);
+    bool collected = has_collected(program, census_major_collections(census));
+    enum peak_moment moment = moment_for(watch, size, collected);
+    if (moment == PEAK_MOMENTS)
         return;
-    struct heap_copy copy = {0};
+    SCOPED(heap_copy_deinit) struct heap_copy copy = {0};
     struct error *error = live_copy_take(&program->subject, watch->timeout_ns, &copy);
     watch->next_copy_ns = monotonic_ns() + copy.pause_ns * RUN_TO_PAUSE_RATIO;
     if (error && error->code == ERROR_LIMIT) {
         warnings_add(watch->warnings, "a larger heap is passed over: %s", error->message);
         watch->sizes[moment] = 2 * size;
     }
-    if (!error && moment == PEAK_FULLEST)
-        keep_if_steady(watch, size);
-    heap_copy_deinit(error ? &copy : &watch->copies[moment]);
     if (error) {
         keep_failure(watch, error);
         return;
     }
-    watch->copies[moment] = copy;
-    watch->sizes[moment] = size;
-    watch->last_copy_ns = monotonic_ns();
-    watch->sizes[PEAK_FULLEST] = MAX(watch->sizes[PEAK_FULLEST], size);
+    /* The program ran on while the copy was prepared, so the copy is judged by what it holds. */
+    collected |= has_collected(program, copy.major_collections);
+    keep_copy(watch, &copy, resident + copy.generation_bytes, collected);
 }
 
 static bool has_ended(const struct child *command)

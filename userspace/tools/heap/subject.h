@@ -22,6 +22,7 @@ struct heap_copy {
     struct heap_image image;
     struct heap_roots roots;
     uint64_t realtime_ns, pause_ns;
+    uint64_t major_collections, generation_bytes; /* by the census of a running process */
     uint64_t heap_resident_bytes, file_resident_bytes, other_resident_bytes;
 };
 
