@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -196,6 +197,20 @@ def test_garbage_at_the_end_does_not_displace_the_peak():
     """Without major collections, only the size of the old generation says when to look."""
     found = snapshot("--", leaks(GHC_9_0), "drip", SIZE, "+RTS", "-O1g")
     assert found["suspects"][0]["count"] > 0.7 * SIZE
+
+
+@pytest.mark.full
+@pytest.mark.alone
+def test_the_peak_is_kept_on_a_crowded_machine():
+    """There a burst can pass between the decision to copy and the copy, and it does not look fast."""
+    command = ("--", leaks(GHC_9_0), "drip", SIZE, "+RTS", "-O1g")
+
+    def leaked(number):
+        ghcprof("heap", "-o", f"{number}.data", *command)
+        return sum(suspect["count"] for suspect in report_json(f"{number}.data")["suspects"][:1])
+    with ThreadPoolExecutor(4 * len(os.sched_getaffinity(0))) as pool:
+        counts = list(pool.map(leaked, range(40)))
+    assert min(counts) > 0.7 * SIZE, counts
 
 
 @pytest.mark.parametrize("flags", [(), full(("-threaded",))], ids=str)

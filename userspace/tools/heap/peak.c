@@ -16,7 +16,8 @@ enum {
     RESIDENT_DIVISOR = 16,
 };
 
-#define BURST_FACTOR 3
+#define FAST_FACTOR 3
+#define LEAP_FACTOR 2
 #define USUAL_RISE_FACTOR 1.5
 
 struct watched_program {
@@ -101,7 +102,18 @@ static bool has_outgrown(const struct peak_watch *watch, enum peak_moment moment
     return size > watch->sizes[moment] + watch->sizes[moment] / 100 * LEAST_GROWTH_PERCENT;
 }
 
-/* Before the fullest copy is replaced by one of this size. Growth that stays fast becomes the usual in the end. */
+/* What stays high becomes the usual in the end. */
+static bool is_burst(double value, double *usual, double factor)
+{
+    double before = *usual ?: value;
+    *usual = MIN(value, USUAL_RISE_FACTOR * before);
+    return value > factor * before;
+}
+
+/*
+ * Before the fullest copy is replaced by one of this size. A busy machine stretches the time between two copies, so a
+ * burst may not look fast. It then shows as a leap, far past the size at which a copy was due.
+ */
 static void keep_if_steady(struct peak_watch *watch, uint64_t size)
 {
     if (watch->fullest_is_steady) {
@@ -109,10 +121,10 @@ static void keep_if_steady(struct peak_watch *watch, uint64_t size)
         watch->copies[PEAK_STEADY] = watch->copies[PEAK_FULLEST];
         watch->copies[PEAK_FULLEST] = (struct heap_copy){0};
     }
-    double growth = (double)(size - watch->sizes[PEAK_FULLEST]) / (double)(monotonic_ns() - watch->last_copy_ns);
-    double usual = watch->usual_growth ?: growth;
-    watch->fullest_is_steady = growth <= BURST_FACTOR * usual;
-    watch->usual_growth = MIN(growth, USUAL_RISE_FACTOR * usual);
+    double grown = (double)(size - watch->sizes[PEAK_FULLEST]);
+    bool fast = is_burst(grown / (double)(monotonic_ns() - watch->last_copy_ns), &watch->usual_growth, FAST_FACTOR);
+    bool leapt = is_burst(grown / (double)size, &watch->usual_leap, LEAP_FACTOR);
+    watch->fullest_is_steady = !fast && !leapt;
 }
 
 /* Which copy one of this size would replace, or PEAK_MOMENTS. */

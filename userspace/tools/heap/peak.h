@@ -25,6 +25,7 @@ struct peak_watch {
     uint64_t sizes[PEAK_MOMENTS];
     uint64_t last_copy_ns, next_copy_ns;
     double usual_growth; /* in bytes a nanosecond */
+    double usual_leap;   /* the share of a copy that is new since the one before */
     bool fullest_is_steady;
     struct error *failure; /* the latest */
 };
