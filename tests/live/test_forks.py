@@ -31,13 +31,16 @@ def assert_bytes(recording):
 
 @pytest.mark.parametrize("ghc, way", [(GHC, PLAIN), (compilers.GHC_9_10, THREADED)], ids=["plain", "threaded"])
 def test_a_child_is_not_charged_its_parents_bytes(ghc, way):
-    # The bytes after a last sample are [unsampled], and at this speed a sample comes only every 45 MB.
     recording = launch(forking(8000, 2, 12000, "exit", way=way, ghc=ghc), *ALLOC)
     assert_bytes(recording)
-    stacks = recording.stacks()
-    assert stacks.share("Main.inParent") == pytest.approx(0.25, abs=0.01)
-    assert stacks.share("Main.inChild") + stacks.share("[unsampled]") == pytest.approx(0.75, abs=0.01)
-    assert stacks.share("Main.inChild") > 0.5
+    *children, parent = re.findall(r"^own (\d+) (\d+)", recording.output, re.MULTILINE)
+    assert len(children) == 2
+    for pid, own_bytes in (parent, *children):
+        own, other = ("Main.inParent", "Main.inChild") if pid == parent[0] else ("Main.inChild", "Main.inParent")
+        stacks = recording.stacks("--pid", pid)
+        assert stacks.total() == pytest.approx(int(own_bytes), rel=0.01) and not stacks.under(other)
+        # The bytes after a last sample are [unsampled]. On a busy machine that can be 1 GB, which takes 75 ms.
+        assert stacks.share(own) + stacks.share("[unsampled]") > 0.96 and stacks.share(own) > 2 / 3
 
 
 @pytest.mark.parametrize("ending", ["exit", "kill", "exec"])
