@@ -29,16 +29,16 @@ __noinline int send_collector_counts(__u64 task_address)
     record->section = (struct section_header){SECTION_COLLECTOR, 0, sizeof(record->counts), 0, 0};
     struct collector_counts *counts = &record->counts;
     __builtin_memset(counts, 0, sizeof(*counts));
-    if (hint)
-        read_user(counts->statistics, sizeof(counts->statistics), hint->statistics);
+    if (hint && hint->statistics)
+        read_counters(counts->statistics, sizeof(counts->statistics), hint->statistics);
     __u64 generation = runtime->youngest_generation;
     for (__u32 i = 0; i < MAX_GENERATIONS; i++) {
-        __u64 next = user_word(generation + RTS_GENERATION_NEXT);
+        __u64 next = counter_word(generation + RTS_GENERATION_NEXT);
         if (!next || next - generation > MAX_GENERATION_DISTANCE)
             break;
         __u32 counted = MIN(i, COUNTED_GENERATIONS - 1);
-        counts->collections[counted] += user_word(generation + RTS_GENERATION_COLLECTIONS);
-        counts->parallel_collections += user_word(generation + RTS_GENERATION_PARALLEL_COLLECTIONS);
+        counts->collections[counted] += counter_word(generation + RTS_GENERATION_COLLECTIONS);
+        counts->parallel_collections += counter_word(generation + RTS_GENERATION_PARALLEL_COLLECTIONS);
         if (next == generation) {
             counts->generation_count = counted + 1;
             break;

@@ -50,6 +50,7 @@ enum record_flag {
     RECORD_REGISTERS_PROVEN = 2, /* r13 leads to a running thread, and rbp lies in its stack */
     RECORD_NO_USER_STATE = 4,    /* the address space is gone, or is being replaced by exec */
     RECORD_HAS_COLLECTIONS = 8,  /* SOURCE_TOTALS: the weight is the runtime's count of collections, less the probes' */
+    RECORD_LACKS_BASELINE = 16,  /* SOURCE_TOTALS: the counter that a forked child starts with could not be read */
 };
 
 struct record_header {

@@ -12,6 +12,7 @@ enum {
     MAX_KNOWN_CAPABILITIES = 256,
     MAX_GENERATIONS = 16,
     MAX_GENERATION_DISTANCE = 1024,
+    PAGE_LOOKS = 32, /* squared. 64 in all are sometimes too few */
 };
 
 struct known_runtime {
@@ -39,6 +40,44 @@ static __always_inline __u64 user_word(__u64 address)
 {
     __u64 word;
     return read_user(&word, sizeof(word), address) ? word : 0;
+}
+
+/* A function of its own, so that the verifier need not follow every look. */
+__noinline int page_appears(__u64 address)
+{
+    __u8 byte;
+    for (int i = 0; i < PAGE_LOOKS; i++)
+        if (read_user(&byte, sizeof(byte), address))
+            return true;
+    return false;
+}
+
+/*
+ * After a fork, another thread's first write to a page has the kernel copy it, and meanwhile the page cannot be read.
+ * The fork held that thread up, so it tends to write at this very moment. At an exit, a read fails because the
+ * memory was freed, and there is nothing to wait for.
+ */
+__noinline int await_page(__u64 address)
+{
+    if (bpf_get_current_task_btf()->flags & PF_EXITING)
+        return false;
+    for (int i = 0; i < PAGE_LOOKS; i++)
+        if (page_appears(address))
+            return true;
+    return false;
+}
+
+/* For what gets no second reading, and is no longer than a page. */
+static __always_inline bool read_counters(void *into, __u32 bytes, __u64 address)
+{
+    return read_user(into, bytes, address) ||
+           (await_page(address) && await_page(address + bytes - 1) && read_user(into, bytes, address));
+}
+
+__noinline __u64 counter_word(__u64 address)
+{
+    __u64 word;
+    return read_counters(&word, sizeof(word), address) ? word : 0;
 }
 
 /* For a capability of the current process. */
@@ -69,10 +108,10 @@ __noinline long count_collections(__u64 generation)
 {
     long total = 0;
     for (int i = 0; i < MAX_GENERATIONS && generation; i++) {
-        __u64 next = user_word(generation + RTS_GENERATION_NEXT);
+        __u64 next = counter_word(generation + RTS_GENERATION_NEXT);
         if (next - generation > MAX_GENERATION_DISTANCE)
             break;
-        total += (__u32)user_word(generation + RTS_GENERATION_COLLECTIONS);
+        total += (__u32)counter_word(generation + RTS_GENERATION_COLLECTIONS);
         if (next == generation)
             return total;
         generation = next;
@@ -109,10 +148,12 @@ __noinline int send_capability(__u64 task_address, __u64 capability, __u32 numbe
     header->weight = unprobed_collections;
     record->section = (struct section_header){SECTION_CAPABILITY, 0, CAPABILITY_COPY_BYTES, capability, 0};
     /* An ending runtime frees every capability but the first. One whose memory was used again has lost its number. */
-    if (!read_user(record->capability_words, CAPABILITY_COPY_BYTES, capability + CAPABILITY_COPY_START) ||
+    if (!read_counters(record->capability_words, CAPABILITY_COPY_BYTES, capability + CAPABILITY_COPY_START) ||
         (__u32)record->capability_words[(RTS_CAP_NUMBER - CAPABILITY_COPY_START) / 8] != number)
         record->section.address = 0;
     bool is_child = task_address != bpf_get_current_task();
+    if (is_child && !record->section.address)
+        header->flags |= RECORD_LACKS_BASELINE;
     bpf_ringbuf_submit(record, is_child && settings.wake_at_fork ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
     return 0;
 }

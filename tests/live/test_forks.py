@@ -12,8 +12,8 @@ ALLOC = ("-e", "alloc")
 PLAIN, THREADED = (), ("-threaded", "-with-rtsopts=-T -N2")
 
 
-def forking(*arguments, way=PLAIN, ghc=GHC):
-    return ghc.command(ghc.program(["Forking.hs"], "-g", *way), *arguments)
+def forking(*arguments, way=PLAIN, ghc=GHC, beside=()):
+    return ghc.command(ghc.program(["Forking.hs", *beside], "-g", *way), *arguments)
 
 
 def own_work(recording):
@@ -47,6 +47,21 @@ def test_a_child_is_not_charged_its_parents_bytes(ghc, way):
 @pytest.mark.parametrize("event", ["alloc", "cpu"])
 def test_children_too_short_to_be_sampled_are_counted(event, ending):
     assert_bytes(launch(forking(100, 30, 10, ending), "-e", event))
+
+
+@pytest.mark.alone
+def test_no_child_is_lost_to_a_thread_that_writes_beside_the_counters():
+    recording = launch(forking(100, 600, 10, "kill", beside=["meddler.c"]), "-e", "alloc")
+    charged = {process["pid"]: process["allocated_bytes"]
+               for process in report_json(recording.path, "--limit", 1000)["processes"]}
+    own = {int(pid): int(count) for pid, count in re.findall(r"^own (\d+) (\d+)", recording.output, re.MULTILINE)}
+    assert len(own) == 601 and charged == pytest.approx(own, rel=0.01)
+
+
+def test_children_whose_first_counters_cannot_be_read_get_a_warning():
+    hidden = ("-optc-DHIDE", "-with-rtsopts=-T -V0")
+    recording = launch(forking(100, 5, 10, "kill", way=hidden, beside=["meddler.c"]))
+    assert own_work(recording)[2] == 6 and recording.says("could not be read as it forked")
 
 
 def test_a_program_that_ends_before_ghcprof_hears_of_its_exec_is_counted_once():

@@ -348,6 +348,11 @@ static void read_counters(struct recorder *recorder, struct process *process, co
 {
     struct recorded_process *recorded = recorded_process_of(process);
     recorded->sampled_ns = recorder->snapshot.header->time_ns;
+    if ((recorder->snapshot.header->flags & RECORD_LACKS_BASELINE) && recorder->warned_fork_in != recorder->segment) {
+        recorder->warned_fork_in = recorder->segment;
+        warnings_add(recorder->warnings, "a runtime's counters could not be read as it forked, so the totals lack what "
+                                         "one or more children allocated before their first sample");
+    }
     if (layout)
         allocated_read_process(&recorded->allocated, &recorder->snapshot, layout, process->from_exec);
     /* The timers already run while the probes go in, and what happens then would all be [unsampled]. */
