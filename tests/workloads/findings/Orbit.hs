@@ -4,4 +4,4 @@ module Main (main) where
 import Integrate
 
 main :: IO ()
-main = print (simulate 6000000 (1e-4 :: Double) (State 1 0 0 1))
+main = print (simulate 15000000 (1e-4 :: Double) (State 1 0 0 1))
