@@ -15,7 +15,7 @@ import test_shares
 import test_targets
 import test_vitals
 import test_whole_stacks
-from support import builds, compilers, product
+from support import builds, compilers, findings, product
 from support.pauses import collections_by_generation, pauses_program
 from support.product import AS_USER, GHCPROF, ROOT, as_recording_user, ghcprof, run, truth
 from support.recording import DENSE, Recording, attach, launch, started, wait_for_runtime
@@ -37,6 +37,14 @@ def test_true_shares(compiler, scenario, how):
 @pytest.mark.alone
 def test_foreign_calls_on_threads():
     test_whole_stacks.test_foreign_calls_are_joined_to_their_callers(compilers.GHC_9_10, ("-threaded",))
+
+
+@pytest.mark.alone
+def test_threads_that_collect_often_are_not_found_spinning_for_the_sampler():
+    ledger = findings.program("Ledger.hs", "100 +RTS -N2").command(compilers.GHC_9_0)
+    recording = launch(["bash", "-c", 'TIMEFORMAT="cpu %U %S"; time "$@"', "bash", *ledger])
+    user, system = map(float, re.search(r"^cpu (\S+) (\S+)$", recording.screen, re.MULTILINE).groups())
+    assert recording.stacks().share("sched_yield") < system / (user + system) + 0.1
 
 
 @pytest.mark.alone

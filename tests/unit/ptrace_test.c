@@ -84,6 +84,20 @@ UNIT_TEST(a_time_slice_does_not_go_to_the_call_at_which_it_ended)
     assert_int_equal(weights_take(&prompt, &stop, &placed_ns, &lost_ns), 0);
 }
 
+UNIT_TEST(a_yield_is_believed_as_far_as_the_system_time_allows)
+{
+    const struct tick_request request = {.system_ns = NS_PER_SECOND};
+    uint64_t in_calls_ns = 0, believed_ns = 0;
+    for (; !weights_is_made_to_spin(&request, true, &in_calls_ns); in_calls_ns += PERIOD_NS)
+        believed_ns += PERIOD_NS;
+    assert_int_equal(believed_ns, 50 * NS_PER_MS + PERIOD_NS);
+    assert_false(weights_is_made_to_spin(&request, false, &in_calls_ns));
+    assert_false(weights_is_made_to_spin(&(struct tick_request){.system_ns = in_calls_ns}, true, &in_calls_ns));
+
+    const struct tick_stop spinning = {.after_call = true, .made_to_spin = true};
+    assert_int_equal(periods_until_taken(on_another_cpu, spinning), 10);
+}
+
 UNIT_TEST(a_thread_s_name_cannot_forge_its_state)
 {
     SCOPED_BUFFER struct buffer text = {0};
@@ -158,6 +172,7 @@ int main(void)
         cmocka_unit_test(a_stop_is_left_out_only_where_it_would_give_no_sample),
         cmocka_unit_test(a_thread_that_waited_for_a_cpu_is_sampled_only_for_want_of_better),
         cmocka_unit_test(a_time_slice_does_not_go_to_the_call_at_which_it_ended),
+        cmocka_unit_test(a_yield_is_believed_as_far_as_the_system_time_allows),
         cmocka_unit_test(a_thread_s_name_cannot_forge_its_state),
         cmocka_unit_test(this_thread_is_running_and_its_clock_advances),
         cmocka_unit_test(stopped_memory_gives_what_is_there_now_or_fails),

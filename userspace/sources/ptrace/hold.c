@@ -142,6 +142,11 @@ bool hold_is_after_wait(const struct hold *hold)
     }
 }
 
+bool hold_is_after_yield(const struct hold *hold)
+{
+    return hold->registers.orig_rax == SYS_sched_yield;
+}
+
 bool hold_release(const struct hold *hold)
 {
     return !ptrace(PTRACE_DETACH, hold->tid, 0, (long)hold->signal);

@@ -42,6 +42,7 @@ bool hold_take_registers(struct hold *hold);
 bool hold_is_after_exec(const struct hold *hold);
 /* Whether it stopped on its way out of a system call in which threads sleep. */
 bool hold_is_after_wait(const struct hold *hold);
+bool hold_is_after_yield(const struct hold *hold);
 /* False if it was killed meanwhile: the hold is then pending again, until its end is seen. */
 bool hold_release(const struct hold *hold);
 

@@ -30,6 +30,16 @@ static struct watched_stop stop_for_watcher(struct held_thread *held, const stru
                                  request->tid, &held->watcher_state};
 }
 
+static void note_spinner(struct stops *stops, const struct held_thread *held)
+{
+    const struct traced_thread *thread = held->thread;
+    uint64_t owed_ns = thread->clock.cpu_ns - MIN(thread->clock.cpu_ns, thread->placed_ns);
+    if (held->request.shares_cpu || owed_ns <= stops->spinner.owed_ns)
+        return;
+    stops->spinner.owed_ns = owed_ns;
+    stops->spinner.cpu = held->request.cpu;
+}
+
 static void copy_for_tick(struct stops *stops, struct held_thread *held, struct copy_request *request)
 {
     held->thread->is_due = false;
@@ -40,8 +50,13 @@ static void copy_for_tick(struct stops *stops, struct held_thread *held, struct 
                                 .previous_cpu_ns = held->thread->stopped_cpu_ns,
                                 .after_call = (int64_t)held->hold.registers.orig_rax >= 0,
                                 .after_wait = hold_is_after_wait(&held->hold)};
+    stopped.made_to_spin =
+        weights_is_made_to_spin(&held->request, hold_is_after_yield(&held->hold), &held->thread->in_calls_ns);
     held->thread->stopped_cpu_ns = stopped.clock.cpu_ns;
     request->weight = weights_take(&held->request, &stopped, &held->thread->placed_ns, &held->process->unplaced_ns);
+    held->thread->in_calls_ns += stopped.after_call ? request->weight : 0;
+    if (stopped.made_to_spin)
+        note_spinner(stops, held);
     request->flags = stopped.after_call ? RECORD_IN_KERNEL : 0;
     uint64_t capability = request->weight ? copier_read(request) : 0;
     struct watched_stop stop = stop_for_watcher(held, request);

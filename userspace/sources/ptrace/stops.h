@@ -26,6 +26,10 @@ struct stops {
     uint64_t dropped; /* samples, for want of room in the queue */
     struct strings warnings;
     bool met_new_program;
+    struct {
+        uint64_t owed_ns; /* or 0 */
+        int cpu;
+    } spinner; /* of the threads that were made to spin, the one that most needs a sample */
 };
 
 void stops_deinit(struct stops *stops);

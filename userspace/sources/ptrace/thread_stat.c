@@ -1,6 +1,7 @@
 #include "userspace/sources/ptrace/thread_stat.h"
 
 #include "base/scope.h"
+#include "userspace/system/units.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -32,6 +33,7 @@ bool thread_stat_parse(const char *text, struct thread_stat *state)
     enum {
         FIELD_STATE = 3,
         FIELD_FLAGS = 9,
+        FIELD_SYSTEM_TIME = 15,
         FIELD_MAPPED_BYTES = 23,
         FIELD_CODE_START = 26,
         FIELD_STACK_START = 28,
@@ -53,6 +55,7 @@ bool thread_stat_parse(const char *text, struct thread_stat *state)
                                   .before_exec = NUMBER(FIELD_FLAGS) & FLAG_FORKED_WITHOUT_EXEC,
                                   .hidden = NUMBER(FIELD_CODE_START) == HIDDEN_CODE_START,
                                   .cpu = (int)NUMBER(FIELD_CPU),
+                                  .system_ns = NUMBER(FIELD_SYSTEM_TIME) * (NS_PER_SECOND / 100),
                                   .mapped_bytes = NUMBER(FIELD_MAPPED_BYTES),
                                   .code_start = NUMBER(FIELD_CODE_START),
                                   .stack_start = NUMBER(FIELD_STACK_START),

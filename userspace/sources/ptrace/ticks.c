@@ -120,6 +120,8 @@ static void visit(struct stops *stops, struct traced_process *process, struct tr
         thread_stat_read(&thread->files, process->pid, thread->tid, &state);
     thread->is_due = state.letter == 'R';
     request.clock = thread->clock;
+    request.system_ns = state.system_ns;
+    request.cpu = state.cpu;
     request.shares_cpu = state.cpu == sched_getcpu();
     if (state.letter == 'Z')
         process->has_ended |= !proc_is_running(process->pid);

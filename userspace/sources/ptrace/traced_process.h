@@ -13,6 +13,7 @@ struct traced_thread {
     struct thread_files files;
     struct thread_clock clock;   /* the latest reading */
     uint64_t placed_ns;          /* the part of its CPU time that is in samples, lost, or from before the recording */
+    uint64_t in_calls_ns;        /* the part of that in samples at system calls */
     uint64_t stopped_cpu_ns;     /* its CPU time at its latest stop */
     uint64_t light_until_cpu_ns; /* a little more than when it was last seen asleep */
     uint64_t preemptions; /* when they were last read; UINT64_MAX if it is older than the recording, until then */

@@ -62,6 +62,15 @@ static bool is_over(const struct ptrace_sampler *tracer)
            (!stops_are_awaited(&tracer->stops) || monotonic_ns() > tracer->stop_ns + LATE_STOP_MS * NS_PER_MS);
 }
 
+/* The thread whose CPU a tick takes has no time to spin, so the next tick is taken there. */
+static void join_spinner(struct stops *stops)
+{
+    if (!stops->spinner.owed_ns || stops_are_awaited(stops))
+        return;
+    thread_move_to_cpu(stops->spinner.cpu);
+    stops->spinner.owed_ns = 0;
+}
+
 /* The kernel lets go of any thread that is still traced as this one ends, and without waking it. */
 static void *take_ticks(void *context)
 {
@@ -82,6 +91,7 @@ static void *take_ticks(void *context)
             send_batch(tracer);
             batch_ns = monotonic_ns() + BATCH_MS * NS_PER_MS;
         }
+        join_spinner(stops);
         pthread_mutex_unlock(&tracer->lock);
         hold_wait(MIN(tick_ns, batch_ns));
         pthread_mutex_lock(&tracer->lock);

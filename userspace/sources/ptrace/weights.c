@@ -16,6 +16,8 @@ enum {
     /* One sample stands for no more than the larger of these. */
     HEAVIEST_MS = 50,
     HEAVIEST_PERIODS = 16,
+    /* How far the samples in calls may be behind the system time, or ahead of it. */
+    SYSTEM_TIME_SLACK_MS = 50,
 };
 
 bool weights_may_have_preempted(const struct tick_request *request)
@@ -23,8 +25,17 @@ bool weights_may_have_preempted(const struct tick_request *request)
     return request->shares_cpu && request->woken_ns <= request->due_ns + PROMPT_NS;
 }
 
+bool weights_is_made_to_spin(const struct tick_request *request, bool after_yield, uint64_t *in_calls_ns)
+{
+    uint64_t system_ns = request->system_ns, slack_ns = SYSTEM_TIME_SLACK_MS * NS_PER_MS;
+    *in_calls_ns = MIN(MAX(*in_calls_ns, system_ns - MIN(system_ns, slack_ns)), system_ns + slack_ns);
+    return after_yield && *in_calls_ns > system_ns;
+}
+
 static bool was_running(const struct tick_request *request, const struct tick_stop *stop)
 {
+    if (stop->made_to_spin)
+        return false;
     if (stop->clock.runs == request->clock.runs)
         return true;
     /* On the sampler's own CPU every thread waits, but the one that was running began to wait at the tick. */
