@@ -56,7 +56,7 @@ def test_real_packages(ghc, jobs):
 
 
 def test_threads_and_the_assembler_keep_to_their_own_modules():
-    recording = launch(GHC_9_6.command("ghc", "-j2", "-v0", "-O", *write_modules()))
+    recording = launch(GHC_9_6.command("ghc", "-j2", "-v0", "-O", *write_modules(18)))
     in_ghc = shares(by(recording.path, "compiled-module", "--process", "ghc*"))
     assert in_ghc["Large"] > 1.5 * in_ghc["Small"] > 0.1
     assert by(recording.path, "phase", "--process", "*as")["systool:as"]
