@@ -79,7 +79,7 @@ def test_the_collections_of_short_children_are_counted():
 @pytest.mark.parametrize("event", ["alloc", "cpu"])
 def test_the_short_programs_of_a_build_are_counted(event):
     *root, program = forking()
-    script = f"for i in $(seq 30); do {program} 30 0 0 exit; done"
+    script = f"for i in $(seq 30); do {program} 200 0 0 exit; done"
     assert_bytes(launch([*root, "sh", "-c", script], "-e", event))
 
 
