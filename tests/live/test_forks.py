@@ -40,7 +40,8 @@ def test_a_child_is_not_charged_its_parents_bytes(ghc, way):
         stacks = recording.stacks("--pid", pid)
         assert stacks.total() == pytest.approx(int(own_bytes), rel=0.01) and not stacks.under(other)
         # The bytes after a last sample are [unsampled]. On a busy machine that can be 1 GB, which takes 75 ms.
-        assert stacks.share(own) + stacks.share("[unsampled]") > 0.96 and stacks.share(own) > 2 / 3
+        assert stacks.share(own) > 2 / 3
+        assert stacks.share(own) + stacks.share("[unsampled]") > (0.96 if pid == parent[0] else 0.987)
 
 
 @pytest.mark.parametrize("ending", ["exit", "kill", "exec"])
