@@ -118,6 +118,11 @@ pid_t proc_live_thread(pid_t pid)
     return pid;
 }
 
+uint64_t proc_tick_ns(void)
+{
+    return NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
 bool proc_read_stat(pid_t pid, struct proc_stat *stat)
 {
     enum {
@@ -136,7 +141,7 @@ bool proc_read_stat(pid_t pid, struct proc_stat *stat)
     const char *at = proc_read(pid, "stat", READ_BYTES, &text) ? strrchr((const char *)text.bytes, ')') : NULL;
     if (!at)
         return false;
-    uint64_t tick_ns = NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    uint64_t tick_ns = proc_tick_ns();
     *stat = (struct proc_stat){0};
     for (int field = FIELD_AFTER_NAME; (at = strchr(at + 1, ' ')); field++) {
         uint64_t value = strtoull(at, NULL, 10);

@@ -47,6 +47,8 @@ bool proc_is_running(pid_t pid);
  * or, as the kernel shows nothing there once the main thread has ended, that of another of its threads.
  */
 pid_t proc_live_thread(pid_t pid);
+/* The unit of the times in a `stat` file. */
+uint64_t proc_tick_ns(void);
 bool proc_read_stat(pid_t pid, struct proc_stat *stat);
 /* The first number in a file such as a sysctl's, or `fallback`. */
 long proc_read_number(const char *path, long fallback);

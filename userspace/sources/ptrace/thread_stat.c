@@ -1,7 +1,7 @@
 #include "userspace/sources/ptrace/thread_stat.h"
 
 #include "base/scope.h"
-#include "userspace/system/units.h"
+#include "userspace/system/proc.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -55,7 +55,7 @@ bool thread_stat_parse(const char *text, struct thread_stat *state)
                                   .before_exec = NUMBER(FIELD_FLAGS) & FLAG_FORKED_WITHOUT_EXEC,
                                   .hidden = NUMBER(FIELD_CODE_START) == HIDDEN_CODE_START,
                                   .cpu = (int)NUMBER(FIELD_CPU),
-                                  .system_ns = NUMBER(FIELD_SYSTEM_TIME) * (NS_PER_SECOND / 100),
+                                  .system_ns = NUMBER(FIELD_SYSTEM_TIME) * proc_tick_ns(),
                                   .mapped_bytes = NUMBER(FIELD_MAPPED_BYTES),
                                   .code_start = NUMBER(FIELD_CODE_START),
                                   .stack_start = NUMBER(FIELD_STACK_START),

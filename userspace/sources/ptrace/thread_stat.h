@@ -21,7 +21,7 @@ struct thread_stat {
     bool exiting, before_exec;
     bool hidden;        /* it may not be looked into, so the addresses are unknown */
     int cpu;            /* the latest that it was on */
-    uint64_t system_ns; /* its CPU time in the kernel, to a hundredth of a second */
+    uint64_t system_ns; /* its CPU time in the kernel, to a clock tick */
     uint64_t mapped_bytes;
     uint64_t code_start, stack_start, data_start, data_end; /* some are 0 during an exec and at the end */
 };
