@@ -30,15 +30,15 @@ __noinline int send_collector_counts(__u64 task_address)
     struct collector_counts *counts = &record->counts;
     __builtin_memset(counts, 0, sizeof(*counts));
     if (hint && hint->statistics)
-        read_counters(counts->statistics, sizeof(counts->statistics), hint->statistics);
+        read_patiently(counts->statistics, sizeof(counts->statistics), hint->statistics);
     __u64 generation = runtime->youngest_generation;
     for (__u32 i = 0; i < MAX_GENERATIONS; i++) {
-        __u64 next = counter_word(generation + RTS_GENERATION_NEXT);
+        __u64 next = patient_word(generation + RTS_GENERATION_NEXT);
         if (!next || next - generation > MAX_GENERATION_DISTANCE)
             break;
         __u32 counted = MIN(i, COUNTED_GENERATIONS - 1);
-        counts->collections[counted] += counter_word(generation + RTS_GENERATION_COLLECTIONS);
-        counts->parallel_collections += counter_word(generation + RTS_GENERATION_PARALLEL_COLLECTIONS);
+        counts->collections[counted] += patient_word(generation + RTS_GENERATION_COLLECTIONS);
+        counts->parallel_collections += patient_word(generation + RTS_GENERATION_PARALLEL_COLLECTIONS);
         if (next == generation) {
             counts->generation_count = counted + 1;
             break;

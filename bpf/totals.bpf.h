@@ -68,16 +68,16 @@ __noinline int await_page(__u64 address)
 }
 
 /* For what gets no second reading, and is no longer than a page. */
-static __always_inline bool read_counters(void *into, __u32 bytes, __u64 address)
+static __always_inline bool read_patiently(void *into, __u32 bytes, __u64 address)
 {
     return read_user(into, bytes, address) ||
            (await_page(address) && await_page(address + bytes - 1) && read_user(into, bytes, address));
 }
 
-__noinline __u64 counter_word(__u64 address)
+__noinline __u64 patient_word(__u64 address)
 {
     __u64 word;
-    return read_counters(&word, sizeof(word), address) ? word : 0;
+    return read_patiently(&word, sizeof(word), address) ? word : 0;
 }
 
 /* For a capability of the current process. */
@@ -108,10 +108,10 @@ __noinline long count_collections(__u64 generation)
 {
     long total = 0;
     for (int i = 0; i < MAX_GENERATIONS && generation; i++) {
-        __u64 next = counter_word(generation + RTS_GENERATION_NEXT);
+        __u64 next = patient_word(generation + RTS_GENERATION_NEXT);
         if (next - generation > MAX_GENERATION_DISTANCE)
             break;
-        total += (__u32)counter_word(generation + RTS_GENERATION_COLLECTIONS);
+        total += (__u32)patient_word(generation + RTS_GENERATION_COLLECTIONS);
         if (next == generation)
             return total;
         generation = next;
@@ -148,7 +148,7 @@ __noinline int send_capability(__u64 task_address, __u64 capability, __u32 numbe
     header->weight = unprobed_collections;
     record->section = (struct section_header){SECTION_CAPABILITY, 0, CAPABILITY_COPY_BYTES, capability, 0};
     /* An ending runtime frees every capability but the first. One whose memory was used again has lost its number. */
-    if (!read_counters(record->capability_words, CAPABILITY_COPY_BYTES, capability + CAPABILITY_COPY_START) ||
+    if (!read_patiently(record->capability_words, CAPABILITY_COPY_BYTES, capability + CAPABILITY_COPY_START) ||
         (__u32)record->capability_words[(RTS_CAP_NUMBER - CAPABILITY_COPY_START) / 8] != number)
         record->section.address = 0;
     bool is_child = task_address != bpf_get_current_task();
