@@ -84,11 +84,13 @@ def test_the_short_programs_of_a_build_are_counted(event):
     assert_bytes(launch([*root, "sh", "-c", script], "-e", event))
 
 
-def test_programs_that_nothing_met_are_counted_in_a_warning():
+@pytest.mark.parametrize("events", ["cpu,alloc", "cpu"])
+def test_programs_that_nothing_met_are_counted_in_a_warning(events):
     *root, program = forking()
     script = f"for i in $(seq 20); do {program} 0 0 0 exit; done"
-    recording = launch([*root, "sh", "-c", script], "-e", "cpu,alloc", "-F", 1)
-    read = sum(bool(process["allocated_bytes"]) for process in report_json(recording.path, *ALLOC)["processes"])
+    recording = launch([*root, "sh", "-c", script], "-e", events, "-F", 1)
+    processes = report_json(recording.path, "-e", events.split(",")[-1])["processes"]
+    read = sum(bool(process["allocated_bytes"]) for process in processes)
     assert recording.says(f"{20 - read} of the GHC programs ended before")
 
 

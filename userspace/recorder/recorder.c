@@ -6,6 +6,7 @@
 #include "userspace/process/own_code.h"
 #include "userspace/recorder/build_tags.h"
 #include "userspace/recorder/recorded_process.h"
+#include "userspace/system/units.h"
 #include "userspace/unwind/held_closures.h"
 
 /* Calls one operation of each source that has it. */
@@ -66,9 +67,23 @@ static void write_totals(struct recorder *recorder, struct process *process, boo
     recorded->reported_bytes = recorded->allocated.total_bytes;
 }
 
+static bool ended_unread(struct recorder *recorder, struct process *process)
+{
+    /* On a whole machine, it would take a look into every program that ever ran. Only -e alloc is worth that. */
+    if (recorder->processes.only_haskell && !recorder->period[EVENT_ALLOC])
+        return false;
+    const struct recorded_process *recorded = process->recorded;
+    if (!process->from_exec || !process->exit_ns || (recorded && recorded->allocated.by_capability.count))
+        return false;
+    process_examine(process, false);
+    return process->runtime.file && processes_keep(&recorder->processes, process);
+}
+
 static void retire(void *context, struct process *process)
 {
-    write_totals(context, process, true);
+    struct recorder *recorder = context;
+    write_totals(recorder, process, true);
+    recorder->unread_programs += !recorder->retired && ended_unread(recorder, process);
 }
 
 static void release(void *context, struct process *process)
@@ -455,6 +470,11 @@ void recorder_retire_all(struct recorder *recorder)
     PROCESSES_FOR_EACH (slot, &recorder->processes)
         retire(recorder, (struct process *)slot->value);
     TELL_SOURCES(recorder, before_flush, true);
+    if (recorder->unread_programs)
+        warnings_add(recorder->warnings,
+                     "%s of the GHC programs ended before a tick or a probe met them, so the totals lack their bytes; "
+                     "each ran Haskell code for about a tick at most",
+                     units_count(recorder->unread_programs).text);
     recorder->retired = true;
 }
 

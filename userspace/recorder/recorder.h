@@ -31,6 +31,7 @@ struct recorder {
     struct work_reader *work_reader; /* NULL until a compiler is met */
     struct map warned_runtimes;
     uint32_t warned_fork_in;   /* the segment that last said that a child lacks its baseline */
+    uint64_t unread_programs;  /* that ended before any tick or probe had found their counters */
     struct error *refusal;     /* why the last of those cannot be walked, or NULL */
     bool met_readable_runtime; /* one with tables-next-to-code */
 

@@ -24,7 +24,6 @@ struct tracker {
     struct attribution attribution;
     bool found[ALLOC_MAX_COUNTED];
     bool used_windows;
-    uint64_t unread_programs; /* that ended before any tick or probe had found their counters */
 };
 
 static struct probe_target probe_target_of(pid_t pid, const struct mapped_file *file, bool late)
@@ -224,14 +223,6 @@ static void write_bytes(struct tracker *tracker, struct process *process, const 
     alloc_totals_write_bytes(&tracker->source, process, MAX(probed, recorder_allocated(process)->total_bytes), last);
 }
 
-static bool ended_unread(struct tracker *tracker, struct process *process)
-{
-    if (!process->from_exec || !process->exit_ns || recorder_allocated(process)->by_capability.count)
-        return false;
-    process_examine(process, false);
-    return process->runtime.file && processes_keep(&tracker->source.recorder->processes, process);
-}
-
 static void write_totals(struct event_source *source, struct process *process, bool last)
 {
     struct tracker *tracker = (struct tracker *)source;
@@ -246,7 +237,6 @@ static void write_totals(struct event_source *source, struct process *process, b
     }
     if (!last)
         return;
-    tracker->unread_programs += tracker->alloc->bytes && !seen && ended_unread(tracker, process);
     if (process->exit_ns)
         prober_forget(tracker->prober, process->pid);
     if (seen)
@@ -266,11 +256,6 @@ static void before_flush(struct event_source *source, bool last)
         warnings_add(tracker->source.recorder->warnings,
                      "large objects came too fast to see each within the budget, so their shares are estimates from "
                      "a few short runs a second; record for longer, or see them all with --alloc-budget 100");
-    if (last && tracker->unread_programs)
-        warnings_add(tracker->source.recorder->warnings,
-                     "%s of the GHC programs ended before a tick or a probe met them, so the totals lack their bytes; "
-                     "each ran Haskell code for about a tick at most",
-                     units_count(tracker->unread_programs).text);
     for (size_t i = 0; last && i < alloc->counted_count; i++) {
         SCOPED_ERROR struct error *error = tracker->found[i] ? NULL : not_found(alloc->counted[i]);
         if (error)
