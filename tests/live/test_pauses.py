@@ -92,7 +92,10 @@ def test_the_wait_goes_to_the_code_that_cannot_be_stopped(ghc, mode, function, o
     assert table.splitlines()[0].endswith(function)
     outline = Trace.of(recording.path).outline("collections")
     assert sum(depth == 0 for depth, _, _ in outline) == len(recording.json["gc"]["pauses"])
-    assert max((ms, name) for depth, name, ms in outline if depth == 1)[1] == f"waiting for {function}"
+    shown = sum(ms for depth, name, ms in outline if depth == 1 and name == f"waiting for {function}") / 1000
+    print(f"{shown:.3f} s in the timeline")
+    with recording.against_the_clock():
+        assert shown >= 0.9 * waited
 
 
 @pytest.mark.alone
