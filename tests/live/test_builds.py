@@ -35,8 +35,8 @@ def assert_agrees_with_ghc(recording, *flags):
 @pytest.mark.parametrize("target", [(), ("-a",)], ids=["launched", "everything"])
 @pytest.mark.parametrize("mode", ["--make", "-c"])
 def test_modules_and_phases_are_those_of_dump_timings(ghc, mode, target):
-    # One major collection is 4% of so short a compile, and ghc does not time one that starts between two phases.
-    command = ghc.command("ghc", mode, *TIMED, *write_modules(11), "+RTS", "-O512m", "-RTS")
+    # One major collection is a few points of so short a compile, and ghc does not time one between two phases.
+    command = ghc.command("ghc", mode, *TIMED, *write_modules(22), "+RTS", "-O512m", "-RTS")
     earlier = shlex.join(map(str, ghc.command("ghc", "-e", "Control.Concurrent.threadDelay 500000")))
     recording = launch(["sh", "-c", earlier + '; echo pid $$; exec "$@"', "sh", *command], *target)
     only_ghc = ("--pid", re.search(r"pid (\d+)", recording.output)[1])
