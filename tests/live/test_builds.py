@@ -29,7 +29,12 @@ def assert_agrees_with_ghc(recording, *flags):
             assert max(map(abs, errors.values())) <= 0.03, errors
 
 
-# Modules are known only once ghcprof has read ghc's library. An earlier ghc brings that about, as in a longer build.
+def after_another_ghc(ghc, command):
+    """Modules are known only once ghcprof has read ghc's library. An earlier ghc sees to that, as in a longer build."""
+    earlier = shlex.join(map(str, ghc.command("ghc", "-e", "Control.Concurrent.threadDelay 500000")))
+    return ["sh", "-c", earlier + '; echo pid $$; exec "$@"', "sh", *command]
+
+
 @pytest.mark.alone
 @pytest.mark.pairwise
 @pytest.mark.parametrize("target", [(), ("-a",)], ids=["launched", "everything"])
@@ -37,8 +42,7 @@ def assert_agrees_with_ghc(recording, *flags):
 def test_modules_and_phases_are_those_of_dump_timings(ghc, mode, target):
     # One major collection is a few points of so short a compile, and ghc does not time one between two phases.
     command = ghc.command("ghc", mode, *TIMED, *write_modules(22), "+RTS", "-O512m", "-RTS")
-    earlier = shlex.join(map(str, ghc.command("ghc", "-e", "Control.Concurrent.threadDelay 500000")))
-    recording = launch(["sh", "-c", earlier + '; echo pid $$; exec "$@"', "sh", *command], *target)
+    recording = launch(after_another_ghc(ghc, command), *target)
     only_ghc = ("--pid", re.search(r"pid (\d+)", recording.output)[1])
     assert_agrees_with_ghc(recording, *only_ghc)
     declarations = by(recording.path, "declaration", *only_ghc)
@@ -71,8 +75,10 @@ def test_threads_and_the_assembler_keep_to_their_own_modules():
 @pytest.mark.parametrize("culprit", builds.CULPRITS, ids=str)
 def test_the_slow_declaration_comes_first(ghc, culprit):
     line = culprit.write()
+    # What is inferred rests on samples from the module's first few tenths of a second.
+    command = culprit.command(ghc) if culprit.in_type_checker else after_another_ghc(ghc, culprit.command(ghc))
     # Few samples are in a family's own reduction.
-    recording = launch(culprit.command(ghc), *DENSE * (culprit is builds.FAMILY))
+    recording = launch(command, *DENSE * (culprit is builds.FAMILY))
     found = recording.json["build"]
     assert found["declarations"][0]["name"] == culprit.declaration
     assert found["lines"][0]["name"] == f"Planted.hs:{line}"
