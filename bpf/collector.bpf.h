@@ -10,6 +10,28 @@ struct collector_record {
     struct collector_counts counts;
 };
 
+static __always_inline long long resident_pages(const struct mm_struct *mm)
+{
+    const struct mm_struct___since_6_2 *newer = (const void *)mm;
+    const struct mm_struct___before_6_2 *older = (const void *)mm;
+    if (bpf_core_field_exists(newer->rss_stat[0].count))
+        return BPF_CORE_READ(newer, rss_stat[MM_FILEPAGES].count) + BPF_CORE_READ(newer, rss_stat[MM_ANONPAGES].count) +
+               BPF_CORE_READ(newer, rss_stat[MM_SHMEMPAGES].count);
+    if (bpf_core_field_exists(older->rss_stat.count[0].counter))
+        return BPF_CORE_READ(older, rss_stat.count[MM_FILEPAGES].counter) +
+               BPF_CORE_READ(older, rss_stat.count[MM_ANONPAGES].counter) +
+               BPF_CORE_READ(older, rss_stat.count[MM_SHMEMPAGES].counter);
+    return 0;
+}
+
+/* The kernel raises its own mark only as a process gives memory back. */
+static __always_inline __u64 peak_resident_bytes(const struct task_struct *task)
+{
+    const struct mm_struct *mm = BPF_CORE_READ(task, mm);
+    long long now = resident_pages(mm), mark = (long long)BPF_CORE_READ(mm, hiwater_rss);
+    return (__u64)(now > mark ? now : mark) * PAGE_BYTES;
+}
+
 /* Reads the current process's memory, and sends it as that of the task at `task_address`. */
 __noinline int send_collector_counts(__u64 task_address)
 {
@@ -29,6 +51,7 @@ __noinline int send_collector_counts(__u64 task_address)
     record->section = (struct section_header){SECTION_COLLECTOR, 0, sizeof(record->counts), 0, 0};
     struct collector_counts *counts = &record->counts;
     __builtin_memset(counts, 0, sizeof(*counts));
+    counts->peak_resident_bytes = peak_resident_bytes(task);
     if (hint && hint->statistics)
         read_patiently(counts->statistics, sizeof(counts->statistics), hint->statistics);
     __u64 generation = runtime->youngest_generation;

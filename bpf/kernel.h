@@ -64,7 +64,34 @@ struct cred {
 } RELOCATED;
 
 struct mm_struct {
-    unsigned long start_stack, start_data, end_data, total_vm;
+    unsigned long start_stack, start_data, end_data, total_vm, hiwater_rss;
+} RELOCATED;
+
+enum {
+    MM_FILEPAGES = 0,
+    MM_ANONPAGES = 1,
+    MM_SHMEMPAGES = 3,
+    MM_COUNTERS = 4
+};
+
+struct percpu_counter {
+    long long count;
+} RELOCATED;
+
+struct mm_struct___since_6_2 {
+    struct percpu_counter rss_stat[MM_COUNTERS];
+} RELOCATED;
+
+typedef struct {
+    long long counter;
+} RELOCATED atomic64_t;
+
+struct mm_rss_stat {
+    atomic64_t count[MM_COUNTERS];
+} RELOCATED;
+
+struct mm_struct___before_6_2 {
+    struct mm_rss_stat rss_stat;
 } RELOCATED;
 
 struct thread_struct {

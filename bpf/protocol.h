@@ -90,8 +90,9 @@ struct collector_counts {
     __u32 parallel_collections;
     __u32 generation_count;                /* 0 if the generations could not be read */
     __u64 statistics[RTS_STATS_BYTES / 8]; /* zero if they could not be */
+    __u64 peak_resident_bytes;             /* by the kernel, since the exec or fork */
 };
-_Static_assert(sizeof(struct collector_counts) == 256, "shared with BPF");
+_Static_assert(sizeof(struct collector_counts) == 264, "shared with BPF");
 
 /* A function or thunk that the running code can reach. BPF cannot tell which registers and stack words are live. */
 struct closure_head {

@@ -23,7 +23,7 @@ poweroff -f
 EVERY_EVENT = """
 for arguments in "-- /shares ffi 0.5" "-a -e cpu,wall -- /shares ffi 0.5" \
     "-e alloc --count Main.allocMap -- /shares alloc 1" \
-    "-- /forking 20 5 10 kill" "-- /forking 20 5 10 exec"; do
+    "-- /forking 20 5 10 kill" "-- /forking 20 5 10 exec" "-- /forking 70 0 0 exit +RTS -A256m"; do
     /ghcprof record -o /r.data $arguments || GHCPROF_BPF_LOG=1 /ghcprof record $arguments 2>&1 | tail -n 60
     show /r.data
 done
@@ -108,8 +108,9 @@ def boot(compiler, script, *machine):
 def test_recording_on_an_older_kernel(compiler, series):
     # With -icount the guest's clock counts its instructions. Otherwise it runs on, without ticks, while qemu waits.
     console, recordings = boot(compiler, EVERY_EVENT, "-icount", "shift=0,sleep=off")
-    assert "release " + series in console and len(recordings) == 5, console[-6000:]
+    assert "release " + series in console and len(recordings) == 6, console[-6000:]
     assert "perf_event_paranoid is 3, which allows sampling only with CAP_SYS_ADMIN" in console, console[-500:]
+    assert 70e6 < recordings[-1].json["vitals"][0]["resident_bytes"]["peak"] < 86e6
     for recording in recordings:
         if re.search(r"^own \d", recording.output, re.MULTILINE):
             # A tick's worth, which is lost without the hooks at exit and exec, is several times this margin.

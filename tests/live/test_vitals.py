@@ -58,6 +58,14 @@ def test_sizes_need_no_statistics_flag(ghc):
 
 
 @pytest.mark.one_case
+@pytest.mark.parametrize("megabytes", [60, 200])
+def test_a_peak_of_resident_memory_in_the_last_moment_counts(ghc, megabytes):
+    """The program fills its nursery once, and ends."""
+    recording = launch(ghc.command(ghc.program(["Forking.hs"], "-g"), megabytes, 0, 0, "exit", "+RTS", "-A256m"))
+    assert 0 < vitals_of(recording, "forking")["resident_bytes"]["peak"] - megabytes * 10**6 < 16 * MIB
+
+
+@pytest.mark.one_case
 def test_an_idle_capability_and_a_queue_of_threads_show(ghc):
     recording = launch(ghc.command(pauses_program(ghc, "-threaded"), "crowd", 12, "+RTS", "-N2", "-qg", "-s"))
     vitals = vitals_of(recording, "pauses")

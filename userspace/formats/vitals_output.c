@@ -153,8 +153,10 @@ void vitals_print_worst_pauses(const struct summary *summary, FILE *out)
 
 static json_t *size_json(struct size_range range)
 {
-    return json_if(range.peak_bytes, json_pack("{so so so}", "first", json_count(range.first_bytes), "last",
-                                               json_count(range.last_bytes), "peak", json_count(range.peak_bytes)));
+    return json_if(range.peak_bytes,
+                   json_pack("{so so so}", "first", json_if(range.first_bytes, json_count(range.first_bytes)), "last",
+                             json_if(range.last_bytes, json_count(range.last_bytes)), "peak",
+                             json_count(range.peak_bytes)));
 }
 
 static void set_capabilities(json_t *item, const struct process_vitals *vitals)

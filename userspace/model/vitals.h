@@ -39,6 +39,7 @@ struct recording_vitals {
     uint32_t generation_count, capability_count; /* 0 if not known */
     uint64_t collections[VITALS_MAX_GENERATIONS];
     uint64_t peak_heap_bytes, peak_live_bytes; /* the most since the runtime started, if it came then; or 0 */
+    uint64_t peak_resident_bytes;              /* likewise */
     uint64_t parallel_collections;
     uint64_t sparks_by_fate[SPARK_FATE_COUNT];
     uint64_t collector_ns;   /* CPU time of all threads in the collector, by the ticks */

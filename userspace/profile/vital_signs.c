@@ -19,6 +19,7 @@ void vital_signs_add(struct vital_signs *signs, const struct recording_vitals *v
     double interval_ns = (double)vitals->interval_ns;
     sum->covered_ns += vitals->interval_ns;
     add_size(&sum->resident, vitals->resident_bytes);
+    sum->resident.peak_bytes = MAX(sum->resident.peak_bytes, vitals->peak_resident_bytes);
     add_size(&sum->heap, vitals->heap_bytes);
     sum->heap.peak_bytes = MAX(sum->heap.peak_bytes, vitals->peak_heap_bytes);
     add_size(&sum->live, vitals->live_bytes);

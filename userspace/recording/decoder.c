@@ -350,6 +350,7 @@ static struct error *read_vitals(struct fields *fields)
         fields->decoder->unknown |= 1U << UNKNOWN_FIELDS;
     vitals.generation_count = list_field(fields, vitals.collections, VITALS_MAX_GENERATIONS);
     vitals.capability_count = list_field(fields, busy_ns, VITALS_MAX_CAPABILITIES);
+    vitals.peak_resident_bytes = cursor_left(&fields->cursor) ? number(fields) : 0;
     return VISIT(fields, vitals, &vitals);
 }
 

@@ -339,6 +339,7 @@ void recording_add_vitals(struct recording_writer *writer, const struct recordin
     put_numbers(writer, vitals->collections, vitals->generation_count);
     PUT_NUMBERS(writer, vitals->capability_count);
     put_numbers(writer, vitals->busy_ns, vitals->capability_count);
+    PUT_NUMBERS(writer, vitals->peak_resident_bytes);
     end_record(writer, &writer->events, RECORD_VITALS);
 }
 

@@ -82,6 +82,8 @@ bool proc_read_status(pid_t pid, struct proc_status *status)
         .state = *field(&text, "\nState:\t"),
         .sleeps = strtoull(field(&text, "\nvoluntary_ctxt_switches:\t"), NULL, 10),
         .preemptions = strtoull(field(&text, "\nnonvoluntary_ctxt_switches:\t"), NULL, 10),
+        .resident_kb = strtoull(field(&text, "\nVmRSS:"), NULL, 10),
+        .peak_resident_kb = strtoull(field(&text, "\nVmHWM:"), NULL, 10),
         .library_kb = strtoull(field(&text, "\nVmLib:"), NULL, 10),
     };
     status->ended =

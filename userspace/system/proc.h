@@ -19,7 +19,8 @@ struct proc_status {
     char state; /* of the main thread, or of the thread that was asked for */
     bool ended; /* every thread has; a state of 'Z' alone may be a main thread that called pthread_exit */
     uint64_t sleeps, preemptions; /* the times that the thread has left a CPU, by its own will and against it */
-    uint64_t library_kb;          /* of all executable mappings but the program's own */
+    uint64_t resident_kb, peak_resident_kb; /* 0 once the thread has ended */
+    uint64_t library_kb;                    /* of all executable mappings but the program's own */
 };
 
 struct proc_stat {

@@ -78,6 +78,12 @@ static void add_sizes(struct intervals *intervals, const struct collector_counts
     memcpy(before->statistics, now->statistics, sizeof(now->statistics));
 }
 
+static void add_resident_peak(struct intervals *intervals, uint64_t peak_bytes, struct recording_vitals *vitals)
+{
+    if (peak_bytes > intervals->latest.collector.peak_resident_bytes)
+        vitals->peak_resident_bytes = intervals->latest.collector.peak_resident_bytes = peak_bytes;
+}
+
 static void add_capabilities(struct intervals *intervals, const struct gauge_reading *now,
                              struct recording_vitals *vitals)
 {
@@ -125,6 +131,7 @@ bool intervals_close(struct intervals *intervals, const struct timed_reading *re
     bool has_baseline = intervals->has_collector;
     add_collections(intervals, &reading->gauge.collector, vitals);
     add_sizes(intervals, &reading->gauge.collector, has_baseline, vitals);
+    add_resident_peak(intervals, reading->gauge.collector.peak_resident_bytes, vitals);
     add_capabilities(intervals, &reading->gauge, vitals);
     add_ticks(intervals, vitals);
     vitals->generation_count = latest->generation_count;

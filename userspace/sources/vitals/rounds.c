@@ -37,11 +37,14 @@ static uint32_t count_cpus(pid_t pid)
     return sched_getaffinity(pid, sizeof(cpus), &cpus) ? 0 : (uint32_t)CPU_COUNT(&cpus);
 }
 
-static uint64_t resident_bytes_of(pid_t pid)
+static bool read_resident(pid_t tid, struct timed_reading *reading)
 {
-    SCOPED_BUFFER struct buffer text = {0};
-    const char *second = proc_read(pid, "statm", 64, &text) && text.length ? strchr((char *)text.bytes, ' ') : NULL;
-    return second ? strtoull(second, NULL, 10) * (uint64_t)getpagesize() : 0;
+    struct proc_status status;
+    if (!proc_read_status(tid, &status))
+        return false;
+    reading->resident_bytes = status.resident_kb << 10;
+    reading->gauge.collector.peak_resident_bytes = status.peak_resident_kb << 10;
+    return status.resident_kb;
 }
 
 static void read_process(struct rounds *rounds, struct gauged_process *process)
@@ -51,7 +54,8 @@ static void read_process(struct rounds *rounds, struct gauged_process *process)
     struct timed_reading reading = {.pid = process->pid, .process_start_ns = process->start_ns};
     gauge_read(&process->gauge, &reading.gauge);
     reading.cpu_count = count_cpus(process->pid);
-    reading.resident_bytes = resident_bytes_of(process->pid) ?: resident_bytes_of(proc_live_thread(process->pid));
+    if (!read_resident(process->pid, &reading))
+        read_resident(proc_live_thread(process->pid), &reading);
     /* Afterwards, so that a reading which an exec overtook is later than that exec. */
     reading.time_ns = monotonic_ns();
     pthread_mutex_lock(&rounds->lock);
