@@ -8,7 +8,7 @@ import pytest
 from support import compilers
 from support.findings import FAULTS, HEALTHY, INTERPRETER, TWO_CORES, program
 from support.product import ghcprof, report_json
-from support.recording import launch, started, wait_for_runtime, wait_until
+from support.recording import DENSE, launch, started, wait_for_runtime, wait_until
 
 # One of each kind, and both kinds of contention.
 QUICK = {"unspecialised-integrate", "gc_bound-trees", "slow_sync-sensor", "idle_capabilities-fractal",
@@ -56,7 +56,8 @@ def test_a_healthy_program_has_no_finding(ghc, run):
 
 @pytest.mark.parametrize("ghc, run", cases([program(INTERPRETER, flags=())]))
 def test_dictionaries_are_found_without_debug_data(ghc, run):
-    first = run.record(ghc).json["findings"][0]
+    # The finding needs three samples in lookups, and the default rate gives this run about seven.
+    first = launch(run.command(ghc), *DENSE).json["findings"][0]
     assert (first["kind"], first["function"].lstrip("~")) == ("unspecialised", "Interp.exec")
 
 
