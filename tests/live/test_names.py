@@ -88,8 +88,8 @@ def top_level(symbol):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("library, coverage", [(HAXML, 0.59), (HXT, 0.42)], ids=["HaXml", "hxt"])
-def test_names_recovered_from_a_stripped_library_are_right(library, coverage):
+@pytest.mark.parametrize("library, of_time, of_code", [(HAXML, 0.54, 0.55), (HXT, 0.34, 0.42)], ids=["HaXml", "hxt"])
+def test_names_recovered_from_a_stripped_library_are_right(library, of_time, of_code):
     """A name is right if -g gives it too, or if the code was compiled into the programmer's function of that name."""
     ghc = compilers.GHC_9_6
     folder = library.build(ghc, "-g -ddump-stg-final -ddump-to-file -dsuppress-ticks", dynamic=True)
@@ -99,8 +99,12 @@ def test_names_recovered_from_a_stripped_library_are_right(library, coverage):
     counts = pprof.leaf_addresses(pprof.export(recording.path), stripped)
     truth, found = symbols(folder / "library.so", counts), symbols(stripped, counts)
     module = functools.cache(lambda name: stg.Module(folder, name))
-    # A few hot functions decide this share, so it moves more than the others.
-    assert share("coverage", counts, lambda address: sure(found[address])) >= coverage - 0.05
+    assert share("coverage", counts, lambda address: sure(found[address])) >= of_time
+    # A few hot functions decide that share. This one is the same on every processor.
+    start, size = (int(number, 16) for number in re.search(
+        r"\.text +PROGBITS +(\w+) \w+ (\w+)", run(["readelf", "-SW", stripped]).stdout).groups())
+    spaced = symbols(stripped, range(start, start + size, size // 10000))
+    assert share("coverage of the code", Counter(spaced.keys()), lambda address: sure(spaced[address])) >= of_code
     share("coverage with -g", counts, lambda address: sure(truth[address]))
     judged = Counter(
         {address: count
