@@ -117,7 +117,8 @@ def test_a_function_that_allocates_nothing_gets_nothing(ghc, length=1):
 
 
 @pytest.mark.one_case
-def test_a_periodic_loop_does_not_lock_in(ghc, length=1):
+def test_a_periodic_loop_does_not_lock_in(ghc, length=5):
+    """On a busy machine a few samples can stand for 2 GB, which must be a small part of the run."""
     stacks = launch(ghc.command(allocating(ghc), "periodic", 120000 * length), *ALLOC, *DENSE).stacks()
     assert (stacks.share("Main.most"), stacks.share("Main.rest")) == pytest.approx((0.75, 0.25), abs=0.05)
 
